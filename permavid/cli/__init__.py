@@ -1,0 +1,45 @@
+"""The `permavid` command.
+
+Each command is a module here with a docstring (its help), `configure(parser)` and `run(args)`. Modules import the
+library inside `run`, so that `--help` loads nothing heavy.
+"""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from ..errors import InputError
+
+COMMANDS: tuple[str, ...] = (
+)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(argv)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("permavid").setLevel(logging.INFO)
+    try:
+        args.run(args)
+    except (InputError, OSError) as error:
+        print(f"permavid: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("permavid: interrupted; finished work is saved", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="permavid", description="Long, consistent video from one image and a camera path, with edits that stay."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        module = import_module(f".{name}", __name__)
+        summary = (module.__doc__ or "").partition("\n")[0]
+        command = commands.add_parser(name, help=summary, description=module.__doc__)
+        module.configure(command)
+        command.set_defaults(run=module.run)
+    return parser

@@ -1,0 +1,14 @@
+"""What a world needs from a depth model."""
+
+from typing import Protocol
+
+import numpy as np
+
+
+class DepthPredictor(Protocol):
+    @property
+    def metric(self) -> bool:
+        """Whether `predict` gives metres. Otherwise it gives inverse depth of unknown scale and shift."""
+
+    def predict(self, frames: np.ndarray) -> np.ndarray:
+        """T×H×W floats for uint8 T×H×W×3 frames, on one scale. NaN marks a pixel without an answer."""

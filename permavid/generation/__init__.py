@@ -1,0 +1,1 @@
+"""Generators, their conditioning, and the backbones that run them."""

@@ -1,0 +1,39 @@
+"""The interface between the chunk loop and whatever makes the pictures."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from ..camera import CameraPath
+from ..memory import Memory
+
+
+@dataclass(frozen=True)
+class ChunkRequest:
+    memory: Memory
+    path: CameraPath
+    """4n+1 poses in the world's coordinates. The first is the current view."""
+    prompt: str
+    seed: int
+    on_step: Callable[[int, int], None] = lambda done, total: None
+    """Told of progress within the chunk. It may raise to interrupt."""
+
+    @property
+    def first_frame(self) -> np.ndarray:
+        return self.memory.image(len(self.memory) - 1)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    frames: np.ndarray
+    """uint8 T×H×W×3, one for each pose. The loop drops the first, and resizes the rest to the world's size."""
+    depth: np.ndarray | None = None
+    """T×H×W in the world's metres, from a generator that knows it. Otherwise the depth predictor runs."""
+    original: bool = True
+    """False for frames that only repeat memory. They are neither colour-corrected nor warped again."""
+
+
+class Generator(Protocol):
+    def generate(self, request: ChunkRequest) -> Chunk: ...

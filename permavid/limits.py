@@ -1,0 +1,9 @@
+"""Limits on input, set well above real use, so that a typo is refused at once."""
+
+MAX_FRAMES = 100_000
+MAX_SIDE = 4096
+"""Pixels on the longer side of a world."""
+MAX_IMAGE_PIXELS = 150_000_000
+"""Pixels of an image file, before it is scaled down."""
+MAX_SCRIPT_CHARACTERS = 100_000
+MAX_REFERENCES = 10

@@ -1,0 +1,16 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def golden():
+    return Path(__file__).parent / "golden"
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("PERMAVID_REAL_DATA"):
+        pytest.skip("PERMAVID_REAL_DATA names no folder of real footage")
+    return Path(os.environ["PERMAVID_REAL_DATA"])

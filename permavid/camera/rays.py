@@ -1,0 +1,74 @@
+"""Plücker rays, packed as the camera adapter expects them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from ..errors import InputError
+from .path import CameraPath
+
+FRAMES_PER_LATENT = 4
+RAY_CHANNELS = 6
+_CPU_BAND = 16_384
+"""Pixels done at a time on a CPU, so that the float32 product is still in the cache when it is cast."""
+
+
+def plucker_rays(
+    path: CameraPath,
+    size: tuple[int, int],
+    device: torch.device | str | None = None,
+    dtype: torch.dtype = torch.float32,
+    *,
+    latent_frames: Sequence[int] | None = None,
+) -> torch.Tensor:
+    """The rays of a path of 4n+1 poses, relative to its first pose, as (1, 24, n+1, height, width).
+
+    A ray is its moment, then its unit direction. Channel 4c+s of latent frame g holds ray channel c of pose
+    max(0, 4g+s-3); the released weights depend on this layout. `latent_frames` picks some of the latent frames, so
+    that a caller can work through a chunk without holding all of it. The lens is used as it is: see `CameraPath.fitted`.
+    """
+    width, height = size
+    groups = _pose_groups(len(path))
+    if latent_frames is not None:
+        groups = groups[list(latent_frames)]
+    matrices = torch.tensor(_ray_matrices(path), dtype=torch.float32, device=device)
+    rays = torch.empty((RAY_CHANNELS, FRAMES_PER_LATENT, len(groups), height * width), dtype=dtype, device=device)
+    lenses, lens_of_pose = np.unique(path.intrinsics, axis=0, return_inverse=True)
+    lens_of_slot = lens_of_pose.reshape(-1)[groups]
+    for lens in np.unique(lens_of_slot):
+        directions = _unit_directions(lenses[lens], size, rays.device)
+        for latent, slot in np.argwhere(lens_of_slot == lens):
+            _multiply_into(rays[:, slot, latent], matrices[groups[latent, slot]], directions)
+    return rays.view(1, RAY_CHANNELS * FRAMES_PER_LATENT, len(groups), height, width)
+
+
+def _pose_groups(poses: int) -> np.ndarray:
+    """The four pose numbers of each latent frame."""
+    if poses % FRAMES_PER_LATENT != 1:
+        raise InputError(f"Rays need a path of 4n+1 poses, such as 49 or 81; this one has {poses}.")
+    return np.arange(1 - FRAMES_PER_LATENT, poses).clip(min=0).reshape(-1, FRAMES_PER_LATENT)
+
+
+def _ray_matrices(path: CameraPath) -> np.ndarray:
+    """(N, 6, 3): a ray is linear in its direction in the camera, so one product per pose gives all six channels."""
+    relative = np.linalg.inv(path.camera_to_world[0]) @ path.camera_to_world
+    rotations, origins = relative[:, :3, :3], relative[:, :3, 3:]
+    return np.concatenate([np.cross(origins, rotations, axis=1), rotations], axis=1)
+
+
+def _unit_directions(lens: np.ndarray, size: tuple[int, int], device: torch.device) -> torch.Tensor:
+    """(3, height * width), through the pixel centres, in the camera's own axes."""
+    (width, height), (fx, fy, cx, cy) = size, lens
+    x = torch.tensor(((np.arange(width) + 0.5) / width - cx) / fx, dtype=torch.float32, device=device)[None]
+    y = torch.tensor(((np.arange(height) + 0.5) / height - cy) / fy, dtype=torch.float32, device=device)[:, None]
+    z = (x * x + (y * y + 1)).rsqrt_()
+    return torch.stack([x * z, y * z, z]).flatten(1)
+
+
+def _multiply_into(out: torch.Tensor, matrix: torch.Tensor, directions: torch.Tensor) -> None:
+    band = _CPU_BAND if out.device.type == "cpu" else out.shape[1]
+    for target, source in zip(out.split(band, dim=1), directions.split(band, dim=1), strict=True):
+        target.copy_(matrix @ source)

@@ -1,0 +1,210 @@
+"""Images, depth maps and masks in one form each, whatever form they came in.
+
+An image is uint8 H×W×3 RGB. Depth is float32 H×W in metres, with 0 for unknown. A mask is bool H×W.
+Sizes are (width, height).
+"""
+
+import io
+import warnings
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from PIL import Image, ImageCms, ImageOps
+
+from ..errors import InputError
+from ..limits import MAX_IMAGE_PIXELS
+from .files import atomic
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
+SKY = 1000.0
+"""Metres. Nothing is farther."""
+PICTURE_NEAR, PICTURE_FAR = 1.0, 20.0
+"""Metres given to white and to black in a depth picture, which has no scale of its own."""
+
+
+def read_image(file: str | Path) -> np.ndarray:
+    return as_image(_open(file))
+
+
+def read_depth(file: str | Path) -> np.ndarray:
+    """Depth from a `.npy` or float TIFF in metres, a 16-bit image in millimetres, or a near-is-white picture."""
+    stored = _load_array(file) if Path(file).suffix.lower() == ".npy" else _open(file)
+    try:
+        return as_depth(stored)
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
+
+
+def read_mask(file: str | Path) -> np.ndarray:
+    return as_mask(_open(file))
+
+
+def write_image(file: str | Path, image: np.ndarray) -> None:
+    """Write an image, a mask or a 16-bit map in the format that the suffix names."""
+    if Path(file).suffix.lower() not in IMAGE_SUFFIXES:
+        raise InputError(f"{file} needs one of these endings: {', '.join(IMAGE_SUFFIXES)}.")
+    with atomic(file) as partial:
+        Image.fromarray(np.asarray(image)).save(partial, quality=95, compress_level=3)
+
+
+def as_image(image: Any) -> np.ndarray:
+    """An image from a PIL image or an array: gray, RGB or with alpha; 8 bits, 16 bits or floats from 0 to 1.
+
+    Transparent parts come out white.
+    """
+    pixels = _channels(_to_srgb(image) if isinstance(image, Image.Image) else image, "An image")
+    colour, alpha = _split_alpha(pixels)
+    if alpha is not None:
+        colour = 1 + (_unit(colour) - 1) * _unit(alpha)[..., None]
+    if colour.dtype != np.uint8:
+        colour = np.rint(_unit(colour) * 255).astype(np.uint8)
+    return np.ascontiguousarray(np.repeat(colour, 3, axis=2) if colour.shape[2] == 1 else colour)
+
+
+def as_depth(depth: Any, size: tuple[int, int] | None = None) -> np.ndarray:
+    """Depth from metres, from uint16 millimetres, or from a near-is-white picture (8 bits or three channels).
+
+    NaN, infinite and negative values become unknown. Resizing never mixes two surfaces into a third.
+    """
+    values, _ = _split_alpha(_channels(depth, "A depth map"))
+    if values.dtype == np.uint8 or values.shape[2] == 3:
+        metres = depth_from_picture(values)
+    else:
+        metres = _checked_metres(values[..., 0] / (1000 if values.dtype == np.uint16 else 1))
+    if size is None:
+        return metres
+    _check_orientation("depth map", metres, size)
+    return cv2.resize(metres, size, interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def depth_from_picture(near_is_white: Any) -> np.ndarray:
+    """Depth on a room's scale from the gray picture of inverse depth that depth nodes give."""
+    colour = _unit(_split_alpha(_channels(near_is_white, "A depth picture"))[0])
+    if np.ptp(colour, axis=2).mean() > 0.04:
+        raise InputError("The depth picture is in colour. Give the gray one, in which near is white.")
+    return (1 / (1 / PICTURE_FAR + colour.mean(axis=2) * (1 / PICTURE_NEAR - 1 / PICTURE_FAR))).astype(np.float32)
+
+
+def as_mask(mask: Any, size: tuple[int, int] | None = None) -> np.ndarray:
+    """True where a mask has at least half of its strongest value. See `_mask_strength` for masks with alpha."""
+    strength = _mask_strength(_channels(mask, "A mask"))
+    threshold = max(strength.max() / 2, 1e-3)
+    if size is not None:
+        _check_orientation("mask", strength, size)
+        strength = resize(strength, size)
+    return strength >= threshold
+
+
+def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Stretch to (width, height) without aliasing. An image that has this size is returned as it is."""
+    if size_of(image) == tuple(size):
+        return image
+    shrinks = size[0] * size[1] < image.shape[0] * image.shape[1]
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC)
+
+
+def size_of(image: np.ndarray) -> tuple[int, int]:
+    return image.shape[1], image.shape[0]
+
+
+def _open(file: str | Path) -> Image.Image:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+            with Image.open(file) as image:
+                if image.width * image.height > MAX_IMAGE_PIXELS:
+                    raise Image.DecompressionBombError
+                image.load()
+                return image
+    except Image.DecompressionBombError:
+        raise InputError(f"{file} has more than {MAX_IMAGE_PIXELS:,} pixels. Scale it down.") from None
+    except FileNotFoundError:
+        raise InputError(f"{file} does not exist.") from None
+    except (OSError, SyntaxError, ValueError) as error:
+        raise InputError(f"{file} can't be read as an image: {error}") from None
+
+
+def _load_array(file: str | Path) -> np.ndarray:
+    try:
+        return np.array(np.load(file, mmap_mode="r"))
+    except (OSError, ValueError, EOFError) as error:
+        raise InputError(f"{file} can't be read as a NumPy array of numbers: {error}") from None
+
+
+def _to_srgb(image: Image.Image) -> Image.Image:
+    """Apply the embedded colour profile: phones save Display P3, and CMYK means little without one."""
+    if not image.info.get("icc_profile") or image.mode not in ("RGB", "CMYK"):
+        return image
+    profile, upright = io.BytesIO(image.info["icc_profile"]), ImageOps.exif_transpose(image)
+    try:
+        return ImageCms.profileToProfile(upright, profile, ImageCms.createProfile("sRGB"), outputMode="RGB") or image
+    except ImageCms.PyCMSError:  # Viewers also ignore a profile that doesn't fit its image.
+        return image
+
+
+def _from_pil(image: Image.Image) -> np.ndarray:
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I"):
+        return np.asarray(image).clip(0, 65535).astype(np.uint16)
+    if image.mode in ("L", "F"):
+        return np.array(image)
+    return np.array(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+
+
+def _channels(picture: Any, subject: str) -> np.ndarray:
+    """H×W×C numbers with one to four channels. A batch of one is unwrapped."""
+    pixels = _from_pil(picture) if isinstance(picture, Image.Image) else np.asarray(picture)
+    shape = pixels.shape
+    while pixels.ndim > 2 and pixels.shape[0] == 1 and (pixels.ndim > 3 or pixels.shape[2] > 4):
+        pixels = pixels[0]
+    if pixels.ndim == 2:
+        pixels = pixels[..., None]
+    if pixels.ndim != 3 or pixels.shape[2] > 4 or pixels.size == 0 or pixels.dtype.kind not in "buif":
+        raise InputError(f"{subject} must be H×W or H×W×C numbers, not {pixels.dtype} of shape {shape}.")
+    return pixels
+
+
+def _split_alpha(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    return (pixels[..., :-1], pixels[..., -1]) if pixels.shape[2] in (2, 4) else (pixels, None)
+
+
+def _unit(values: np.ndarray) -> np.ndarray:
+    """Float32 from 0 to 1. Floats that go well beyond 1 are taken to run to 255."""
+    if not np.isfinite(values).all():
+        raise InputError("The picture holds NaN or infinite values.")
+    if values.dtype.kind in "bf":
+        white = 255 if values.max() > 2 else 1
+    else:
+        white = 65535 if values.dtype == np.uint16 or values.max() > 255 else 255
+    return (values.astype(np.float32) / white).clip(0, 1)
+
+
+def _checked_metres(metres: np.ndarray) -> np.ndarray:
+    known = np.isfinite(metres) & (metres > 0)
+    if not known.any():
+        raise InputError("The depth map has no known pixel: every value is zero, negative, NaN or infinite.")
+    nearest = metres[known].min()
+    if nearest > 100 and metres[known].max() > SKY:
+        raise InputError(f"The nearest depth is {nearest:.0f} metres. If these are millimetres, divide by 1000.")
+    return np.where(known, np.minimum(metres, SKY), 0).astype(np.float32)
+
+
+def _mask_strength(pixels: np.ndarray) -> np.ndarray:
+    """Brightness, unless alpha varies. Then strokes on a clear layer count, or else the hole erased in a picture."""
+    colour, alpha = _split_alpha(pixels)
+    brightness = _unit(colour).max(axis=2)
+    if alpha is None or alpha.min() == alpha.max():
+        return brightness
+    opacity = _unit(alpha)
+    solid = opacity >= opacity.max() / 2
+    painted = brightness[solid].std() < 0.02 and (brightness[solid].mean() > 0.5 or solid.mean() < 0.5)
+    return opacity if painted else 1 - opacity
+
+
+def _check_orientation(subject: str, picture: np.ndarray, size: tuple[int, int]) -> None:
+    width, height = size_of(picture)
+    aspects = width / height, size[0] / size[1]
+    if min(aspects) < 0.9 and max(aspects) > 1.1:
+        raise InputError(f"The {subject} is {width}×{height} but the image is {size[0]}×{size[1]}. Rotate it to match.")

@@ -1,0 +1,146 @@
+"""Videos, written and read one frame at a time."""
+
+import bisect
+import itertools
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+from ..errors import InputError
+from .files import atomic, numbered_files
+from .images import IMAGE_SUFFIXES, as_image, read_image, size_of
+
+VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv")
+_BT709, _LIMITED_RANGE = 1, 1
+"""FFmpeg's codes for the colour tags."""
+_KEYFRAME_INTERVAL = 48
+
+
+def write_video(file: str | Path, frames: Iterable[np.ndarray], fps: float = 16, *, crf: int = 16) -> None:
+    """Write H.264. The file appears only once it is complete.
+
+    A lower `crf` is better and larger; 0 keeps every RGB value, in a form that browsers don't play.
+    """
+    if Path(file).suffix.lower() not in VIDEO_SUFFIXES:
+        raise InputError(f"{file} needs one of these endings: {', '.join(VIDEO_SUFFIXES)}.")
+    if not 0.01 <= fps <= 1000:
+        raise InputError(f"The frame rate must be between 0.01 and 1000, not {fps}.")
+    images = map(as_image, frames)
+    first = next(images, None)
+    if first is None:
+        raise InputError(f"There are no frames to write to {file}.")
+    with atomic(file) as partial, av.open(str(partial.absolute()), "w", options={"movflags": "+faststart"}) as video:
+        stream = _add_stream(video, size_of(first), fps, crf)
+        for image in itertools.chain([first], images):
+            video.mux(stream.encode(_encodable(image, stream)))
+        video.mux(stream.encode())
+
+
+def read_frames(source: str | Path, indices: Iterable[int] | None = None) -> Iterator[np.ndarray]:
+    """The frames of a video or of a folder of images: all of them, or those numbered, in the order given."""
+    if Path(source).is_dir():
+        files = _image_files(source)
+        chosen = files if indices is None else [files[index] for index in _checked(indices, len(files), source)]
+        yield from map(read_image, chosen)
+        return
+    with _opened(source) as video:
+        yield from map(_upright, video.decode(video=0) if indices is None else _decode_at(video, indices, source))
+
+
+def count_frames(source: str | Path) -> int:
+    if Path(source).is_dir():
+        return len(_image_files(source))
+    with _opened(source) as video:
+        return len(_timestamps(video)[0])
+
+
+def _add_stream(video: Any, size: tuple[int, int], fps: float, crf: int) -> Any:
+    options = {"crf": str(crf), "preset": "veryfast", "g": str(_KEYFRAME_INTERVAL)}
+    rate = Fraction(fps).limit_denominator(1001)
+    stream = video.add_stream("libx264" if crf else "libx264rgb", rate=rate, options=options)
+    stream.width, stream.height = size
+    if crf == 0:
+        stream.pix_fmt = "rgb24"
+        return stream
+    stream.pix_fmt = "yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p"  # Halved chroma needs even sides.
+    codec = stream.codec_context
+    codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
+    codec.color_range = _LIMITED_RANGE
+    return stream
+
+
+def _encodable(image: np.ndarray, stream: Any) -> av.VideoFrame:
+    width, height = size_of(image)
+    if (width, height) != (stream.width, stream.height):
+        raise InputError(f"A frame is {width}×{height}, but the video is {stream.width}×{stream.height}.")
+    frame = av.VideoFrame.from_ndarray(image, format="rgb24")
+    if stream.pix_fmt == "rgb24":
+        return frame
+    return frame.reformat(format=stream.pix_fmt, dst_colorspace="ITU709", dst_color_range=_LIMITED_RANGE)
+
+
+@contextmanager
+def _opened(file: str | Path) -> Iterator[Any]:
+    if not Path(file).is_file():
+        raise InputError(f"{file} does not exist.")
+    try:
+        with av.open(str(Path(file).absolute()), metadata_errors="ignore") as video:
+            if not video.streams.video:
+                raise InputError(f"{file} holds no video.")
+            yield video
+    except av.FFmpegError as error:
+        raise InputError(f"{file} can't be read as a video: {error.strerror}.") from None
+
+
+def _timestamps(video: Any) -> tuple[list[int], list[int]]:
+    """When each frame is shown, and each keyframe. This reads the packets without decoding them."""
+    shown, keys = [], []
+    for packet in video.demux(video=0):
+        if packet.size:
+            time = packet.dts if packet.pts is None else packet.pts
+            if packet.is_keyframe:
+                keys.append(time)
+            if not packet.is_discard:
+                shown.append(time)
+    return sorted(shown), sorted(keys)
+
+
+def _decode_at(video: Any, indices: Iterable[int], file: str | Path) -> Iterator[av.VideoFrame]:
+    """Decode onwards from the last frame, unless the next one lies behind it or beyond a keyframe."""
+    shown, keys = _timestamps(video)
+    frame = None
+    for index in _checked(indices, len(shown), file):
+        time = shown[index]
+        key = keys[max(bisect.bisect_right(keys, time) - 1, 0)]
+        if frame is None or not key <= frame.pts <= time:
+            video.seek(key, stream=video.streams.video[0])
+            decoded, frame = video.decode(video=0), None
+        if frame is None or frame.pts != time:
+            frame = next((candidate for candidate in decoded if candidate.pts >= time), None)
+        if frame is None or frame.pts != time:
+            raise InputError(f"Frame {index} of {file} can't be found. The file is damaged, or doesn't allow seeking.")
+        yield frame
+
+
+def _upright(frame: av.VideoFrame) -> np.ndarray:
+    return np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)))
+
+
+def _image_files(folder: str | Path) -> list[Path]:
+    files = numbered_files(folder, IMAGE_SUFFIXES)
+    if not files:
+        raise InputError(f"{folder} holds no images ({', '.join(IMAGE_SUFFIXES)}).")
+    return files
+
+
+def _checked(indices: Iterable[int], count: int, source: str | Path) -> list[int]:
+    numbers = [int(index) for index in indices]
+    for number in numbers:
+        if not 0 <= number < count:
+            raise InputError(f"{source} has {count} frames, so there is no frame {number}.")
+    return numbers

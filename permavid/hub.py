@@ -1,0 +1,59 @@
+"""Finding a model: on this disk, or on the Hugging Face hub."""
+
+import functools
+import logging
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from .errors import InputError
+
+logger = logging.getLogger(__name__)
+
+
+def locate(name_or_path: str | Path, filename: str | None = None, *, patterns: Sequence[str] | None = None) -> Path:
+    """The local path of a model, given as a path, as `owner/repository` or as `owner/repository/file`.
+
+    `filename` picks one file of a folder or repository. Without it the result is a folder, of which only the files
+    that match `patterns` are fetched. The size of a download is logged before it starts.
+    """
+    local = Path(name_or_path).expanduser()
+    if local.exists():
+        found = local / filename if filename and local.is_dir() else local
+        if not found.exists():
+            raise InputError(f"{local} holds no {filename}.")
+        return found
+    name = re.fullmatch(r"(\w[\w.-]*/\w[\w.-]*)(?:/(.+))?", str(name_or_path))
+    if isinstance(name_or_path, Path) or not name or name[1].endswith((".safetensors", ".pth", ".pt", ".ckpt")):
+        raise InputError(f"{name_or_path} does not exist, and is not a Hugging Face name such as owner/repository.")
+    filename = name[2] or filename
+    folder = _download(name[1], [filename] if filename else patterns)
+    if filename and not (folder / filename).exists():
+        raise InputError(f"The Hugging Face repository {name[1]} holds no {filename}.")
+    return folder / filename if filename else folder
+
+
+def _download(repository: str, patterns: Sequence[str] | None) -> Path:
+    import huggingface_hub
+
+    allowed = list(patterns) if patterns else None
+    try:
+        if size := _missing_bytes(repository, allowed):
+            logger.warning("Downloading %s from Hugging Face: %.2f GB.", repository, size / 1e9)
+        return Path(huggingface_hub.snapshot_download(repository, allow_patterns=allowed))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{repository} is not a local path, and Hugging Face didn't give it: {error}") from None
+
+
+def _missing_bytes(repository: str, patterns: list[str] | None) -> int:
+    import huggingface_hub
+    from huggingface_hub.utils import filter_repo_objects
+
+    try:
+        info = huggingface_hub.model_info(repository, files_metadata=True, timeout=10)
+    except Exception as error:  # The client's network errors share no base class. Offline, the cache still serves.
+        logger.debug("Hugging Face didn't list %s: %s", repository, error)
+        return 0
+    files = filter_repo_objects(info.siblings or [], allow_patterns=patterns, key=lambda file: file.rfilename)
+    cached = functools.partial(huggingface_hub.try_to_load_from_cache, repository, revision=info.sha)
+    return sum(file.size or 0 for file in files if not isinstance(cached(file.rfilename), str))

@@ -1,0 +1,142 @@
+"""The layout of VACE's context, for every backbone, generator and training run.
+
+The released weights depend on each detail here. K is the number of references, T of frames, n of latent frames.
+"""
+
+import hashlib
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..camera import CameraPath
+from ..camera.rays import FRAMES_PER_LATENT
+from ..errors import InputError
+
+GRAY = 127
+"""VACE's value for a missing pixel. As a signal it is -1/255, not 0."""
+LATENT_CHANNELS = 16
+CELL = 8
+"""Pixels along each side of a latent cell."""
+PATCH = 16
+"""Pixels along each side of a token."""
+CACHED_LATENTS = 64
+"""A reference's latent takes 0.4 MB at 832x480."""
+
+
+@dataclass(frozen=True)
+class Conditioning:
+    """All that a chunk is sampled from, but for the prompt and the seed."""
+
+    context: Tensor
+    """float32 1×96×(K+n)×H/8×W/8, normalised: 16 inactive channels, 16 reactive ones, 64 of the mask."""
+    references: int = 0
+    path: CameraPath | None = None
+    """The T poses for the camera adapter; None where the adapter takes no part."""
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.context.shape[4] * CELL, self.context.shape[3] * CELL
+
+    @property
+    def latent_shape(self) -> tuple[int, ...]:
+        return (1, LATENT_CHANNELS, *self.context.shape[2:])
+
+    @property
+    def reference_latents(self) -> Tensor:
+        """1×16×K×H/8×W/8. In training they go in front of the clip's latents."""
+        return self.context[:, :LATENT_CHANNELS, : self.references]
+
+    def noise(self, seed: int) -> Tensor:
+        """The authors' draw: float32 on the CPU, with the last K frames moved to the front."""
+        noise = torch.randn(self.latent_shape, generator=torch.Generator().manual_seed(seed))
+        return noise.roll(self.references, dims=2)
+
+
+class Conditioner:
+    """Builds conditioning with one VAE, and keeps the latents that later chunks will need again."""
+
+    def __init__(self, encode: Callable[[Tensor], Tensor]) -> None:
+        self._encode = encode
+        self._latents: OrderedDict[tuple[object, ...], Tensor] = OrderedDict()
+
+    @torch.no_grad()
+    def from_references(
+        self, first_frame: np.ndarray, references: Sequence[np.ndarray], path: CameraPath
+    ) -> Conditioning:
+        """PermaVid's layout: the references, in the order given, then one kept frame and gray for the other poses.
+
+        Every image is uint8 H×W×3, at a size that `model_size` gives.
+        """
+        frames, (height, width) = len(path), first_frame.shape[:2]
+        mask = torch.ones(latent_frames(frames), height, width)
+        mask[0] = float(frames > 1)  # The mask is sampled in time, and only a lone frame samples frame 0.
+        inactive = self._encode(_followed_by(to_clip(first_frame[None]), 0.0, frames))
+        video = torch.cat([inactive, self._gray(frames, height, width), _fold(mask)], dim=1)
+        padding = (0, 0, 0, 0, 0, 0, 0, video.shape[1] - LATENT_CHANNELS)
+        stills = [functional.pad(self._still(image), padding) for image in references]
+        return Conditioning(torch.cat([*stills, video], dim=2), len(references), path)
+
+    @torch.no_grad()
+    def from_control(self, video: np.ndarray, mask: np.ndarray) -> Conditioning:
+        """Stock VACE's layout, for uint8 T×H×W×3 frames and a bool T×H×W mask that is true where to generate."""
+        generate = torch.tensor(mask)
+        inactive = self._encode(to_clip(video).masked_fill_(generate, 0))
+        reactive = self._encode(to_clip(video).masked_fill_(~generate, 0))
+        count = latent_frames(len(video))
+        sampled = generate[(2 * torch.arange(count) + 1) * len(video) // (2 * count)]
+        return Conditioning(torch.cat([inactive, reactive, _fold(sampled.float())], dim=1))
+
+    def _still(self, image: np.ndarray) -> Tensor:
+        digest = hashlib.sha256(image.tobytes()).digest()
+        return self._cached((digest, image.shape), lambda: to_clip(image[None]))
+
+    def _gray(self, frames: int, height: int, width: int) -> Tensor:
+        """The reactive clip: a frame of zeros, then gray."""
+        start = torch.zeros(1, 3, 1, height, width)
+        return self._cached((frames, height, width), lambda: _followed_by(start, GRAY * 2 / 255 - 1, frames))
+
+    def _cached(self, key: tuple[object, ...], clip: Callable[[], Tensor]) -> Tensor:
+        if key not in self._latents:
+            self._latents[key] = self._encode(clip())
+        self._latents.move_to_end(key)
+        if len(self._latents) > CACHED_LATENTS:
+            self._latents.popitem(last=False)
+        return self._latents[key]
+
+
+def latent_frames(frames: int) -> int:
+    if frames % FRAMES_PER_LATENT != 1:
+        raise InputError(f"Wan makes clips of 4n+1 frames (such as 49 or 81), not {frames}")
+    return frames // FRAMES_PER_LATENT + 1
+
+
+def model_size(size: tuple[int, int]) -> tuple[int, int]:
+    """The nearest size that is a whole number of tokens. Pictures are stretched to it, so the lens stays as it is."""
+    width, height = (max(1, round(side / PATCH)) * PATCH for side in size)
+    return width, height
+
+
+def to_clip(frames: np.ndarray) -> Tensor:
+    """uint8 T×H×W×3 as float32 1×3×T×H×W in -1...1."""
+    pixels = np.ascontiguousarray(frames.transpose(3, 0, 1, 2), dtype=np.float32)
+    return torch.from_numpy(pixels)[None].mul_(2 / 255).sub_(1)
+
+
+def to_frames(clip: Tensor) -> np.ndarray:
+    """The reverse of `to_clip`. It rounds: truncating would darken each chunk by half a level."""
+    pixels = clip[0].add(1).mul_(255 / 2).round_().clamp_(0, 255).byte()
+    return pixels.permute(1, 2, 3, 0).contiguous().numpy()
+
+
+def _followed_by(frame: Tensor, value: float, frames: int) -> Tensor:
+    return functional.pad(frame, (0, 0, 0, 0, 0, frames - 1), value=value)
+
+
+def _fold(mask: Tensor) -> Tensor:
+    """n×H×W as 1×64×n×H/8×W/8: each pixel of a cell becomes a channel."""
+    return functional.pixel_unshuffle(mask[:, None], CELL).transpose(0, 1)[None]

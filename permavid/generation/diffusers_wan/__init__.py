@@ -1,0 +1,1 @@
+"""The diffusers backbone. Nothing that ComfyUI loads may import this package."""

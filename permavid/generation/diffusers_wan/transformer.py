@@ -1,0 +1,110 @@
+"""diffusers' Wan-VACE transformer: building it, loading it and calling it with a camera."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from accelerate import init_empty_weights
+from diffusers import FirstBlockCacheConfig, WanVACETransformer3DModel
+from torch import Tensor, nn
+
+from ..adapter import camera_added
+from ..architecture import HEAD_SIZE, Architecture, to_diffusers
+from ..checkpoint import Weights, load_tensors
+
+
+def new_transformer(architecture: Architecture) -> WanVACETransformer3DModel:
+    """With random weights."""
+    return WanVACETransformer3DModel(
+        num_attention_heads=architecture.heads,
+        attention_head_dim=HEAD_SIZE,
+        text_dim=architecture.text_width,
+        freq_dim=architecture.time_features,
+        ffn_dim=architecture.feed_forward,
+        num_layers=architecture.blocks,
+        vace_layers=architecture.vace_layers,
+    )
+
+
+def load_transformer(weights: Weights, dtype: torch.dtype = torch.float32) -> WanVACETransformer3DModel:
+    """On the CPU, with one copy of the weights. The few layers that diffusers keeps in float32 stay so."""
+    with init_empty_weights():
+        transformer = new_transformer(weights.architecture)
+    state = {}
+    for released, tensor in load_tensors(weights.model):
+        name = to_diffusers(released)
+        precise = not set(name.split(".")).isdisjoint(transformer._keep_in_fp32_modules)
+        state[name] = tensor.to(torch.float32 if precise else dtype)
+    transformer.load_state_dict(state, assign=True)
+    return transformer.eval()
+
+
+def velocity(
+    transformer: WanVACETransformer3DModel,
+    latents: Tensor,
+    timestep: Tensor,
+    text: Tensor,
+    context: Tensor,
+    camera: Tensor | None = None,
+    hint_scale: float = 1.0,
+) -> Tensor:
+    """One pass. `timestep` is (B,) on the 0...1000 scale, `text` B×512×4096, `camera` the adapter's features."""
+    with camera_added(transformer.patch_embedding, camera):
+        return transformer(
+            hidden_states=latents,
+            timestep=timestep,
+            encoder_hidden_states=text,
+            control_hidden_states=context,
+            control_hidden_states_scale=context.new_full((len(transformer.vace_blocks),), hint_scale),
+        ).sample
+
+
+@contextmanager
+def first_attention_shared(transformer: WanVACETransformer3DModel) -> Iterator[None]:
+    """For passes that differ only in their text: each branch's first self-attention precedes it, so runs once."""
+    processors = {block.attn1: block.attn1.processor for block in (transformer.blocks[0], transformer.vace_blocks[0])}
+    for attention, processor in processors.items():
+        attention.set_processor(_once(processor))
+    try:
+        yield
+    finally:
+        for attention, processor in processors.items():
+            attention.set_processor(processor)
+
+
+@contextmanager
+def steps_cached(transformer: WanVACETransformer3DModel, threshold: float) -> Iterator[None]:
+    """diffusers' first-block cache for the length of one chunk, mended for VACE. A threshold of 0 turns it off.
+
+    On a cached step the first block returns the whole result, hints included, and the others hand on their input.
+    The model would add every hint a second time on the way, so the last block goes back to what the first returned.
+    """
+    if not threshold:
+        yield
+        return
+    first: dict[str, Tensor] = {}
+
+    def keep(block: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+        first["output"] = output
+
+    def restore(block: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
+        return first["output"] if output is inputs[0] else output
+
+    transformer.enable_cache(FirstBlockCacheConfig(threshold))
+    try:
+        with transformer.blocks[0].register_forward_hook(keep), transformer.blocks[-1].register_forward_hook(restore):
+            yield
+    finally:
+        transformer.disable_cache()
+
+
+def _once(processor: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    outputs: list[Tensor] = []
+
+    def first_result(*args: Any, **kwargs: Any) -> Tensor:
+        if not outputs:
+            outputs.append(processor(*args, **kwargs))
+        return outputs[0]
+
+    return first_result

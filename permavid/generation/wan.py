@@ -1,0 +1,85 @@
+"""The two generators that sample from Wan. They differ only in how memory becomes conditioning."""
+
+from abc import ABC, abstractmethod
+
+from torch import Tensor
+
+from ..errors import InputError
+from ..media.images import resize
+from ..memory import Retrieval
+from .backbone import Backbone
+from .conditioning import Conditioner, Conditioning, model_size, to_frames
+from .control import Control, control_video
+from .generator import Chunk, ChunkRequest
+
+
+class WanGenerator(ABC):
+    """`generate` in three steps, so that a host can put its own sampler between `condition` and `decode`."""
+
+    def __init__(self, backbone: Backbone) -> None:
+        self.backbone = backbone
+        self._conditioner = Conditioner(backbone.encode)
+
+    @abstractmethod
+    def condition(self, request: ChunkRequest) -> Conditioning: ...
+
+    def decode(self, latents: Tensor, references: int) -> Chunk:
+        return Chunk(to_frames(self.backbone.decode(latents[:, :, references:])))
+
+    def generate(self, request: ChunkRequest) -> Chunk:
+        conditioning = self.condition(request)
+        latents = self.backbone.denoise(conditioning, request.prompt, request.seed, request.on_step)
+        return self.decode(latents, conditioning.references)
+
+
+class PermaVid(WanGenerator):
+    """The paper's method: retrieved views as references, and the poses through the camera adapter."""
+
+    def __init__(self, backbone: Backbone, retrieval: Retrieval | None = None) -> None:
+        require_camera(backbone.has_camera)
+        super().__init__(backbone)
+        self.retrieval = retrieval or Retrieval()
+
+    def condition(self, request: ChunkRequest) -> Conditioning:
+        memory, size = request.memory, model_size(request.memory.size)
+        images = memory.reference_images(memory.retrieve(request.path, self.retrieval), self.retrieval)
+        references = [resize(image, size) for image in images]
+        return self._conditioner.from_references(resize(request.first_frame, size), references, request.path)
+
+
+class Vace(WanGenerator):
+    """For stock weights: memory, warped into the new views, is the control video."""
+
+    def __init__(self, backbone: Backbone, *, depth_only: bool = False) -> None:
+        super().__init__(backbone)
+        self.depth_only = depth_only
+
+    def condition(self, request: ChunkRequest) -> Conditioning:
+        control = control_for(request, depth_only=self.depth_only)
+        return self._conditioner.from_control(control.video, control.mask)
+
+
+def control_for(request: ChunkRequest, *, depth_only: bool = False) -> Control:
+    """What the `vace` generator shows the model for this chunk. It needs no weights."""
+    size = model_size(request.memory.size)
+    warped = request.memory.render(request.path, size)
+    return control_video(resize(request.first_frame, size), warped, depth_only=depth_only)
+
+
+def make_generator(
+    backbone: Backbone, name: str | None = None, *, retrieval: Retrieval | None = None, depth_only: bool = False
+) -> WanGenerator:
+    """The generator called `permavid` or `vace`. Without a name, a model that has no camera adapter gets `vace`."""
+    if name not in (None, "permavid", "vace"):
+        raise InputError(f"Wan runs the generators permavid and vace, not {name!r}.")
+    if name == "permavid" or (name is None and backbone.has_camera):
+        return PermaVid(backbone, retrieval)
+    return Vace(backbone, depth_only=depth_only)
+
+
+def require_camera(has_camera: bool) -> None:
+    if not has_camera:
+        raise InputError(
+            "The permavid generator needs a camera adapter, and this model has none. "
+            "Load a PermaVid checkpoint or adapter, or use the vace generator."
+        )

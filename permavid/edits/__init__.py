@@ -1,0 +1,1 @@
+"""Understanding an edit from the picture before it and the picture after it."""

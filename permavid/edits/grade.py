@@ -1,0 +1,85 @@
+"""A change of light and colour as a map from colours to colours."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ..errors import InputError
+from .filters import LUMA, blur, magnitude, pixels, sample
+
+_LEVELS = np.linspace(0, 1, 256)
+_KNOTS = np.linspace(0, 1, 9)
+_STIFFNESS = np.concatenate(
+    [[0.3], np.full(6, 3.0), np.full(3, 0.05), np.full(3, 0.5), np.full(3, 3.0), np.full(27, 15.0)]
+)
+"""The cost of leaving the identity, in levels of error: saturation, mixing, gains, gammas, lifts, bends of curves."""
+
+
+@dataclass(frozen=True, eq=False)
+class Grade:
+    matrix: np.ndarray
+    """float32 3×4. Mixes the channels, first."""
+    curves: np.ndarray
+    """uint8 256×3. Maps each mixed channel, second."""
+
+    def __post_init__(self) -> None:
+        for name, dtype, shape in (("matrix", np.float32, (3, 4)), ("curves", np.uint8, (256, 3))):
+            values = np.array(getattr(self, name), dtype, order="C")
+            if values.shape != shape or not np.isfinite(values).all():
+                raise InputError(f"A grade's {name} must be {shape[0]}×{shape[1]} finite numbers, not {values.shape}.")
+            values.flags.writeable = False
+            object.__setattr__(self, name, values)
+
+    def apply(self, image: np.ndarray) -> np.ndarray:
+        return cv2.LUT(cv2.transform(image, self.matrix), self.curves[:, None])
+
+
+def fit_grade(source: np.ndarray, target: np.ndarray, where: np.ndarray) -> Grade:
+    """The grade that best turns `source` into `target` at the pixels `where`, ignoring those that follow no rule.
+
+    Gain, gamma and saturation are cheap and everything else is costly, so colours that the pair lacks follow the
+    simplest reading of those that it has.
+    """
+    from scipy.optimize import least_squares
+
+    colours, wanted = _matched_colours(source, target, where)
+
+    def errors(parameters: np.ndarray) -> np.ndarray:
+        mixed, curves = colours @ _mixing(parameters).T, _curves(parameters)
+        error = np.stack([np.interp(mixed[:, c], _LEVELS, curves[:, c]) for c in range(3)], axis=1) - wanted
+        softened = 4 * np.arcsinh(error * 255 / 4)
+        return np.concatenate([softened.ravel() / np.sqrt(len(colours)), parameters * _STIFFNESS * 0.3])
+
+    start = np.zeros(len(_STIFFNESS))
+    start[7:10] = wanted.mean(axis=0) / (colours.mean(axis=0) + 0.01) - 1
+    parameters = least_squares(errors, start, method="lm", ftol=1e-3, max_nfev=15 * len(start)).x
+    return Grade(np.pad(_mixing(parameters), ((0, 0), (0, 1))), np.rint(255 * _curves(parameters)))
+
+
+def grade_error(grade: Grade, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """How far each pixel's neighbourhood is from what the grade predicts, in levels."""
+    return magnitude(blur(grade.apply(source).astype(np.float32) - target, 2))
+
+
+def _matched_colours(source: np.ndarray, target: np.ndarray, where: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Colour pairs from 0 to 1, taken away from edges, where sharpening and misalignment would bias them."""
+    smooth = blur(source, 1.5)
+    roughness = blur(magnitude(source - smooth), 1.5)
+    chosen = sample(where & (roughness <= np.quantile(roughness[where], 0.8)), 1500)
+    return pixels(smooth, chosen).astype(float) / 255, pixels(blur(target, 1.5), chosen).astype(float) / 255
+
+
+def _mixing(parameters: np.ndarray) -> np.ndarray:
+    """A 3×3 matrix that keeps gray, so that no range is lost before the curves."""
+    leaks = np.zeros((3, 3))
+    leaks[~np.eye(3, dtype=bool)] = parameters[1:7]
+    return np.eye(3) + parameters[0] * (np.eye(3) - LUMA) + leaks - np.diag(leaks.sum(axis=1))
+
+
+def _curves(parameters: np.ndarray) -> np.ndarray:
+    """256×3 rising curves from 0 to 1."""
+    gain, gamma, lift = parameters[7:16].reshape(3, 3)
+    bends = np.stack([np.interp(_LEVELS, _KNOTS, heights) for heights in parameters[16:].reshape(3, -1)], axis=1)
+    curves = (1 + gain) * _LEVELS[:, None] ** np.exp(gamma.clip(-3, 3)) + lift + bends
+    return np.maximum.accumulate(curves, axis=0).clip(0, 1)

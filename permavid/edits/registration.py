@@ -1,0 +1,162 @@
+"""Putting an editor's picture back on the pixels of the original.
+
+Editors shift and zoom the whole picture a little, and return other sizes. The fit compares local contrast, which a
+change of light leaves alone, and looks only near the places where the picture can plausibly lie. A transform here is
+a 3×3 matrix from pixels of the original to pixels of the edited picture.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ..media.images import resize, size_of
+from .filters import LUMA, blur, pixels, sample
+
+SEARCH_SIDE = 208
+"""The longer side of the thumbnails on which every shift and zoom is tried."""
+MIN_AGREEMENT = 0.3
+"""Below this correlation, a fit is as likely to be chance."""
+
+
+@dataclass(frozen=True)
+class Registered:
+    image: np.ndarray
+    """The edited picture at the original's size, mirrored into any border that it doesn't reach."""
+    valid: np.ndarray
+    """Where the edited picture reaches."""
+    moved: bool
+
+
+def register(before: np.ndarray, edited: np.ndarray) -> Registered:
+    size = size_of(before)
+    stretched = resize(edited, size)
+    transform = _fit(before, stretched, _framings(size, size_of(edited))) if min(size) >= 24 else None
+    if transform is None:
+        return Registered(stretched, np.ones(before.shape[:2], bool), moved=False)
+    return Registered(_warp(stretched, transform, cv2.INTER_CUBIC), _reach(transform, size), moved=True)
+
+
+def _framings(size: tuple[int, int], edited_size: tuple[int, int]) -> list[np.ndarray]:
+    """An editor reaches another aspect ratio by stretching, or by cropping or padding one pair of sides."""
+    ratio = (size[0] / size[1]) / (edited_size[0] / edited_size[1])
+    zooms = [(1.0, 1.0)] if abs(ratio - 1) < 0.005 else [(1.0, 1.0), (ratio, 1.0), (1.0, 1 / ratio)]
+    return [_zoom(size, *zoom) for zoom in zooms]
+
+
+def _fit(before: np.ndarray, edited: np.ndarray, framings: list[np.ndarray]) -> np.ndarray | None:
+    """The transform, or None if the pictures already line up or no fit deserves trust."""
+    size = size_of(before)
+    slack = max(10.0, 0.025 * max(size))
+    levels = _pyramid(before, edited)
+    _, framing, transform = max((_search(levels[0], framing, slack) for framing in framings), key=lambda fit: fit[0])
+    for level in levels:
+        transform = _refine(level, transform)
+    finest = levels[-1]
+    agreement, unmoved = _agreement(finest, transform), _agreement(finest, np.eye(3))
+    wild = agreement < MIN_AGREEMENT or _travel(transform, framing, size) > 2 * slack
+    return None if wild or agreement <= unmoved + 1e-3 or _travel(transform, np.eye(3), size) < 0.1 else transform
+
+
+@dataclass(frozen=True)
+class _Level:
+    before: np.ndarray
+    edited: np.ndarray
+    from_full: np.ndarray
+    """From full-size pixels to this level's."""
+
+    def inward(self, transform: np.ndarray) -> np.ndarray:
+        return self.from_full @ transform @ np.linalg.inv(self.from_full)
+
+    def outward(self, transform: np.ndarray) -> np.ndarray:
+        return np.linalg.inv(self.from_full) @ transform @ self.from_full
+
+
+def _pyramid(before: np.ndarray, edited: np.ndarray) -> list[_Level]:
+    width, height = size_of(before)
+    grays = [cv2.transform(image.astype(np.float32), LUMA[None]) for image in (before, edited)]
+    levels = []
+    for scale in sorted(
+        {min(1, max(SEARCH_SIDE * step / max(width, height), 24 / min(width, height))) for step in (1, 2, 4)}
+    ):
+        size = round(width * scale), round(height * scale)
+        x, y = size[0] / width, size[1] / height
+        from_full = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+        levels.append(_Level(_contrast(resize(grays[0], size)), _contrast(resize(grays[1], size)), from_full))
+    return levels
+
+
+def _contrast(gray: np.ndarray) -> np.ndarray:
+    """Detail divided by its local strength, so that a night picture looks like the day's."""
+    detail = blur(gray, 1) - blur(gray, 3)
+    energy = blur(detail**2, 4)
+    return detail / np.sqrt(energy + 0.1 * energy.mean() + 0.01)
+
+
+def _search(level: _Level, framing: np.ndarray, slack: float) -> tuple[float, np.ndarray, np.ndarray]:
+    """The best of all whole shifts at several zooms: its score, the framing, and the transform."""
+    size = size_of(level.before)
+    reach = int(np.ceil(slack * level.from_full[0, 0]))
+    steps = np.arange(-reach, reach + 1)
+    fits = []
+    for growth in np.linspace(-reach, reach, 2 * (reach // 2) + 1):
+        zoom = 1 + 2 * growth / max(size)
+        start = level.inward(framing) @ _zoom(size, zoom, zoom)
+        padded = np.pad(_warp(level.edited, start), reach)
+        scores = cv2.matchTemplate(padded, level.before, cv2.TM_CCORR_NORMED)
+        scores -= (
+            0.03 * (np.hypot(steps, steps[:, None]) + abs(growth)) / reach
+        )  # In a pattern, the nearest match wins.
+        _, score, _, (x, y) = cv2.minMaxLoc(scores)
+        fits.append((score, framing, level.outward(start @ [[1, 0, x - reach], [0, 1, y - reach], [0, 0, 1]])))
+    return max(fits, key=lambda fit: fit[0])
+
+
+def _refine(level: _Level, transform: np.ndarray) -> np.ndarray:
+    """Gauss-Newton steps on an affine transform, in which pixels that disagree lose their say."""
+    size, current = size_of(level.before), level.inward(transform)
+    chosen = sample(_reach(current, size, margin=3), 30_000)
+    if not len(chosen):
+        return transform
+    rows, columns = np.divmod(chosen, size[0])
+    centred = np.array([[2 / size[0], 0, -1], [0, 2 / size[1], -1], [0, 0, 1]])
+    places = np.stack([columns, rows, np.ones_like(rows)], axis=1) @ centred.T
+    down, across = (pixels(slope, chosen) for slope in np.gradient(level.before))
+    jacobian, target = np.hstack([across * places, down * places]), pixels(level.before, chosen)[:, 0]
+    for _ in range(12):
+        error = target - pixels(_warp(level.edited, current), chosen)[:, 0]
+        spread = 2 * np.average(np.abs(error), weights=target**2 + 1e-6) + 0.01
+        weighted = jacobian.T / (1 + (error / spread) ** 2) ** 2
+        step = np.linalg.solve(weighted @ jacobian + 0.1 * np.eye(6), weighted @ error)
+        current = current @ (np.eye(3) + np.vstack([step.reshape(2, 3) @ centred, np.zeros(3)]))
+        if np.abs(step).max() < 0.01:
+            break
+    return level.outward(current)
+
+
+def _agreement(level: _Level, transform: np.ndarray) -> float:
+    transform = level.inward(transform)
+    inside = _reach(transform, size_of(level.before))
+    first, second = level.before[inside], _warp(level.edited, transform)[inside]
+    return float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-6))
+
+
+def _zoom(size: tuple[int, int], x: float, y: float) -> np.ndarray:
+    return np.array([[x, 0, (1 - x) * (size[0] - 1) / 2], [0, y, (1 - y) * (size[1] - 1) / 2], [0, 0, 1]])
+
+
+def _travel(first: np.ndarray, second: np.ndarray, size: tuple[int, int]) -> float:
+    """The most that two transforms differ at a corner, in pixels."""
+    corners = np.array([[0, size[0], 0, size[0]], [0, 0, size[1], size[1]], [1, 1, 1, 1]])
+    return float(np.abs((first - second) @ corners).max())
+
+
+def _warp(image: np.ndarray, transform: np.ndarray, interpolation: int = cv2.INTER_LINEAR) -> np.ndarray:
+    flags = interpolation | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(image, transform[:2], size_of(image), flags=flags, borderMode=cv2.BORDER_REFLECT)
+
+
+def _reach(transform: np.ndarray, size: tuple[int, int], margin: int = 1) -> np.ndarray:
+    """The pixels that land at least `margin` inside the edited picture."""
+    inner = np.pad(np.ones((size[1] - 2 * margin, size[0] - 2 * margin), np.uint8), margin)
+    return cv2.warpAffine(inner, transform[:2], size, flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP) > 0

@@ -28,7 +28,7 @@ def plucker_rays(
 
     A ray is its moment, then its unit direction. Channel 4c+s of latent frame g holds ray channel c of pose
     max(0, 4g+s-3); the released weights depend on this layout. `latent_frames` picks some of the latent frames, so
-    that a caller can work through a chunk without holding all of it. The lens is used as it is: see `CameraPath.fitted`.
+    that a caller can work through a chunk without holding all of it. The lens is not fitted to the size.
     """
     width, height = size
     groups = _pose_groups(len(path))

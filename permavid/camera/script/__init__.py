@@ -1,0 +1,7 @@
+"""The script grammar: moves and edits, as text."""
+
+from .parser import parse_script
+from .source import ScriptError
+from .steps import EditStep, Move, Step, follow
+
+__all__ = ["EditStep", "Move", "ScriptError", "Step", "follow", "parse_script"]

@@ -1,0 +1,43 @@
+"""From a script's text to its steps."""
+
+from __future__ import annotations
+
+from ...limits import MAX_FRAMES, MAX_SCRIPT_CHARACTERS
+from ..path import DEFAULT_MOVE_FRAMES
+from .edits import read_edit
+from .moves import MoveReader
+from .source import ScriptError, Source
+from .steps import Move, Step
+
+_BETWEEN_STEPS = r"[,;\n ]+|(?:#|//).*"
+
+
+def parse_script(text: str, frames: int = DEFAULT_MOVE_FRAMES) -> tuple[Step, ...]:
+    """The moves and edits of a script. `frames` is the length of a move that names none."""
+    _check_sizes(text, frames)
+    source, moves = Source(text), MoveReader(frames)
+    steps: list[Step] = []
+    total = 1
+    while _find_step(source):
+        step = read_edit(source) or moves.read(source, steps[-1] if steps else None)
+        steps.append(step)
+        total += step.frames - 1 if isinstance(step, Move) else 0
+        if total > MAX_FRAMES:
+            raise source.error(step.span, f"here the script passes the limit of {MAX_FRAMES:,} frames.")
+    if not steps:
+        raise ScriptError("The script is empty. Write a move, such as 'forward 2' or 'w-49-0.05'.", (0, len(text)))
+    return tuple(steps)
+
+
+def _check_sizes(text: str, frames: int) -> None:
+    if len(text) > MAX_SCRIPT_CHARACTERS:
+        message = f"The script has {len(text):,} characters; the limit is {MAX_SCRIPT_CHARACTERS:,}."
+        raise ScriptError(message, (MAX_SCRIPT_CHARACTERS, len(text)))
+    if not 2 <= frames <= MAX_FRAMES:
+        raise ScriptError(f"The default length of a move must be 2 to {MAX_FRAMES:,} frames, not {frames}.")
+
+
+def _find_step(source: Source) -> bool:
+    while source.take(_BETWEEN_STEPS):
+        pass
+    return source.next_word() < len(source.text)

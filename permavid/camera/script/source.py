@@ -1,0 +1,72 @@
+"""A script's text, with a reading position."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+
+from ...errors import InputError
+
+Span = tuple[int, int]
+"""Start and end, as character offsets into the script."""
+
+_PLAIN = {"\u2212": "-", "、": ",", "。": ".", "º": "°"} | dict.fromkeys("\r\v\f\x85\u2028\u2029", "\n")
+_SPACES = re.compile(" *")
+
+
+class ScriptError(InputError):
+    """A mistake in a script; `span` says where."""
+
+    def __init__(self, message: str, span: Span = (0, 0)) -> None:
+        super().__init__(message)
+        self.span = span
+
+
+class Source:
+    """Patterns are matched on a plain, lower-case copy of the same length, so prompts and offsets stay the user's."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.plain = text.translate({ord(character): _plain(character) for character in set(text)})
+        self.position = 0
+
+    def take(self, pattern: str) -> re.Match[str] | None:
+        """Move past `pattern` if it comes next, spaces aside."""
+        match = re.compile(pattern).match(self.plain, self.next_word())
+        if match:
+            self.position = match.end()
+        return match
+
+    def sees(self, pattern: str) -> bool:
+        return re.compile(pattern).match(self.plain, self.next_word()) is not None
+
+    def next_word(self) -> int:
+        """The offset of the next character that is not a space."""
+        spaces = _SPACES.match(self.plain, self.position)
+        return spaces.end() if spaces else self.position
+
+    def until(self, pattern: str) -> Span:
+        """From the next word up to `pattern` or the script's end, without trailing spaces."""
+        start = self.next_word()
+        stop = re.compile(pattern).search(self.plain, start)
+        return start, start + len(self.plain[start : stop.start() if stop else None].rstrip())
+
+    def error(self, span: Span, problem: str) -> ScriptError:
+        """An error that names the line and quotes the text at fault."""
+        start, end = span
+        line = len((self.text[:start] + ".").splitlines())
+        quote = self.text[start:end] if end - start <= 40 else self.text[start : start + 40] + "..."
+        return ScriptError(f"Script line {line}, at {quote!r}: {problem}", span)
+
+
+def _plain(character: str) -> str:
+    """One character for one: full-width forms, typographic dashes and invisible marks become their ASCII kin."""
+    category = unicodedata.category(character)
+    if character in _PLAIN or character == "\n":
+        return _PLAIN.get(character, character)
+    if character.isspace() or category == "Cf":
+        return " "
+    if category == "Pd":
+        return "-"
+    folded = unicodedata.normalize("NFKC", character).lower()
+    return folded if len(folded) == 1 else character

@@ -1,0 +1,83 @@
+"""What a script is parsed into."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ...errors import InputError
+from ..checks import check_count
+from ..path import CameraPath
+from .motions import DepthAt, Motion
+from .source import ScriptError, Span
+
+SCOPES = ("auto", "global", "local", "grade")
+
+
+@dataclass(frozen=True)
+class Move:
+    """One camera move of `frames` poses, the start included. A `seed` replaces the run's seed for this move."""
+
+    motion: Motion
+    frames: int
+    seed: int | None = None
+    span: Span = field(default=(0, 0), compare=False)
+
+    @property
+    def text(self) -> str:
+        """A script that gives this step by itself."""
+        return self.motion.words(self.frames) + ("" if self.seed is None else f" seed {self.seed}")
+
+    def path(self, history: CameraPath, depth_at: DepthAt | None = None) -> CameraPath:
+        """The move's poses in the coordinates of `history`, beginning with its last pose."""
+        try:
+            return self.motion.path(history, self.frames, depth_at)
+        except InputError as error:
+            raise ScriptError(f"Can't make the move {self.text!r}: {error}", self.span) from error
+
+
+@dataclass(frozen=True)
+class EditStep:
+    """An edit of the newest frame: a `prompt` for an image editor, or the file name of a ready `image`.
+
+    `mask` is a file name too. `caption` describes the video from here on.
+    """
+
+    prompt: str | None = None
+    image: str | None = None
+    mask: str | None = None
+    scope: str = "auto"
+    caption: str | None = None
+    span: Span = field(default=(0, 0), compare=False)
+
+    @property
+    def text(self) -> str:
+        """A script that gives this step by itself."""
+        values = {"": self.prompt, "image=": self.image, "mask=": self.mask, "caption=": self.caption}
+        words = [label + '"' + value.replace('"', '""') + '"' for label, value in values.items() if value]
+        return " ".join(["edit:", *words, *([] if self.scope == "auto" else [f"scope={self.scope}"])])
+
+
+Step = Move | EditStep
+
+
+def follow(steps: Sequence[Step], history: CameraPath | None = None, depth_at: DepthAt | None = None) -> CameraPath:
+    """Every move in one path, from the last pose of `history` or from the identity; no join is doubled.
+
+    It raises for any move that can't be made, so it also checks a script before a run. `depth_at` describes the
+    starting view and serves the first move only; a later orbit without a radius takes the default one.
+    """
+    past = CameraPath(np.eye(4)[None]) if history is None else history
+    moves = [step for step in steps if isinstance(step, Move)]
+    count, added = len(past), sum(move.frames - 1 for move in moves)
+    check_count(count + added)
+    poses = np.concatenate([past.camera_to_world, np.empty((added, 4, 4))])
+    lenses = np.concatenate([past.intrinsics, np.empty((added, 4))])
+    whole = CameraPath.unchecked(poses, lenses if past.has_lens else None)
+    for move in moves:
+        new = move.path(whole[:count], depth_at if count == len(past) else None)[1:]
+        poses[count : count + len(new)], lenses[count : count + len(new)] = new.camera_to_world, new.intrinsics
+        count += len(new)
+    return whole[len(past) - 1 :]

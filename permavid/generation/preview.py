@@ -1,0 +1,71 @@
+"""The generator that needs no weights: memory itself, warped, with its holes filled."""
+
+import cv2
+import numpy as np
+
+from ..memory.geometry import fill_holes, invert
+from ..memory.rendering import warp_along
+from ..memory.warp import Layer
+from .generator import Chunk, ChunkRequest
+
+_LIGHT = np.array([-0.45, -0.75, -0.48], np.float32)
+"""Towards the light that shades bare geometry, in world axes."""
+_SKY_NEARNESS = 1 / 200
+_FILL_STEP = 4
+
+
+class Preview:
+    """For blocking a shot in seconds. It invents nothing: what memory never saw comes out as a blur."""
+
+    def generate(self, request: ChunkRequest) -> Chunk:
+        path, (width, height) = request.path, request.memory.size
+        frames = np.empty((len(path), height, width, 3), np.uint8)
+        depth = np.empty((len(path), height, width), np.float32)
+        average = np.array(cv2.mean(request.first_frame)[:3], np.float32)
+
+        def finish(view: int, known: Layer, guessed: Layer) -> None:
+            light = _LIGHT @ path.camera_to_world[view, :3, :3]
+            frames[view] = _complete(known, guessed, path.intrinsics[view], light, average)
+            depth[view] = invert(known.nearness)
+
+        request.on_step(0, 1)
+        warp_along(request.memory, path, (width, height), finish)
+        request.on_step(1, 1)
+        return Chunk(frames, depth, original=False)
+
+
+def _complete(known: Layer, guessed: Layer, lens: np.ndarray, light: np.ndarray, average: np.ndarray) -> np.ndarray:
+    if known.coloured.all():
+        return known.rgb
+    behind = (guessed.nearness > 0) & (guessed.nearness < 0.8 * known.nearness)
+    use_guess = guessed.coloured & ~known.coloured & ~behind
+    rgb = cv2.copyTo(guessed.rgb, use_guess.view(np.uint8), known.rgb.copy())
+    coloured = known.coloured | use_guess
+    picture = _blur_into_holes(rgb, coloured, average)
+    nearness = np.where(known.nearness > 0, known.nearness, guessed.nearness)
+    bare = (nearness > _SKY_NEARNESS) & ~coloured
+    if bare.any():
+        clay = cv2.addWeighted(picture, 0.5, np.full_like(picture, round(average.mean() + 40)), 0.5, 0)
+        shade = cv2.cvtColor(_shading(nearness, lens, light), cv2.COLOR_GRAY2RGB)
+        cv2.copyTo(cv2.multiply(clay, shade, dtype=cv2.CV_8U), bare.view(np.uint8), picture)
+    return cv2.copyTo(rgb, coloured.view(np.uint8), picture)
+
+
+def _blur_into_holes(rgb: np.ndarray, coloured: np.ndarray, average: np.ndarray) -> np.ndarray:
+    coarse, known = rgb[::_FILL_STEP, ::_FILL_STEP], coloured[::_FILL_STEP, ::_FILL_STEP]
+    filled = fill_holes(coarse - average, known) + average
+    return cv2.resize(cv2.convertScaleAbs(filled), coloured.shape[::-1])
+
+
+def _shading(nearness: np.ndarray, lens: np.ndarray, light: np.ndarray) -> np.ndarray:
+    """Brightness from the surface's direction. A plane's normal is linear in the slopes of its nearness."""
+    height, width = nearness.shape
+    fx, fy, cx, cy = lens.tolist()
+    smooth = cv2.GaussianBlur(cv2.medianBlur(nearness, 5), (0, 0), 1 + width / 800)
+    across = cv2.Sobel(smooth, cv2.CV_32F, 1, 0, scale=width / 8)
+    down = cv2.Sobel(smooth, cv2.CV_32F, 0, 1, scale=height / 8)
+    u, v = (np.linspace(0, 1, count, dtype=np.float32) for count in (width, height))
+    x, y, z = across * fx, down * fy, smooth - across * (u - cx) - down * (v[:, None] - cy)
+    lx, ly, lz = light.tolist()
+    facing = -(x * lx + y * ly + z * lz) / np.sqrt(x * x + y * y + z * z + 1e-12)
+    return 0.75 + 0.4 * facing

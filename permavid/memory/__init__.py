@@ -1,0 +1,9 @@
+"""The RGB and depth banks: what is stored, what edits invalidate, what is retrieved, and how it looks from elsewhere."""
+
+from .banks import Memory
+from .index import Index
+from .records import Edit
+from .rendering import Rendering
+from .retrieval import Reference, Retrieval, retrieve
+
+__all__ = ["Edit", "Index", "Memory", "Reference", "Rendering", "Retrieval", "retrieve"]

@@ -1,0 +1,144 @@
+"""The RGB and depth banks, and the edit-aware update."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from ..camera import CameraPath
+from ..media.images import resize
+from .geometry import Size, invert, nearest, projections
+from .index import Index
+from .invalidation import Cut
+from .records import Edit, Frames, Lens, Record
+from .rendering import Rendering, render
+from .retrieval import Reference, Retrieval, retrieve
+from .segment import Segment
+from .warp import Source
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Memory:
+    """Immutable. Every frame of the video is an entry of both banks until an edit outdates it."""
+
+    size: Size
+    records: tuple[Record, ...]
+    index: Index
+    places: tuple[tuple[Segment, int], ...]
+    """Each frame's file, and its position there."""
+    cuts: tuple[Cut, ...] = ()
+
+    @classmethod
+    def of(cls, records: Sequence[Record], size: Size) -> Memory:
+        """Replay a history, which starts with frames."""
+        first = records[0]
+        assert isinstance(first, Frames)
+        memory = cls(size, (first,), _entries(first, size, age=0), _places(first))
+        chunks: list[Frames] = []
+        for record in records[1:]:
+            if isinstance(record, Frames):
+                chunks.append(record)
+            elif isinstance(record, Lens):
+                memory = memory.with_lens(record)
+            else:
+                memory, chunks = memory.with_frames(*chunks).with_edit(record), []
+        return memory.with_frames(*chunks)
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    @property
+    def edits(self) -> tuple[Edit, ...]:
+        return tuple(record for record in self.records if isinstance(record, Edit))
+
+    @property
+    def version(self) -> int:
+        """How many global edits there have been. Only colour of the current version is used."""
+        return sum(edit.scope == "global" for edit in self.edits)
+
+    def with_frames(self, *chunks: Frames) -> Memory:
+        parts, places = [self.index], list(self.places)
+        for chunk in chunks:
+            parts.append(_entries(chunk, self.size, age=len(places)))
+            places += _places(chunk)
+        return replace(self, records=self.records + chunks, index=Index.concatenate(parts), places=tuple(places))
+
+    def with_lens(self, lens: Lens) -> Memory:
+        """Set the intrinsics of a memory of one frame."""
+        path = CameraPath(self.index.path.camera_to_world, lens.intrinsics)
+        index = replace(self.index, path=path, projections=projections(path))
+        return replace(self, records=(*self.records, lens), index=index)
+
+    def with_edit(self, edit: Edit) -> Memory:
+        """Replace the newest frame, and outdate what the edit's scope says."""
+        records, index, cuts = (*self.records, edit), self.index, self.cuts
+        if edit.scope == "none":
+            return replace(self, records=records)
+        if edit.scope == "global":
+            index = index.without_colour()
+        if edit.scope == "local" and edit.frame > 0:
+            cut = Cut.of(index, edit.mask, self.depth(edit.frame), edit.segment.read("depth", 0), edit.geometry)
+            index, cuts = cut.applied_to(index), (*cuts, cut)
+        entry = _entries(Frames((edit.segment,)), self.size, age=int(index.age[-1]))
+        index = Index.concatenate([index[:-1], entry]) if edit.frame else entry
+        return Memory(self.size, records, index, (*self.places[:-1], (edit.segment, 0)), cuts)
+
+    def frame(self, frame: int) -> np.ndarray:
+        """A frame as the video shows it."""
+        segment, position = self.places[frame]
+        return segment.read("rgb", position)
+
+    def image(self, frame: int) -> np.ndarray:
+        """A frame as the RGB bank holds it: with every later grade applied."""
+        image = self.frame(frame)
+        for edit in self.edits:
+            if edit.scope == "grade" and edit.frame > frame % len(self):
+                image = edit.grade.apply(image)
+        return image
+
+    def depth(self, frame: int) -> np.ndarray:
+        segment, position = self.places[frame]
+        return segment.read("depth", position).astype(np.float32)
+
+    def retrieve(self, path: CameraPath, retrieval: Retrieval) -> list[Reference]:
+        return retrieve(self.index, path, retrieval)
+
+    def reference_images(self, references: Sequence[Reference], retrieval: Retrieval) -> list[np.ndarray]:
+        """The pictures that go to the model."""
+        colour = self.frame if retrieval.memory == "entangled" else self.image
+        return [
+            colour(ref.frame) if ref.modality == "rgb" else self.index.depth_picture(ref.frame, self.depth(ref.frame))
+            for ref in references
+        ]
+
+    def render(self, path: CameraPath, size: Size | None = None) -> Rendering:
+        """Valid memory warped into each pose of a path in the world's coordinates."""
+        return render(self, path, size or self.size)
+
+    def source(self, frame: int, size: Size) -> Source:
+        """A frame ready for warping, less the pixels that edits have outdated."""
+        nearness = invert(nearest(self.depth(frame), size))
+        if any(edit.scope == "global" and edit.frame > frame for edit in self.edits):
+            rgba = np.zeros((*nearness.shape, 4), np.uint8)
+        else:
+            rgba = cv2.cvtColor(resize(self.image(frame), size), cv2.COLOR_RGB2RGBA)
+        erased = None
+        for cut in self.cuts:
+            if cut.frame > frame:
+                stale = cut.stale_pixels(self.index, frame, nearness)
+                rgba[stale] = 0
+                if cut.geometry:
+                    erased = stale if erased is None else erased | stale
+        return Source.of(self.index.projections[frame], rgba, nearness, erased)
+
+
+def _entries(frames: Frames, size: Size, age: int) -> Index:
+    parts = [Index.of(part.path, size, part.read("depth"), part.read("rgb")) for part in frames.segments]
+    return Index.concatenate(parts).dated(age, frames.original)
+
+
+def _places(frames: Frames) -> tuple[tuple[Segment, int], ...]:
+    return tuple((segment, position) for segment in frames.segments for position in range(len(segment)))

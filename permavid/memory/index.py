@@ -1,0 +1,100 @@
+"""What RAM holds of the two banks: poses, thumbnails and validity, one entry for each frame."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields, replace
+
+import cv2
+import numpy as np
+
+from ..camera import CameraPath
+from .geometry import Size, grid, invert, nearest, projections
+from .pictures import depth_pictures
+
+THUMBNAIL_CELLS = 768
+_SAMPLES = 5
+"""Depth samples along each side of a thumbnail's cell; odd, so that one lies at its centre."""
+_GRAY_SPAN = 48
+"""The released weights saw depth scaled to gray over one chunk of this many new frames."""
+
+
+@dataclass(frozen=True, eq=False)
+class Index:
+    path: CameraPath
+    projections: np.ndarray
+    nearness: np.ndarray
+    """N×h×w inverse depth at each cell's centre. 0 is unknown, or erased by an edit."""
+    farthest: np.ndarray
+    """N×h×w, the least nearness in each cell."""
+    brightness: np.ndarray
+    """N×h×w, for checking poses against pictures."""
+    coloured: np.ndarray
+    """N×h×w, where no edit has outdated the colour."""
+    rgb_valid: np.ndarray
+    """The RGB bank: frames of the current version that show no region edited since."""
+    depth_valid: np.ndarray
+    """The depth bank: frames that have depth and show no geometry changed since."""
+    age: np.ndarray
+    """The first frame of the chunk or footage that each frame came with. Older memory outranks newer."""
+    original: np.ndarray
+    """False for frames that only repeat memory."""
+
+    def __post_init__(self) -> None:
+        for array in self._arrays():
+            array.flags.writeable = False
+
+    @classmethod
+    def of(
+        cls,
+        path: CameraPath,
+        size: Size,
+        depths: Iterable[np.ndarray] | None = None,
+        images: Iterable[np.ndarray] | None = None,
+    ) -> Index:
+        """Valid entries for posed frames. Depth maps, in metres, may have any resolution."""
+        width, height = grid(THUMBNAIL_CELLS, size)
+        nearness, farthest = np.zeros((2, len(path), height, width), np.float16)
+        brightness = np.zeros(nearness.shape, np.uint8)
+        fine = (width * _SAMPLES, height * _SAMPLES)
+        centres = (slice(_SAMPLES // 2, None, _SAMPLES),) * 2
+        for frame, depth in enumerate(() if depths is None else depths):
+            samples = invert(nearest(np.asarray(depth, np.float32), fine))
+            nearness[frame] = samples[centres]
+            farthest[frame] = cv2.erode(samples, np.ones((_SAMPLES, _SAMPLES), np.uint8))[centres]
+        for frame, image in enumerate(() if images is None else images):
+            gray = cv2.cvtColor(cv2.resize(image, fine), cv2.COLOR_RGB2GRAY)
+            brightness[frame] = cv2.resize(gray, (width, height), interpolation=cv2.INTER_AREA)
+        everywhere, every = np.ones(nearness.shape, bool), np.ones(len(path), bool)
+        has_depth, age = nearness.any(axis=(1, 2)), np.zeros(len(path), int)
+        return cls(path, projections(path), nearness, farthest, brightness, everywhere, every, has_depth, age, every)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Index]) -> Index:
+        arrays = zip(*(part._arrays() for part in parts), strict=True)
+        return cls(CameraPath.concatenate([part.path for part in parts]), *map(np.concatenate, arrays))
+
+    def __len__(self) -> int:
+        return len(self.age)
+
+    def __getitem__(self, frames: slice) -> Index:
+        return Index(self.path[frames], *(array[frames] for array in self._arrays()))
+
+    @property
+    def grid(self) -> Size:
+        return self.nearness.shape[2], self.nearness.shape[1]
+
+    def dated(self, age: int, original: bool) -> Index:
+        return replace(self, age=np.full(len(self), age), original=np.full(len(self), original))
+
+    def without_colour(self) -> Index:
+        """The RGB bank emptied."""
+        return replace(self, rgb_valid=np.zeros_like(self.rgb_valid), coloured=np.zeros_like(self.coloured))
+
+    def depth_picture(self, frame: int, depth: np.ndarray) -> np.ndarray:
+        """A frame's depth as the model takes it for a reference: gray, on one scale with the rest of its chunk."""
+        start = max(frame - 1, 0) // _GRAY_SPAN * _GRAY_SPAN
+        return depth_pictures([depth], among=self.nearness[start : start + _GRAY_SPAN + 1])[0]
+
+    def _arrays(self) -> list[np.ndarray]:
+        return [getattr(self, field.name) for field in fields(self)[1:]]

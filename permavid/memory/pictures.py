@@ -1,0 +1,21 @@
+"""Depth as the gray pictures that the weights expect."""
+
+from collections.abc import Iterable
+
+import cv2
+import numpy as np
+
+from .geometry import invert
+
+
+def depth_pictures(depths: Iterable[np.ndarray], among: np.ndarray | None = None) -> list[np.ndarray]:
+    """uint8 H×W×3 inverse depth: near is white; far and unknown are black.
+
+    One minimum and maximum serve all the maps, and take in the nearness values `among` too.
+    """
+    maps = [invert(np.asarray(depth)) for depth in depths]
+    spanned = maps if among is None else [*maps, among.astype(np.float32)]
+    high = max((float(values.max()) for values in spanned), default=0.0)
+    low = min((float(values.min(where=values > 0, initial=high)) for values in spanned), default=0.0)
+    scale = 255 / max(high - low, 1e-6)
+    return [cv2.cvtColor(((values - low) * scale).clip(0, 255).astype(np.uint8), cv2.COLOR_GRAY2RGB) for values in maps]

@@ -1,0 +1,58 @@
+"""Narrowing a memory of any length to the few entries worth a visibility test."""
+
+import numpy as np
+
+from ..camera import CameraPath
+from .geometry import typical_nearness
+from .index import Index
+
+_AIMS = np.array([(0.5, 0.5), (0.0, 0.5), (1.0, 0.5), (0.5, 0.0), (0.5, 1.0)])
+"""Places in each coming view at which some entry should look, as fractions of the image."""
+_POSITION_STEP = 0.12
+"""Entries closer than this share of the scene's depth, and than about `_AXIS_STEP` radians, repeat one another."""
+_AXIS_STEP = 0.15
+_HASH = np.array([73_856_093, 19_349_663_000_017, 83_492_791_031, 2_654_435_761_003, 40_503_001_007, 97])
+
+
+def shortlist(index: Index, frames: np.ndarray, views: CameraPath, count: int) -> np.ndarray:
+    """At most `count` of `frames`, in time order: distinct views that stand near `views` and face their way."""
+    if len(frames) <= count:
+        return frames
+    scale = typical_nearness(index.nearness[-1].astype(np.float32))
+    origin = views.camera_to_world[0, :3, 3]
+    axes = index.path.camera_to_world[:, :3, 2][frames]
+    centres = (index.path.camera_to_world[:, :3, 3][frames] - origin) * scale
+    distinct = _first_of_each(centres, axes)
+    if len(distinct) > count:
+        places = (views.camera_to_world[:, :3, 3] - origin) * scale
+        cost = _distance_cost(places, centres[distinct])[:, None] - 3 * _aims(views) @ axes[distinct].T.astype("f4")
+        distinct = distinct[_take_turns(cost.reshape(-1, len(distinct)), count)]
+    return frames[np.sort(distinct)]
+
+
+def _first_of_each(centres: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    keys = np.rint(centres / _POSITION_STEP).astype(np.int64) @ _HASH[:3]
+    keys += np.rint(axes / _AXIS_STEP).astype(np.int64) @ _HASH[3:]
+    changes = np.flatnonzero(np.diff(keys, prepend=keys[0] + 1))
+    return changes[np.unique(keys[changes], return_index=True)[1]]
+
+
+def _distance_cost(places: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Grows slowly, so that a distant view of the right thing beats a close view of something else."""
+    squared = (places**2).sum(1)[:, None] - 2 * places @ centres.T + np.einsum("ij,ij->i", centres, centres)
+    return 0.5 * np.log1p(squared.astype(np.float32))
+
+
+def _aims(views: CameraPath) -> np.ndarray:
+    """Unit world directions, views × aims × 3."""
+    rays = np.ones((len(views), len(_AIMS), 3))
+    rays[..., :2] = (_AIMS - views.intrinsics[:, None, 2:]) / views.intrinsics[:, None, :2]
+    rays /= np.linalg.norm(rays, axis=2, keepdims=True)
+    return (rays @ views.camera_to_world[:, :3, :3].transpose(0, 2, 1)).astype(np.float32)
+
+
+def _take_turns(cost: np.ndarray, count: int) -> np.ndarray:
+    """Every row's cheapest column, then every row's second cheapest, until `count` differ."""
+    best = np.argpartition(cost, count, axis=1)[:, :count]
+    ranked = np.take_along_axis(best, np.take_along_axis(cost, best, 1).argsort(axis=1), 1).T.ravel()
+    return ranked[np.sort(np.unique(ranked, return_index=True)[1])[:count]]

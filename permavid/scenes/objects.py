@@ -1,0 +1,129 @@
+"""What scenes are made of: named objects, each a few convex parts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from ..errors import InputError
+
+Colour = tuple[int, int, int]
+Vector = tuple[float, float, float]
+Shape = Literal["box", "ball", "cylinder", "cone", "pyramid", "gable"]
+
+COLOURS: dict[str, Colour] = {
+    "red": (206, 48, 44),
+    "orange": (238, 134, 40),
+    "yellow": (244, 208, 62),
+    "lime": (150, 206, 62),
+    "green": (48, 140, 72),
+    "teal": (34, 150, 150),
+    "blue": (48, 96, 200),
+    "navy": (36, 48, 104),
+    "purple": (128, 66, 172),
+    "pink": (238, 128, 172),
+    "brown": (128, 86, 54),
+    "white": (238, 236, 230),
+    "gray": (134, 136, 140),
+    "black": (40, 42, 46),
+}
+
+
+@dataclass(frozen=True)
+class Material:
+    colour: Colour
+    pattern: str = "plain"
+    """A name in `patterns.PATTERNS`."""
+    text: str = ""
+    """What a sign or a poster says."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """A convex solid, in its object's frame. The object's front faces -z."""
+
+    shape: Shape
+    size: Vector
+    """Width, height and depth in metres, before it is turned."""
+    at: Vector
+    """x, the height of its base above the ground, z."""
+    material: Material
+    yaw: float = 0.0
+    tilt: float = 0.0
+    """Degrees about its own x axis, through its centre."""
+
+    @property
+    def unit_to_object(self) -> np.ndarray:
+        """The 4×4 map from the cube [-1, 1]³."""
+        x, base, z = self.at
+        return pose(x, z, self.yaw, self.tilt, base + self.size[1] / 2) * (*(side / 2 for side in self.size), 1)
+
+
+@dataclass(frozen=True)
+class SceneObject:
+    kind: str
+    """A noun for captions, such as "bench"."""
+    parts: tuple[Part, ...]
+    """The first has the object's main colour."""
+    x: float = 0.0
+    z: float = 0.0
+    yaw: float = 0.0
+    """Degrees. A camera with the same yaw sees the object's front."""
+    fixed: bool = False
+    """Ground, walls and buildings, which random edits leave in place."""
+    name: str = ""
+    """Unique in its scene, which sets it: "bench", "bench 2"."""
+
+    @property
+    def colour(self) -> Colour:
+        return self.parts[0].material.colour
+
+    @property
+    def label(self) -> str:
+        return f"{colour_name(self.colour)} {self.kind}"
+
+    @property
+    def unit_to_world(self) -> np.ndarray:
+        """One 4×4 map for each part."""
+        return pose(self.x, self.z, self.yaw) @ np.array([part.unit_to_object for part in self.parts])
+
+    def placed(self, x: float, z: float, yaw: float = 0.0) -> SceneObject:
+        return replace(self, x=float(x), z=float(z), yaw=float(yaw))
+
+    def painted(self, colour: Colour) -> SceneObject:
+        """With `colour` wherever the main colour was."""
+        parts = [
+            replace(part, material=replace(part.material, colour=colour))
+            if part.material.colour == self.colour
+            else part
+            for part in self.parts
+        ]
+        return replace(self, parts=tuple(parts))
+
+
+def pose(x: float, z: float, yaw: float = 0.0, pitch: float = 0.0, height: float = 0.0) -> np.ndarray:
+    """A 4×4 placement. The ground is y = 0 and +y is down; yaw turns right from +z and pitch up, in degrees."""
+    (cy, cp), (sy, sp) = np.cos(np.radians((yaw, pitch))), np.sin(np.radians((yaw, pitch)))
+    return np.array([[cy, sy * sp, sy * cp, x], [0, cp, -sp, -height], [-sy, cy * sp, cy * cp, z], [0, 0, 0, 1]])
+
+
+def as_colour(colour: str | Colour) -> Colour:
+    if not isinstance(colour, str):
+        return colour
+    if colour not in COLOURS:
+        raise InputError(
+            f"unknown colour {colour!r}: give red, green and blue from 0 to 255, or one of {list(COLOURS)}"
+        )
+    return COLOURS[colour]
+
+
+def colour_name(colour: Colour) -> str:
+    return min(COLOURS, key=lambda name: sum((a - b) ** 2 for a, b in zip(COLOURS[name], colour, strict=True)))
+
+
+def shade(colour: Colour, factor: float) -> Colour:
+    """The colour, darker or lighter."""
+    red, green, blue = (min(255, int(value * factor)) for value in colour)
+    return red, green, blue

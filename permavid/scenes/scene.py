@@ -1,0 +1,149 @@
+"""A scene: an immutable set of objects under a light, which can be filmed and edited."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import count
+from typing import Literal
+
+import numpy as np
+
+from ..camera import CameraPath
+from ..errors import InputError
+from .lights import LIGHTS
+from .objects import Colour, SceneObject, as_colour, pose
+from .shading import OFFSETS, FlatShader, RichShader
+from .solids import Solids
+from .tracing import CENTRE, Rays, trace
+
+Kind = Literal["room", "outdoor"]
+Style = Literal["rich", "simple"]
+
+EYE_HEIGHT = 1.6
+SKY_DEPTH = 1000.0
+_BATCH_PIXELS = 50_000  # Small frames are traced several at once.
+
+
+@dataclass(frozen=True)
+class Scene:
+    """The ground is y = 0, +y is down, and the start is above the origin, looking along +z."""
+
+    setting: str
+    """Begins the description, as in "A town square"."""
+    kind: Kind
+    style: Style
+    extent: tuple[float, float]
+    """A walker stays within this many metres of the origin, along x and along z."""
+    objects: tuple[SceneObject, ...]
+    light: str = "day"
+
+    def __post_init__(self) -> None:
+        if self.light not in LIGHTS:
+            raise InputError(f"unknown light {self.light!r}: choose from {', '.join(LIGHTS)}")
+        object.__setattr__(self, "objects", tuple(_named(self.objects)))
+
+    @property
+    def description(self) -> str:
+        """A caption. A simple scene's names no colours, so that a model can know them only from memory."""
+        things = [item for item in self.objects if not item.fixed] if self.style == "rich" else []
+        labels = list({item.kind: with_article(item.label) for item in things}.values())
+        listed = " and ".join(filter(None, [", ".join(labels[:-1]), *labels[-1:]]))
+        return f"{self.setting}{' with ' if listed else ''}{listed}, {LIGHTS[self.light].phrase}."
+
+    @property
+    def start(self) -> CameraPath:
+        return self.view(0, 0)
+
+    @staticmethod
+    def view(x: float, z: float, yaw: float = 0.0, pitch: float = 0.0) -> CameraPath:
+        """One pose at eye height; yaw turns right and pitch up, in degrees."""
+        return CameraPath([pose(x, z, yaw, pitch, EYE_HEIGHT)])
+
+    def find(self, name: str) -> SceneObject:
+        for item in self.objects:
+            if item.name == name:
+                return item
+        raise InputError(f"the scene has no {name!r}: choose from {', '.join(item.name for item in self.objects)}")
+
+    def add(self, item: SceneObject) -> Scene:
+        """With `item` as the last of its objects."""
+        return replace(self, objects=(*self.objects, item))
+
+    def remove(self, name: str) -> Scene:
+        gone = self.find(name)
+        return replace(self, objects=tuple(item for item in self.objects if item is not gone))
+
+    def recolour(self, name: str, colour: str | Colour) -> Scene:
+        old = self.find(name)
+        new = old.painted(as_colour(colour))
+        return replace(self, objects=tuple(new if item is old else item for item in self.objects))
+
+    def relight(self, light: str) -> Scene:
+        return replace(self, light=light)
+
+    def render(self, path: CameraPath, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+        """Images, uint8 T×H×W×3, and z-depth in metres at the pixels' centres, float32 T×H×W.
+
+        A path without a lens gets the default one, fitted to the size.
+        """
+        images = np.empty((len(path), size[1], size[0], 3), np.uint8)
+        depths = np.empty(images.shape[:3], np.float32)
+        for frames, rays in _batches(path, size, OFFSETS):
+            faces, nearness = trace(self.solids, rays)
+            images[frames] = self._shader.paint(rays, faces, nearness)
+            depths[frames] = _depth(nearness)
+        return images, depths
+
+    def depths(self, path: CameraPath, size: tuple[int, int]) -> np.ndarray:
+        """The depth of `render` alone, several times faster."""
+        return np.concatenate([_depth(trace(self.solids, rays)[1]) for _, rays in _batches(path, size, CENTRE)])
+
+    def object_ids(self, path: CameraPath, size: tuple[int, int]) -> np.ndarray:
+        """Each pixel's index into `objects`, or -1 for the sky; int16 T×H×W."""
+        faces = [trace(self.solids, rays)[0][:, 0] for _, rays in _batches(path, size, CENTRE)]
+        return self.solids.face_owner[np.concatenate(faces)]
+
+    def mask(self, name: str, path: CameraPath, size: tuple[int, int]) -> np.ndarray:
+        """Where an object shows, without its shadow; bool T×H×W."""
+        return self.object_ids(path, size) == self.objects.index(self.find(name))
+
+    @cached_property
+    def solids(self) -> Solids:
+        return Solids(self.objects)
+
+    @cached_property
+    def _shader(self) -> FlatShader | RichShader:
+        if self.style == "simple":
+            return FlatShader(self.solids, LIGHTS[self.light])
+        indoors = self.kind == "room"
+        return RichShader(
+            self.solids, LIGHTS[self.light], float(np.hypot(*self.extent)) + (1 if indoors else 8), indoors
+        )
+
+
+def with_article(noun: str) -> str:
+    return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
+
+
+def _named(objects: Iterable[SceneObject]) -> Iterator[SceneObject]:
+    taken: set[str] = set()
+    for item in objects:
+        base = item.name or item.kind
+        name = next(name for n in count(1) if (name := f"{base} {n}" if n > 1 else base) not in taken)
+        taken.add(name)
+        yield item if name == item.name else replace(item, name=name)
+
+
+def _batches(path: CameraPath, size: tuple[int, int], offsets: np.ndarray) -> Iterator[tuple[slice, Rays]]:
+    path = path if path.has_lens else path.fitted(size[0] / size[1])
+    step = max(1, min(32, _BATCH_PIXELS // (size[0] * size[1])))
+    for start in range(0, len(path), step):
+        frames = slice(start, start + step)
+        yield frames, Rays(path[frames], size, offsets)
+
+
+def _depth(nearness: np.ndarray) -> np.ndarray:
+    centre = nearness[:, 0]
+    return np.divide(1, centre, out=np.full_like(centre, SKY_DEPTH), where=centre > 0)

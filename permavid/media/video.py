@@ -16,8 +16,10 @@ from .files import atomic, numbered_files
 from .images import IMAGE_SUFFIXES, as_image, read_image, size_of
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv")
-_BT709, _LIMITED_RANGE = 1, 1
+_BT709, _LIMITED_RANGE, _FULL_RANGE = 1, 1, 2
 """FFmpeg's codes for the colour tags."""
+_ACCURATE = 0x2 | 0x2000 | 0x40000
+"""FFmpeg's bilinear, full_chroma_int and accurate_rnd flags. Without them, decoding darkens by a level or two."""
 _KEYFRAME_INTERVAL = 48
 
 
@@ -49,14 +51,20 @@ def read_frames(source: str | Path, indices: Iterable[int] | None = None) -> Ite
         yield from map(read_image, chosen)
         return
     with _opened(source) as video:
-        yield from map(_upright, video.decode(video=0) if indices is None else _decode_at(video, indices, source))
+        shown, keys = _timestamps(video, source)
+    with _opened(source) as video:
+        if indices is None:
+            yield from map(_upright, video.decode(video=0))
+        else:
+            times = [shown[index] for index in _checked(indices, len(shown), source)]
+            yield from map(_upright, _decode_at(video, times, keys, source))
 
 
 def count_frames(source: str | Path) -> int:
     if Path(source).is_dir():
         return len(_image_files(source))
     with _opened(source) as video:
-        return len(_timestamps(video)[0])
+        return len(_timestamps(video, source)[0])
 
 
 def _add_stream(video: Any, size: tuple[int, int], fps: float, crf: int) -> Any:
@@ -97,25 +105,28 @@ def _opened(file: str | Path) -> Iterator[Any]:
         raise InputError(f"{file} can't be read as a video: {error.strerror}.") from None
 
 
-def _timestamps(video: Any) -> tuple[list[int], list[int]]:
+def _timestamps(video: Any, file: str | Path) -> tuple[list[int], list[int]]:
     """When each frame is shown, and each keyframe. This reads the packets without decoding them."""
-    shown, keys = [], []
-    for packet in video.demux(video=0):
-        if packet.size:
+    stream, shown, keys, end = video.streams.video[0], [], [], 0
+    for packet in video.demux(stream):
+        if packet.size and not packet.is_corrupt:
             time = packet.dts if packet.pts is None else packet.pts
+            if time is None:
+                raise InputError(f"{file} is a bare stream without times. Save it as an .mp4.")
             if packet.is_keyframe:
                 keys.append(time)
             if not packet.is_discard:
                 shown.append(time)
+            end = max(end, time + 2 * (packet.duration or 0))
+    if not keys or (len(shown) < stream.frames and end < (stream.duration or 0)):
+        raise InputError(f"{file} is cut short: it ends after {len(shown)} frames.")
     return sorted(shown), sorted(keys)
 
 
-def _decode_at(video: Any, indices: Iterable[int], file: str | Path) -> Iterator[av.VideoFrame]:
+def _decode_at(video: Any, times: Iterable[int], keys: list[int], file: str | Path) -> Iterator[av.VideoFrame]:
     """Decode onwards from the last frame, unless the next one lies behind it or beyond a keyframe."""
-    shown, keys = _timestamps(video)
     frame = None
-    for index in _checked(indices, len(shown), file):
-        time = shown[index]
+    for time in times:
         key = keys[max(bisect.bisect_right(keys, time) - 1, 0)]
         if frame is None or not key <= frame.pts <= time:
             video.seek(key, stream=video.streams.video[0])
@@ -123,12 +134,14 @@ def _decode_at(video: Any, indices: Iterable[int], file: str | Path) -> Iterator
         if frame is None or frame.pts != time:
             frame = next((candidate for candidate in decoded if candidate.pts >= time), None)
         if frame is None or frame.pts != time:
-            raise InputError(f"Frame {index} of {file} can't be found. The file is damaged, or doesn't allow seeking.")
+            raise InputError(f"{file} is damaged, or doesn't allow seeking. Save it again as an .mp4.")
         yield frame
 
 
 def _upright(frame: av.VideoFrame) -> np.ndarray:
-    return np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)))
+    # Unless it is given a range, PyAV 16 ignores the colour tags.
+    image = frame.to_ndarray(format="rgb24", interpolation=_ACCURATE, dst_color_range=_FULL_RANGE)
+    return np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90)))
 
 
 def _image_files(folder: str | Path) -> list[Path]:

@@ -21,6 +21,8 @@ _BT709, _LIMITED_RANGE, _FULL_RANGE = 1, 1, 2
 _ACCURATE = 0x2 | 0x2000 | 0x40000
 """FFmpeg's bilinear, full_chroma_int and accurate_rnd flags. Without them, decoding darkens by a level or two."""
 _KEYFRAME_INTERVAL = 48
+_SEEKABLE = ("mov", "matroska")
+"""The demuxers of MP4, MOV, MKV and WebM. In others, such as AVI, a packet's time doesn't identify its frame."""
 
 
 def write_video(file: str | Path, frames: Iterable[np.ndarray], fps: float = 16, *, crf: int = 16) -> None:
@@ -55,9 +57,12 @@ def read_frames(source: str | Path, indices: Iterable[int] | None = None) -> Ite
     with _opened(source) as video:
         if indices is None:
             yield from map(_upright, video.decode(video=0))
+            return
+        numbers = _checked(indices, len(shown), source)
+        if video.format.name.startswith(_SEEKABLE):
+            yield from map(_upright, _decode_at(video, [shown[number] for number in numbers], keys, source))
         else:
-            times = [shown[index] for index in _checked(indices, len(shown), source)]
-            yield from map(_upright, _decode_at(video, times, keys, source))
+            yield from map(_upright, _play_to(video, numbers))
 
 
 def count_frames(source: str | Path) -> int:
@@ -134,8 +139,15 @@ def _decode_at(video: Any, times: Iterable[int], keys: list[int], file: str | Pa
         if frame is None or frame.pts != time:
             frame = next((candidate for candidate in decoded if candidate.pts >= time), None)
         if frame is None or frame.pts != time:
-            raise InputError(f"{file} is damaged, or doesn't allow seeking. Save it again as an .mp4.")
+            raise InputError(f"{file} is damaged: a frame that it lists can't be decoded.")
         yield frame
+
+
+def _play_to(video: Any, numbers: list[int]) -> list[av.VideoFrame]:
+    wanted = set(numbers)
+    played = itertools.islice(video.decode(video=0), max(numbers, default=-1) + 1)
+    frames = {number: frame for number, frame in enumerate(played) if number in wanted}
+    return [frames[number] for number in numbers]
 
 
 def _upright(frame: av.VideoFrame) -> np.ndarray:

@@ -50,6 +50,17 @@ def test_seeking_gives_the_same_frames_as_playing(clip):
         next(read_frames(clip, [0, 120]))
 
 
+@pytest.mark.parametrize("name", ["a.avi", "a.ts"])
+def test_containers_without_exact_times(tmp_path, name):
+    with av.open(str(tmp_path / name), "w") as video:
+        stream = video.add_stream("libx264", rate=25, width=48, height=32)
+        for image in numbered(30):
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="rgb24")))
+        video.mux(stream.encode())
+    everything = np.array(list(read_frames(tmp_path / name)))
+    np.testing.assert_array_equal(list(read_frames(tmp_path / name, [22, 3, 29])), everything[[22, 3, 29]])
+
+
 def test_writing_holds_few_frames(tmp_path):
     tracemalloc.start()
     write_video(tmp_path / "a.mp4", numbered(200, (128, 128)), 16)

@@ -8,6 +8,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+import torch
 from pydantic import BaseModel, ConfigDict, ValidationError
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
@@ -19,7 +20,13 @@ from .architecture import HEAD_SIZE, Architecture, Part, Shape, adapter_shapes, 
 FORMAT_VERSION = 1
 METADATA_KEY = "permavid"
 _PREFIXES = ("model.diffusion_model.", "pipe.dit.", "pipe.vace.")
-_DTYPES = ("F64", "F32", "F16", "BF16", "F8_E4M3", "F8_E5M2")
+DTYPES = {
+    "F32": torch.float32,
+    "F16": torch.float16,
+    "BF16": torch.bfloat16,
+    "F8_E4M3": torch.float8_e4m3fn,
+    "F8_E5M2": torch.float8_e5m2,
+}
 
 
 class Settings(BaseModel):
@@ -31,6 +38,9 @@ class Settings(BaseModel):
     steps: int | None = None
     cfg: float | None = None
     shift: float | None = None
+    size: tuple[int, int] | None = None
+    """The width and height that it was trained at."""
+    chunk_frames: int | None = None
     uses_text: bool = True
     """False for a model trained on a text embedding of zeros, which needs no text encoder."""
     vae: str | None = None
@@ -59,7 +69,11 @@ class Header:
 
     source: Path
     tensors: Mapping[str, Stored]
-    settings: Settings
+    metadata: Mapping[str, str]
+
+    @property
+    def settings(self) -> Settings:
+        return _settings(self.metadata, self.source)
 
     def part(self, part: Part) -> dict[str, Stored]:
         return {name: stored for name, stored in self.tensors.items() if part_of(name) == part}
@@ -122,7 +136,7 @@ def read_header(source: Path) -> Header:
         if twice := tensors.keys() & found.keys():
             raise InputError(f"{source} holds {min(twice)} in more than one file. Name the file that you mean.")
         tensors |= found
-    return Header(source, tensors, _settings(metadata, source))
+    return Header(source, tensors, metadata)
 
 
 def load_tensors(tensors: Mapping[str, Stored], **options: Any) -> Iterator[tuple[str, Tensor]]:
@@ -201,7 +215,7 @@ def _check_tensors(tensors: Mapping[str, Stored], expected: Mapping[str, Shape],
     for name, stored in tensors.items():
         if stored.shape != expected[name]:
             raise InputError(f"{name} in {stored.file.name} has shape {stored.shape}, not {expected[name]}.")
-        if stored.dtype not in _DTYPES:
+        if stored.dtype not in DTYPES:
             raise InputError(f"{name} in {stored.file.name} is {stored.dtype}. Use a file that isn't quantised.")
 
 

@@ -73,13 +73,9 @@ class Conditioner:
         Every image is uint8 H×W×3, at a size that `model_size` gives.
         """
         frames, (height, width) = len(path), first_frame.shape[:2]
-        mask = torch.ones(latent_frames(frames), height, width)
-        mask[0] = float(frames > 1)  # The mask is sampled in time, and only a lone frame samples frame 0.
         inactive = self._encode(_followed_by(to_clip(first_frame[None]), 0.0, frames))
-        video = torch.cat([inactive, self._gray(frames, height, width), _fold(mask)], dim=1)
-        padding = (0, 0, 0, 0, 0, 0, 0, video.shape[1] - LATENT_CHANNELS)
-        stills = [functional.pad(self._still(image), padding) for image in references]
-        return Conditioning(torch.cat([*stills, video], dim=2), len(references), path)
+        stills = [self._still(image) for image in references]
+        return Conditioning(reference_context(inactive, self._gray(frames, height, width), stills), len(stills), path)
 
     @torch.no_grad()
     def from_control(self, video: np.ndarray, mask: np.ndarray) -> Conditioning:
@@ -107,6 +103,17 @@ class Conditioner:
         if len(self._latents) > CACHED_LATENTS:
             self._latents.popitem(last=False)
         return self._latents[key]
+
+
+def reference_context(inactive: Tensor, reactive: Tensor, references: Sequence[Tensor]) -> Tensor:
+    """B×96×(K+n)×h×w from the two clips' latents and one B×16×1×h×w latent for each reference.
+
+    The mask is 1 on the kept first frame too: VACE samples the mask in time, and never picks that frame.
+    """
+    mask = inactive.new_ones(len(inactive), CELL * CELL, *inactive.shape[2:])
+    video = torch.cat([inactive, reactive, mask], dim=1)
+    padding = (0, 0, 0, 0, 0, 0, 0, video.shape[1] - LATENT_CHANNELS)
+    return torch.cat([*(functional.pad(latent, padding) for latent in references), video], dim=2)
 
 
 def latent_frames(frames: int) -> int:

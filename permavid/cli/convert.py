@@ -1,0 +1,77 @@
+"""Merge a checkpoint with stock VACE into files that ComfyUI loads.
+
+Writes the model for the stock "Load Diffusion Model" node, and the camera adapter beside it. Weights are copied one
+tensor at a time, so the 14B model needs little memory.
+"""
+
+import argparse
+import json
+import shutil
+from pathlib import Path
+
+from ..errors import InputError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "checkpoint", nargs="?", default="released", help="a file or a Hugging Face name (default: the authors' file)"
+    )
+    parser.add_argument(
+        "--base-model",
+        metavar="MODEL",
+        help="Wan2.1-VACE as one file or a diffusers folder (default: stock VACE of the checkpoint's size)",
+    )
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the model's .safetensors file")
+    parser.add_argument(
+        "--adapter-out", type=Path, metavar="FILE", help="the camera adapter's file (default: NAME_camera.safetensors)"
+    )
+    parser.add_argument("--fp8", action="store_true", help="store the large matrices in 8 bits, at half the size")
+    parser.add_argument("--overwrite", action="store_true", help="replace files that exist")
+    parser.add_argument("--json", action="store_true", help="report as JSON")
+
+
+def run(args: argparse.Namespace) -> None:
+    files = {"model": args.out, "adapter": args.adapter_out or args.out.parent / f"{args.out.stem}_camera.safetensors"}
+    _check_outputs(list(files.values()), args.overwrite)
+    _convert(args, files["model"], files["adapter"])
+    if args.json:
+        print(json.dumps({role: {"file": str(file), "bytes": file.stat().st_size} for role, file in files.items()}))
+        return
+    for role, file in files.items():
+        print(f"{role}: {file} ({file.stat().st_size / 1e9:.2f} GB)")
+
+
+def _convert(args: argparse.Namespace, model_file: Path, adapter_file: Path) -> None:
+    from tqdm import tqdm
+
+    from ..generation.convert import byte_count, stored_types, write_streaming
+    from ..generation.diffusers_wan.sources import fetch_weights
+    from ..media.files import atomic
+
+    weights = fetch_weights(args.base_model, args.checkpoint)
+    if not weights.adapter:
+        raise InputError(f"{args.checkpoint} holds no camera adapter, so it is not a PermaVid checkpoint.")
+    tensors = {**weights.model, **weights.adapter}
+    if {model_file.resolve(), adapter_file.resolve()} & {stored.file.resolve() for stored in tensors.values()}:
+        raise InputError("The output would replace one of the inputs. Choose another name.")
+    types, metadata = stored_types(tensors, fp8=args.fp8), weights.settings.metadata()
+    total = byte_count(tensors, types)
+    with (
+        atomic(model_file) as model,
+        atomic(adapter_file) as adapter,
+        tqdm(total=total, unit="B", unit_scale=True, disable=None) as progress,
+    ):
+        if (free := shutil.disk_usage(model.parent).free) < total:
+            raise InputError(f"The result takes {total / 1e9:.1f} GB, and {model.parent} has {free / 1e9:.1f} GB free.")
+        write_streaming(adapter, weights.adapter, types, metadata, progress.update)
+        write_streaming(model, weights.model, types, metadata, progress.update)
+
+
+def _check_outputs(files: list[Path], overwrite: bool) -> None:
+    if files[0].resolve() == files[1].resolve():
+        raise InputError("The model and the adapter need different files.")
+    for file in files:
+        if file.suffix != ".safetensors" or file.is_dir():
+            raise InputError(f"{file} must be the name of a file that ends in .safetensors.")
+        if file.exists() and not overwrite:
+            raise InputError(f"{file} exists. Choose another name, or add --overwrite.")

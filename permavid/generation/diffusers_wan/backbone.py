@@ -1,0 +1,147 @@
+"""`Backbone` on diffusers' Wan."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from typing import Any, Literal, Protocol
+
+import torch
+from diffusers import FlowMatchEulerDiscreteScheduler, WanVACETransformer3DModel
+from torch import Tensor
+from torch.nn import functional
+
+from ...errors import InputError
+from ..adapter import CameraAdapter
+from ..conditioning import Conditioning
+from ..placement import CPU, fits, pick_device, pick_dtype, visiting
+from ..sampling import TEXT_TOKENS, Sampling, model_timestep, sigmas
+from .sources import ModelSources, fetch
+from .text import TextEncoder
+from .transformer import first_attention_shared, load_transformer, steps_cached, velocity
+from .vae import WanCodec, load_vae
+
+logger = logging.getLogger(__name__)
+
+Offload = Literal["auto", "none", "model", "block"]
+"""The transformer stays on the GPU, or is there while it samples, or goes there a block at a time."""
+ACTIVATION_BYTES_PER_WIDTH = 2.4e6
+"""Room for 30 copies of 40,000 tokens in 16 bits: 832x480, 49 frames and ten references, with some to spare."""
+OTHER_MODELS_BYTES = 8e9
+"""Room for the VAE or the depth model beside a transformer that stays."""
+
+
+class Codec(Protocol):
+    def encode(self, clip: Tensor) -> Tensor: ...
+
+    def decode(self, latents: Tensor) -> Tensor: ...
+
+
+class DiffusersBackbone:
+    def __init__(
+        self,
+        transformer: WanVACETransformer3DModel,
+        adapter: CameraAdapter | None,
+        codec: Codec,
+        text: Callable[[Sequence[str]], list[Tensor]] | None = None,
+        sampling: Sampling | None = None,
+        *,
+        device: torch.device = CPU,
+        offload: Offload = "auto",
+    ) -> None:
+        """`text` gives tokens × 4096 for each prompt. Without it the text is all zeros, and nothing is guided."""
+        self.transformer, self.adapter, self.codec, self.text = transformer, adapter, codec, text
+        self.sampling = sampling or Sampling()
+        self.device, self.dtype = device, transformer.patch_embedding.weight.dtype
+        self.offload = _fitting_offload(transformer, device) if offload == "auto" else offload
+        if self.offload == "none":
+            transformer.to(device)
+        elif self.offload == "block":
+            transformer.enable_group_offload(device, offload_type="block_level", num_blocks_per_group=1)
+
+    @classmethod
+    def load(
+        cls, sources: ModelSources, *, device: str = "auto", offload: Offload = "auto", **sampling: Any
+    ) -> DiffusersBackbone:
+        """`sampling` holds fields of `Sampling`. Those left out come from the checkpoint, or are the authors'."""
+        where, chosen = pick_device(device), Sampling(**sampling)
+        files, dtype = fetch(sources), pick_dtype(where)
+        stored = files.weights.settings.model_dump(include={"steps", "cfg", "shift"}, exclude_none=True)
+        codec = WanCodec(load_vae(files.vae, dtype), where)
+        transformer, adapter = load_transformer(files.weights, dtype), files.weights.load_adapter()
+        for lora in files.loras:
+            lora.merge_into(transformer)
+        text = TextEncoder(files.text_encoder, where) if files.text_encoder else None
+        adapter = adapter.to(dtype) if adapter else None
+        chosen = replace(chosen, **stored | sampling)
+        return cls(transformer, adapter, codec, text, chosen, device=where, offload=offload)
+
+    @property
+    def has_camera(self) -> bool:
+        return self.adapter is not None
+
+    def encode(self, clip: Tensor) -> Tensor:
+        return self.codec.encode(clip)
+
+    def decode(self, latents: Tensor) -> Tensor:
+        return self.codec.decode(latents)
+
+    @torch.no_grad()
+    def denoise(
+        self, conditioning: Conditioning, prompt: str, seed: int, on_step: Callable[[int, int], None]
+    ) -> Tensor:
+        on_step(0, self.sampling.steps)
+        texts, camera = self._texts(prompt), self._camera(conditioning)
+        context, latents = conditioning.context.to(self.device, self.dtype), conditioning.noise(seed).to(self.device)
+        scheduler = FlowMatchEulerDiscreteScheduler()
+        scheduler.set_timesteps(sigmas=sigmas(self.sampling.steps, self.sampling.shift)[:-1].tolist())
+        scheduler.set_begin_index(0)
+        with self._on_device(), steps_cached(self.transformer, self.sampling.step_cache):
+            for step, sigma in enumerate(scheduler.sigmas[:-1]):
+                guided = self._velocity(
+                    latents, sigma, texts if self.sampling.guides(step) else texts[:1], context, camera
+                )
+                latents = scheduler.step(guided, scheduler.timesteps[step], latents).prev_sample
+                on_step(step + 1, self.sampling.steps)
+        if not latents.isfinite().all():
+            raise InputError(f"The model gave NaN in {self.dtype}. Check its files, and the strength of any LoRA.")
+        return latents.cpu()
+
+    def _velocity(
+        self, latents: Tensor, sigma: Tensor, texts: list[Tensor], context: Tensor, camera: Tensor | None
+    ) -> Tensor:
+        """Guided if there is a second, negative text. The passes run in turn: a batch would double the memory."""
+        timestep, passes = model_timestep(sigma, self.dtype)[None].to(self.device), []
+        with first_attention_shared(self.transformer) if len(texts) > 1 else nullcontext():
+            for name, text in zip(("cond", "uncond"), texts, strict=False):
+                with self.transformer.cache_context(name):
+                    passes.append(velocity(self.transformer, latents.to(self.dtype), timestep, text, context, camera))
+        return torch.lerp(passes[-1].float(), passes[0].float(), self.sampling.cfg)
+
+    def _texts(self, prompt: str) -> list[Tensor]:
+        if self.text is None:
+            texts = [torch.zeros(0, self.transformer.config.text_dim)]
+        else:
+            texts = self.text([prompt] if self.sampling.cfg == 1 else [prompt, self.sampling.negative_prompt])
+        padded = (functional.pad(text, (0, 0, 0, TEXT_TOKENS - len(text))) for text in texts)
+        return [text[None].to(self.device, self.dtype) for text in padded]
+
+    def _camera(self, conditioning: Conditioning) -> Tensor | None:
+        if self.adapter is None:
+            return None
+        with visiting(self.adapter, self.device):
+            return self.adapter.features(conditioning)
+
+    def _on_device(self) -> AbstractContextManager[None]:
+        return visiting(self.transformer, self.device) if self.offload == "model" else nullcontext()
+
+
+def _fitting_offload(transformer: WanVACETransformer3DModel, device: torch.device) -> Offload:
+    activations = ACTIVATION_BYTES_PER_WIDTH * transformer.patch_embedding.out_channels
+    if fits(transformer, device, max(activations, OTHER_MODELS_BYTES)):
+        return "none"
+    offload: Offload = "model" if fits(transformer, device, activations) else "block"
+    logger.info("The GPU is too small to keep the model, so it is offloaded by %s.", offload)
+    return offload

@@ -1,0 +1,74 @@
+"""Edits from a text prompt, by Qwen-Image-Edit."""
+
+import gc
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from PIL import Image
+
+from ..errors import InputError
+from ..hub import locate
+from ..media.images import as_image
+from .placement import fits, pick_device
+
+if TYPE_CHECKING:
+    from diffusers import DiffusionPipeline
+
+QWEN_IMAGE_EDIT = "Qwen/Qwen-Image-Edit"
+WORKING_BYTES = 6e9
+
+
+@dataclass(frozen=True)
+class QwenEditor:
+    """`(image, prompt) -> image`, with the authors' settings. The result has the editor's own size.
+
+    The weights are loaded for each edit and dropped after it, since they are larger than the video model's.
+    """
+
+    model: str | Path = QWEN_IMAGE_EDIT
+    device: str = "auto"
+    steps: int = 50
+    cfg: float = 4.0
+    seed: int = 0
+
+    def __call__(self, image: np.ndarray, prompt: str) -> np.ndarray:
+        try:
+            return self._edit(image, prompt)
+        finally:
+            gc.collect()  # Offloading hooks tie the models into cycles.
+            torch.cuda.empty_cache()
+
+    def _edit(self, image: np.ndarray, prompt: str) -> np.ndarray:
+        result = self._load()(
+            image=Image.fromarray(image),
+            prompt=prompt,
+            negative_prompt=" " if self.cfg > 1 else None,
+            true_cfg_scale=self.cfg,
+            num_inference_steps=self.steps,
+            generator=torch.Generator().manual_seed(self.seed),
+        )
+        return as_image(result.images[0])
+
+    def _load(self) -> "DiffusionPipeline":
+        from diffusers import DiffusionPipeline
+
+        folder, device = editor_folder(self.model), pick_device(self.device)
+        pipeline = DiffusionPipeline.from_pretrained(folder, torch_dtype=torch.bfloat16, use_safetensors=True)
+        if device.type != "cuda":
+            return pipeline.to(device)
+        if fits(pipeline.transformer, device, WORKING_BYTES):
+            pipeline.enable_model_cpu_offload(device=device)
+        else:
+            pipeline.enable_sequential_cpu_offload(device=device)
+        return pipeline
+
+
+def editor_folder(model: str | Path) -> Path:
+    """The model on this disk. Its index is checked before its weights are fetched."""
+    index = locate(model, "model_index.json")
+    if index.name != "model_index.json" or b'"QwenImageEdit' not in index.read_bytes():
+        raise InputError(f"{model} is not a Qwen-Image-Edit model in diffusers' layout, such as {QWEN_IMAGE_EDIT}.")
+    return locate(model)

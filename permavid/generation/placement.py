@@ -1,0 +1,52 @@
+"""Where models run, in which precision, and how much of them stays on the GPU."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import nn
+
+from ..errors import InputError
+
+CPU = torch.device("cpu")
+
+
+def pick_device(name: str = "auto") -> torch.device:
+    """The named device, if this machine has it. `auto` is the best one."""
+    present = ["cuda"] * torch.cuda.is_available() + ["mps"] * torch.backends.mps.is_available() + ["cpu"]
+    names = present + [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    if name != "auto" and name not in names:
+        raise InputError(f"This machine has no device {name!r}. Use auto or one of: {', '.join(names)}.")
+    return torch.device(present[0] if name == "auto" else name)
+
+
+def pick_dtype(device: torch.device) -> torch.dtype:
+    """bf16 as in training, float16 on NVIDIA cards older than Ampere, float32 on a CPU."""
+    if device.type == "cpu":
+        return torch.float32
+    return (
+        torch.float16 if device.type == "cuda" and torch.cuda.get_device_capability(device)[0] < 8 else torch.bfloat16
+    )
+
+
+def fits(module: nn.Module, device: torch.device, working_bytes: float) -> bool:
+    """Whether the module's weights and this much more fit in what is free. Only CUDA has memory of its own."""
+    if device.type != "cuda":
+        return True
+    torch.cuda.empty_cache()
+    weights = sum(parameter.nbytes for parameter in module.parameters())
+    return weights + working_bytes <= torch.cuda.mem_get_info(device)[0]
+
+
+@contextmanager
+def visiting(module: nn.Module, device: torch.device) -> Iterator[None]:
+    """Have the module on the device for a while, and then back where it was."""
+    home = next(module.parameters()).device
+    try:
+        module.to(device)
+        yield
+    finally:
+        module.to(home)
+        torch.cuda.empty_cache()

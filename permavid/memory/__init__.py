@@ -1,4 +1,4 @@
-"""The RGB and depth banks: what is stored, what edits invalidate, what is retrieved, and how it looks from elsewhere."""
+"""The RGB and depth banks: what is stored, what edits invalidate, what is retrieved, and how it is warped."""
 
 from .banks import Memory
 from .index import Index

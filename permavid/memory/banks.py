@@ -20,6 +20,14 @@ from .segment import Segment
 from .warp import Source
 
 
+@dataclass(frozen=True)
+class Loss:
+    """The frames that one edit took out of each bank."""
+
+    rgb: np.ndarray
+    depth: np.ndarray
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Memory:
     """Immutable. Every frame of the video is an entry of both banks until an edit outdates it."""
@@ -30,6 +38,8 @@ class Memory:
     places: tuple[tuple[Segment, int], ...]
     """Each frame's file, and its position there."""
     cuts: tuple[Cut, ...] = ()
+    losses: tuple[Loss, ...] = ()
+    """One for each edit."""
 
     @classmethod
     def of(cls, records: Sequence[Record], size: Size) -> Memory:
@@ -74,17 +84,19 @@ class Memory:
 
     def with_edit(self, edit: Edit) -> Memory:
         """Replace the newest frame, and outdate what the edit's scope says."""
-        records, index, cuts = (*self.records, edit), self.index, self.cuts
-        if edit.scope == "none":
-            return replace(self, records=records)
+        index, places, cuts = self.index, self.places, self.cuts
         if edit.scope == "global":
             index = index.without_colour()
         if edit.scope == "local" and edit.frame > 0:
             cut = Cut.of(index, edit.mask, self.depth(edit.frame), edit.segment.read("depth", 0), edit.geometry)
             index, cuts = cut.applied_to(index), (*cuts, cut)
-        entry = _entries(Frames((edit.segment,)), self.size, age=int(index.age[-1]))
-        index = Index.concatenate([index[:-1], entry]) if edit.frame else entry
-        return Memory(self.size, records, index, (*self.places[:-1], (edit.segment, 0)), cuts)
+        if edit.scope != "none":
+            entry = _entries(Frames((edit.segment,)), self.size, age=int(index.age[-1]))
+            index = Index.concatenate([index[:-1], entry]) if edit.frame else entry
+            places = (*places[:-1], (edit.segment, 0))
+        lost = (self.index.rgb_valid & ~index.rgb_valid, self.index.depth_valid & ~index.depth_valid)
+        losses = (*self.losses, Loss(*map(np.flatnonzero, lost)))
+        return Memory(self.size, (*self.records, edit), index, places, cuts, losses)
 
     def frame(self, frame: int) -> np.ndarray:
         """A frame as the video shows it."""

@@ -9,7 +9,7 @@ from ..camera import CameraPath
 from ..errors import InputError
 from ..limits import MAX_REFERENCES
 from .index import Index
-from .shortlist import shortlist
+from .shortlist import shortlist, spread
 from .visibility import Survey, cover
 
 Modality = Literal["rgb", "depth"]
@@ -53,11 +53,11 @@ def retrieve(index: Index, path: CameraPath, retrieval: Retrieval) -> list[Refer
         return []
     if retrieval.memory == "entangled":
         index = replace(index, rgb_valid=np.ones_like(index.rgb_valid))
-    views = path[_spread(np.arange(1, len(path)) if len(path) > 1 else np.arange(1), _VIEWS)]
+    views = path[spread(np.arange(1, len(path)) if len(path) > 1 else np.arange(1), _VIEWS)]
     frames = _candidates(index, views)
     if len(frames) == 1:
         return []
-    surveyors = _spread(frames, _SURVEYORS) if retrieval.use_depth else frames[-1:]
+    surveyors = spread(frames, _SURVEYORS) if retrieval.use_depth else frames[-1:]
     surveyed = index if retrieval.use_depth else replace(index, nearness=np.zeros_like(index.nearness))
     sightings = Survey.of(surveyed, surveyors, views, _CELLS).shown_by(frames, retrieval.use_depth)
     table = sightings.table(sightings.weight)
@@ -67,11 +67,6 @@ def retrieve(index: Index, path: CameraPath, retrieval: Retrieval) -> list[Refer
     worth = np.where(index.rgb_valid[frames], 1, _DEPTH_WORTH).astype(np.float32)
     picks = _pick(table[eligible] * worth[:, None], table[-1], retrieval)
     return [Reference(int(frame), "rgb" if index.rgb_valid[frame] else "depth") for frame in np.sort(frames[picks])]
-
-
-def _spread(items: np.ndarray, count: int) -> np.ndarray:
-    """At most `count` evenly spaced items, the last among them."""
-    return items[np.linspace(len(items) - 1, 0, min(count, len(items))).round().astype(int)[::-1]]
 
 
 def _candidates(index: Index, views: CameraPath) -> np.ndarray:

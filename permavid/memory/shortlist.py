@@ -30,6 +30,11 @@ def shortlist(index: Index, frames: np.ndarray, views: CameraPath, count: int) -
     return frames[np.sort(distinct)]
 
 
+def spread(items: np.ndarray, count: int) -> np.ndarray:
+    """At most `count` evenly spaced items, the last among them."""
+    return items[np.linspace(len(items) - 1, 0, min(count, len(items))).round().astype(int)[::-1]]
+
+
 def _first_of_each(centres: np.ndarray, axes: np.ndarray) -> np.ndarray:
     keys = np.rint(centres / _POSITION_STEP).astype(np.int64) @ _HASH[:3]
     keys += np.rint(axes / _AXIS_STEP).astype(np.int64) @ _HASH[3:]

@@ -1,0 +1,68 @@
+"""What memory holds, in figures."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from .. import loop
+from ..camera import CameraPath
+from ..memory import Index, Reference, Retrieval
+from ..memory.geometry import grid
+from ..memory.shortlist import spread
+from ..world import World
+
+_COVERAGE_CELLS, _COVERAGE_FRAMES = 3000, 200
+
+
+def summary(world: World, path: CameraPath | None = None, retrieval: Retrieval | None = None) -> dict[str, Any]:
+    """JSON-ready figures. With a path: the references of its first chunk, and memory's coverage of its frames."""
+    index = world.memory.index
+    report: dict[str, Any] = {
+        "frames": len(world),
+        "size": list(world.size),
+        "prompt": world.prompt,
+        "version": world.memory.version,
+        "rgb_entries": int(index.rgb_valid.sum()),
+        "depth_entries": int(index.depth_valid.sum()),
+        "edits": [
+            {
+                "frame": edit.frame,
+                "scope": edit.scope,
+                "geometry": edit.geometry,
+                "area": float(edit.mask.mean()),
+                "rgb_invalidated": len(loss.rgb),
+                "depth_invalidated": len(loss.depth),
+            }
+            for edit, loss in zip(world.edits, world.memory.losses, strict=True)
+        ],
+    }
+    if path is not None:
+        report["references"] = [asdict(reference) for reference in next_references(world, path, retrieval)]
+        report["coverage"] = _coverage(world, path)
+    return report
+
+
+def next_references(world: World, path: CameraPath, retrieval: Retrieval | None) -> list[Reference]:
+    request = world.request((loop.split(path) or [path])[0])
+    return request.memory.retrieve(request.path, retrieval or Retrieval())
+
+
+def states(index: Index) -> list[str]:
+    """How each frame would be given as a reference: `rgb`, `depth` or `invalid`."""
+    return np.select([index.rgb_valid, index.depth_valid], ["rgb", "depth"], "invalid").tolist()
+
+
+def _coverage(world: World, path: CameraPath) -> list[dict[str, float]]:
+    """The share of each coming frame that memory has in colour, and as depth alone. A long path is sampled."""
+    world, path = world.facing(path)
+    frames = spread(np.arange(len(path)), _COVERAGE_FRAMES)
+    seen = world.memory.render(path[frames], grid(_COVERAGE_CELLS, world.size))
+    return [
+        {
+            "frame": len(world) - 1 + int(frame),
+            "rgb": float(known.mean()),
+            "depth": float((~known & (depth > 0)).mean()),
+        }
+        for frame, known, depth in zip(frames, seen.known, seen.depth, strict=True)
+    ]

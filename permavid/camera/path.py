@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -55,6 +56,27 @@ class CameraPath:
         from .script import follow, parse_script
 
         return follow(parse_script(text, frames))
+
+    @classmethod
+    def load(cls, source: str | Path, *, camera: str | None = None, mirror_vertical: bool = False) -> CameraPath:
+        """Every pose in a camera file of any known format, or in the folder that holds one.
+
+        `camera` picks one of a ReCamMaster or UE-Mem file's cameras. `mirror_vertical` reads a UE-Mem file as the
+        released weights were trained, with climbs and descents swapped.
+        """
+        from .formats.loading import load_path
+
+        return load_path(Path(source), camera, mirror_vertical)
+
+    def save(self, file: str | Path, *, overwrite: bool = False) -> None:
+        """Write RealEstate10K pose rows, which `load` and CameraCtrl read."""
+        from .formats.tables import write_rows
+
+        if Path(file).suffix.lower() in (".json", ".npy"):
+            raise InputError(f"Pose rows are plain text, so {file} would not load again. Use a name ending in .txt.")
+        if Path(file).exists() and not overwrite:
+            raise InputError(f"{file} already exists. Choose another name, or ask to overwrite it.")
+        write_rows(file, self)
 
     @classmethod
     def concatenate(cls, paths: Sequence[CameraPath]) -> CameraPath:

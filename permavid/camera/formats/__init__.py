@@ -1,0 +1,1 @@
+"""Camera files. Each reader converts axes, units and direction once, into a `CameraPath`."""

@@ -1,0 +1,125 @@
+"""nerfstudio's `transforms.json` and viewer paths: camera to world, with OpenGL axes."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import AfterValidator, BaseModel, Field, PositiveFloat
+
+from ...errors import InputError
+from ..path import CameraPath
+from .text import natural_key, write_text
+from .transforms import in_fractions
+
+_FLIP_Y_AND_Z = np.array([1, -1, -1, 1])
+Lens = tuple[float, float, float, float]
+
+
+def _as_matrix(values: list) -> list[float]:
+    flat = np.ravel(values).tolist()
+    if len(flat) not in (12, 16):
+        raise ValueError(f"a pose has 12 or 16 numbers, not {len(flat)}")
+    return flat if len(flat) == 16 else [*flat, 0, 0, 0, 1]
+
+
+_Matrix = Annotated[list[list[float]] | list[float], AfterValidator(_as_matrix)]
+_Radians = Annotated[float, Field(gt=0, lt=np.pi)]
+
+
+class _LensFields(BaseModel):
+    """They may stand at the top of the file, in a frame, or both."""
+
+    fl_x: PositiveFloat | None = None
+    fl_y: PositiveFloat | None = None
+    cx: float | None = None
+    cy: float | None = None
+    w: PositiveFloat | None = None
+    h: PositiveFloat | None = None
+    camera_angle_x: _Radians | None = None
+    camera_angle_y: _Radians | None = None
+
+    def lens(self) -> Lens | None:
+        """With no size the principal point is the centre; with no shape at all the picture is square, as NeRF's are."""
+        width, height = self.w or 2 * (self.cx or 0), self.h or 2 * (self.cy or 0)
+        if self.fl_x and width and height:
+            centre = (width / 2 if self.cx is None else self.cx, height / 2 if self.cy is None else self.cy)
+            return tuple(in_fractions((self.fl_x, self.fl_y or self.fl_x, *centre), (width, height)))
+        if not self.camera_angle_x:
+            return None
+        fx, aspect = _focal(self.camera_angle_x), width / height if width and height else 1
+        return fx, _focal(self.camera_angle_y) if self.camera_angle_y else fx * aspect, 0.5, 0.5
+
+
+class _Frame(_LensFields):
+    transform_matrix: _Matrix
+    file_path: str = ""
+
+
+class _Transforms(_LensFields):
+    frames: list[_Frame]
+
+
+class _ViewerPose(BaseModel):
+    camera_to_world: _Matrix
+    fov: Annotated[float, Field(gt=0, lt=180)] | None = None
+    aspect: PositiveFloat = 1
+
+
+class _ViewerPath(BaseModel):
+    camera_path: list[_ViewerPose]
+    render_width: PositiveFloat | None = None
+    render_height: PositiveFloat | None = None
+
+    def lens(self, pose: _ViewerPose) -> Lens | None:
+        """`fov` is vertical. The render size counts over `aspect`, which older viewers leave at 1."""
+        if pose.fov is None:
+            return None
+        aspect = self.render_width / self.render_height if self.render_width and self.render_height else pose.aspect
+        fy = _focal(np.radians(pose.fov))
+        return fy / np.float64(aspect), fy, 0.5, 0.5
+
+
+def from_transforms(document: dict[str, Any]) -> CameraPath:
+    """In image-name order, as nerfstudio reads them: its converters list the frames in the order of registration."""
+    transforms = _Transforms.model_validate(document)
+    frames = sorted(transforms.frames, key=lambda frame: natural_key(frame.file_path))
+    own_fields = (frame.model_dump(include=set(_LensFields.model_fields), exclude_none=True) for frame in frames)
+    lenses = [transforms.model_copy(update=fields).lens() for fields in own_fields]
+    return _from_opengl([frame.transform_matrix for frame in frames], lenses)
+
+
+def from_viewer_path(document: dict[str, Any]) -> CameraPath:
+    viewer = _ViewerPath.model_validate(document)
+    poses = viewer.camera_path
+    return _from_opengl([pose.camera_to_world for pose in poses], [viewer.lens(pose) for pose in poses])
+
+
+def write_transforms(
+    file: str | Path, path: CameraPath, names: Sequence[str], size: tuple[int, int], ply: str | None = None
+) -> None:
+    """`names`, one image a pose, and the point cloud `ply` are paths from the file's folder."""
+    pixels = path.intrinsics * np.tile(size, 2)
+    lenses = [dict(zip(("fl_x", "fl_y", "cx", "cy"), lens, strict=True)) for lens in pixels.tolist()]
+    shared = lenses[0] if (pixels == pixels[0]).all() else {}
+    frames = [
+        {"file_path": name, "transform_matrix": (pose * _FLIP_Y_AND_Z + 0.0).tolist(), **({} if shared else lens)}
+        for name, pose, lens in zip(names, path.camera_to_world, lenses, strict=True)
+    ]
+    cloud = {"ply_file_path": ply} if ply else {}
+    document = {"camera_model": "OPENCV", "w": int(size[0]), "h": int(size[1]), **shared, **cloud, "frames": frames}
+    write_text(file, json.dumps(document, indent=1))
+
+
+def _from_opengl(matrices: list[Any], lenses: list[Lens | None]) -> CameraPath:
+    known = [lens for lens in lenses if lens is not None]
+    if known and len(known) < len(lenses):
+        raise InputError(f"Camera pose {lenses.index(None)} has no focal length, although others have.")
+    return CameraPath(np.reshape(matrices, (-1, 4, 4)) * _FLIP_Y_AND_Z, known or None)
+
+
+def _focal(field_of_view: float) -> float:
+    return 0.5 / np.tan(field_of_view / 2)

@@ -1,0 +1,61 @@
+"""Text files, as editors and spreadsheets save them."""
+
+from __future__ import annotations
+
+import csv
+import json
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from ...errors import InputError
+from ...media.files import atomic
+
+_COMMENT = re.compile(r'^[\s",;]*#|\s#\s')
+_OTHER_DELIMITER = re.compile(r';|[0-9"]\s+[-+0-9"]')
+_SEMICOLON_OR_SPACES = re.compile(r"\s*;\s*|\s+")
+
+
+def read_text(file: Path) -> str:
+    data = file.read_bytes()
+    return data.decode(json.detect_encoding(data), errors="replace")
+
+
+def write_text(file: str | Path, text: str) -> None:
+    with atomic(file) as partial:
+        partial.write_text(text, encoding="utf-8", newline="\n")
+
+
+def natural_key(name: str) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name.lower())
+
+
+def split_cells(line: str) -> list[str]:
+    """The cells of a line, without its comment. Between semicolons, tabs or spaces, a comma is a decimal one."""
+    line = _COMMENT.split(line, maxsplit=1)[0].strip(" \t,;")
+    if "," in line and not _OTHER_DELIMITER.search(line):
+        cells = next(csv.reader([line], skipinitialspace=True))
+    else:
+        cells = _SEMICOLON_OR_SPACES.split(line)
+    return [cell.strip(' \t"') for cell in cells] if line.strip('",; \t') else []
+
+
+def as_number(cell: str) -> float | None:
+    """A cell's value, with a decimal point or comma; None if it is no number."""
+    try:
+        return float(cell.replace(",", ".").replace("\u2212", "-"))
+    except ValueError:
+        return None
+
+
+def numbers(cells: Sequence[str], line: int) -> list[float]:
+    values = [value for cell in cells if (value := as_number(cell)) is not None]
+    if len(values) < len(cells):
+        bad = next(cell for cell in cells if as_number(cell) is None)
+        raise InputError(f"Line {line} has {bad[:40]!r} where a number belongs.")
+    return values
+
+
+def line_of(values: Iterable[float]) -> str:
+    """Numbers with every digit that is needed to read them back."""
+    return " ".join(repr(float(value) + 0.0) for value in values)

@@ -1,0 +1,106 @@
+"""Unreal Engine cameras: UE-Mem's `pose.json` and ReCamMaster's `camera_extrinsics.json`.
+
+Unreal is left-handed, with X forward, Y right and Z up, in centimetres. A path's world has the axes X, Y and -Z.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import warnings
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import BaseModel, BeforeValidator, Field, FiniteFloat, TypeAdapter
+from scipy.spatial.transform import Rotation
+
+from ...errors import InputError
+from ..checks import check_count
+from ..path import CameraPath
+from .text import write_text
+from .transforms import from_parts
+
+ACTOR = "CineCameraActor"
+_CENTIMETRES_PER_METRE = np.array([100.0, 100.0, -100.0])
+_Y_DOWN_TO_Z_DOWN = np.eye(4)[[2, 0, 1, 3]]
+
+
+class _ActorPose(BaseModel):
+    position: tuple[FiniteFloat, FiniteFloat, FiniteFloat]
+    rotation: tuple[FiniteFloat, FiniteFloat, FiniteFloat]
+
+
+_MatrixText = Annotated[
+    list[float],
+    Field(min_length=16, max_length=16),
+    BeforeValidator(lambda text: re.findall(r"[^][,\s]+", str(text))),
+]
+_ACTOR_POSES = TypeAdapter(dict[int, _ActorPose])
+_RECAMMASTER_FRAMES = TypeAdapter(dict[str, dict[str, _MatrixText]])
+
+
+def from_unreal(positions: ArrayLike, rotations: ArrayLike, *, mirror_vertical: bool = False) -> CameraPath:
+    """From (N, 3) centimetres and (N, 3) pitch, yaw and roll in degrees.
+
+    `mirror_vertical` reads a climb as a descent, as the released weights were trained.
+    """
+    forward_right_down = Rotation.from_euler("ZYX", np.asarray(rotations)[:, [1, 0, 2]], degrees=True).as_matrix()
+    scale = np.abs(_CENTIMETRES_PER_METRE) if mirror_vertical else _CENTIMETRES_PER_METRE
+    return CameraPath(from_parts(forward_right_down[:, :, [1, 2, 0]], np.asarray(positions) / scale))
+
+
+def to_unreal(path: CameraPath) -> tuple[np.ndarray, np.ndarray]:
+    """The positions and rotations from which `from_unreal` makes this path."""
+    with warnings.catch_warnings():
+        # Looking straight up or down, yaw and roll are one angle; either split is the same rotation.
+        warnings.filterwarnings("ignore", "Gimbal lock")
+        angles = Rotation.from_matrix(path.camera_to_world[:, :3, [2, 0, 1]]).as_euler("ZYX", degrees=True)
+    return path.camera_to_world[:, :3, 3] * _CENTIMETRES_PER_METRE, angles[:, [1, 0, 2]]
+
+
+def with_z_down(path: CameraPath) -> CameraPath:
+    """The same motion, from a world whose +y is down into the one that Unreal's files describe."""
+    return CameraPath.unchecked(_Y_DOWN_TO_Z_DOWN @ path.camera_to_world, path.lenses)
+
+
+def write_unreal_poses(file: str | Path, path: CameraPath) -> None:
+    """UE-Mem's `pose.json`. It has no place for a lens."""
+    frames = {
+        str(frame): {"position": position.tolist(), "rotation": rotation.tolist(), "scale": [1, 1, 1]}
+        for frame, (position, rotation) in enumerate(zip(*to_unreal(path), strict=True))
+    }
+    write_text(file, json.dumps({ACTOR: frames}))
+
+
+def from_actors(document: dict[str, Any], camera: str | None, mirror_vertical: bool) -> CameraPath:
+    """UE-Mem: `{actor: {frame number: {position, rotation}}}`."""
+    actor = _chosen(camera or (ACTOR if ACTOR in document else None), list(document))
+    poses = [pose for _, pose in sorted(_ACTOR_POSES.validate_python(document[actor]).items())]
+    check_count(len(poses))
+    return from_unreal([p.position for p in poses], [p.rotation for p in poses], mirror_vertical=mirror_vertical)
+
+
+def is_recammaster(document: dict[str, Any]) -> bool:
+    return all(re.fullmatch(r"frame[0-9]{1,9}", key) for key in document)
+
+
+def from_recammaster(document: dict[str, Any], camera: str | None) -> CameraPath:
+    """`{"frame0": {camera: text}}`, where the text has the rows forward, right, up and position."""
+    frames = _RECAMMASTER_FRAMES.validate_python(document)
+    keys = sorted(frames, key=lambda key: int(key.removeprefix("frame")))
+    name = _chosen(camera, sorted(frames[keys[0]]))
+    if missing := [key for key in keys if name not in frames[key]]:
+        raise InputError(f"{missing[0]} has no camera {name!r}.")
+    forward, right, up, position = np.reshape([frames[key][name] for key in keys], (-1, 4, 4))[:, :, :3].swapaxes(0, 1)
+    rotations = np.stack([right, -up, forward], axis=2) * np.sign(_CENTIMETRES_PER_METRE)[:, None]
+    return CameraPath(from_parts(rotations, position / _CENTIMETRES_PER_METRE))
+
+
+def _chosen(camera: str | None, names: list[str]) -> str:
+    if not names:
+        raise InputError("It holds no camera.")
+    if camera is not None and camera not in names:
+        raise InputError(f"It has no camera {camera!r}; choose from {', '.join(names)}.")
+    return camera or names[0]

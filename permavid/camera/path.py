@@ -90,7 +90,7 @@ class CameraPath:
 
     def __getitem__(self, frames: int | slice | Sequence[int] | np.ndarray) -> CameraPath:
         """Some of the poses, always as a path."""
-        index = frames if isinstance(frames, slice) else np.atleast_1d(frames)
+        index = [frames] if isinstance(frames, (int, np.integer)) else frames
         return self.unchecked(self.camera_to_world[index], self.intrinsics[index] if self.has_lens else None)
 
     def __repr__(self) -> str:

@@ -1,16 +1,17 @@
-"""The grammar of an edit step: `edit: PROMPT`, then any of `image=`, `mask=`, `scope=` and `caption=`."""
+"""The grammar of an edit step: `edit: PROMPT`, then any of `image=`, `mask=`, `scope=`, `caption=` and `seed=`."""
 
 from __future__ import annotations
 
 import re
+from typing import Any
 
-from .source import Source, Span
+from .source import STEP_END, Source
 from .steps import SCOPES, EditStep
 
-_OPTION = r"(image|mask|scope|caption) *="
+_OPTION = rf"(?:(?:image|mask|scope|caption|seed) *=|seed +[0-9]+ *(?:{STEP_END}))"
 _BARE_END = rf"[,;\n]|(?<=[ :])(?:{_OPTION}|(?:#+|//)(?=[ \n]|\Z))"
 """A comment needs a space on both sides here, so that '#ff0000' can be part of a prompt."""
-_QUOTED_END = rf"(?= *(?:[,;\n#]|//|\Z|{_OPTION}))"
+_QUOTED_END = rf"(?= *(?:{STEP_END}|{_OPTION}))"
 _QUOTED = (
     r'"(?:[^"]|"")*"',
     r"[“„”][^“”]*[”“]",
@@ -19,7 +20,7 @@ _QUOTED = (
     r"«[^«»]*»",
     r"「[^「」]*」",
 )
-_UNCLOSED = re.compile(r"""["“„«「][^"“”»」]*|['‘][^'’]*""")
+_UNCLOSED = re.compile(r"""["“„«「][^"“”»」]*|['‘][^'’0-9][^'’]*""")
 _IMAGE_NAME = re.compile(r"\S+\.(png|jpe?g|webp|bmp|tiff?)", re.IGNORECASE)
 
 
@@ -28,15 +29,28 @@ def read_edit(source: Source) -> EditStep | None:
     start = source.next_word()
     if not source.take(r"edit *:"):
         return None
-    values = {} if source.sees(_OPTION) else _read_subject(source)
-    while option := source.take(_OPTION):
-        name, value = option[1], _read_value(source)
-        if name in values or not value:
-            raise source.error((option.start(), source.position), f"give {name}= once, with a value.")
-        if name == "scope" and value.lower() not in SCOPES:
-            raise source.error((option.start(), source.position), f"the scope is one of {', '.join(SCOPES)}.")
-        values[name] = value.lower() if name == "scope" else value
-    return _checked(source, values, (start, source.position))
+    fields: dict[str, Any] = {} if source.sees(_OPTION) else _read_subject(source)
+    while source.sees(_OPTION):
+        option_start = source.next_word()
+        name, value = _read_option(source)
+        span = (option_start, source.position)
+        if name in fields or value == "":
+            raise source.error(span, f"give {name}= once, with a {'number' if name == 'seed' else 'value'}.")
+        if name == "scope" and value not in SCOPES:
+            raise source.error(span, f"the scope is one of {', '.join(SCOPES)}.")
+        fields[name] = value
+    span = (start, source.position)
+    if ("prompt" in fields) == ("image" in fields):
+        raise source.error(span, "an edit takes either a prompt or image=FILE. Use caption= to describe an image.")
+    return EditStep(**fields, span=span)
+
+
+def _read_option(source: Source) -> tuple[str, str | int]:
+    if (seed := source.take_seed()) is not None:
+        return "seed", seed
+    label = source.take(r"([a-z]+) *=")
+    name, value = label[1] if label else "seed", _read_value(source)
+    return name, {"scope": value.lower(), "seed": ""}.get(name, value)
 
 
 def _read_subject(source: Source) -> dict[str, str]:
@@ -56,9 +70,3 @@ def _read_value(source: Source) -> str:
         raise source.error((start, end), "this quote is never closed, or other words follow it.")
     source.position = end if end > start else source.position
     return " ".join(source.text[start:end].splitlines())
-
-
-def _checked(source: Source, values: dict[str, str], span: Span) -> EditStep:
-    if ("prompt" in values) == ("image" in values):
-        raise source.error(span, "an edit takes either a prompt or image=FILE. Use caption= to describe an image.")
-    return EditStep(**values, span=span)

@@ -8,17 +8,14 @@ from typing import Any
 
 from ...limits import MAX_FRAMES
 from .motions import AXIS_WORDS, LOOK_KEYS, TRAVEL_KEYS, Glide, GoBack, Key, Motion, Retrace
-from .source import ScriptError, Source
+from .source import NUMBER, STEP_END, ScriptError, Source
 from .steps import EditStep, Move, Step
 
 DEFAULT_METRES = 1.0
 DEFAULT_DEGREES = 30.0
 _LARGEST_AMOUNT = 1e6
-_LARGEST_SEED = 2**64 - 1
 
-_NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?"
 _WORD_END = r"(?![a-z])"
-_STEP_END = r"[,;\n#]|//|\Z"
 _LOOK_LETTERS = {"l": "right", "j": "left", "i": "up", "k": "down"}
 _KEY = rf"({'|'.join([*LOOK_KEYS, *_LOOK_LETTERS, *TRAVEL_KEYS, 'v'])}){_WORD_END}"
 _SYNONYMS = {
@@ -57,25 +54,19 @@ class MoveReader:
         start = source.next_word()
         if key := source.take(_KEY):
             motion = self._read_key(source, key)
-            frames, seed = self.key_frames, _read_seed(source)
+            frames, seed = self.key_frames, source.take_seed()
         elif fields := _read_action(source):
             _read_modifiers(source, fields)
             frames, seed = fields.pop("frames", self.default_frames), fields.pop("seed", None)
             motion = GoBack(**fields) if "frame" in fields else Glide(**fields)
         else:
             raise _unknown_move(source, previous)
-        if not source.sees(_STEP_END):
-            raise source.error(
-                source.until(_STEP_END),
-                "this doesn't belong to the move before it. Put a comma between steps; a move looks like "
-                "'w-49-0.05' or 'forward 2 and turn left 30 for 49 frames ease seed 7'.",
-            )
         return Move(motion, frames, seed, (start, source.position))
 
     def _read_key(self, source: Source, key: re.Match[str]) -> Motion:
         name = _LOOK_LETTERS.get(key[1], key[1])
         kind = "travel" if name in TRAVEL_KEYS else "look"
-        numbers = source.take(rf"- *({_NUMBER})(?: *- *([-+]?{_NUMBER}))?") or source.take(rf"([0-9]+) +({_NUMBER})")
+        numbers = source.take(rf"- *({NUMBER})(?: *- *([-+]?{NUMBER}))?") or source.take(rf"([0-9]+) +({NUMBER})")
         if numbers:
             self.key_frames = _frame_count(source, numbers)
         if numbers and numbers[2]:
@@ -85,16 +76,16 @@ class MoveReader:
 
 def _read_action(source: Source) -> dict[str, Any]:
     """The fields that the move's first words set; empty if they are no move."""
-    if back := source.take(rf"(?:(?:go +)?back|return) +to +(?:(?:the +)?start|(?:frame *)?({_NUMBER}))"):
-        return {"frame": _whole(source, back, 0, MAX_FRAMES, "a frame number") if back[1] else 0}
+    if back := source.take(rf"(?:(?:go +)?back|return) +to +(?:(?:the +)?start|(?:frame *)?({NUMBER}))"):
+        return {"frame": source.whole(back, 0, MAX_FRAMES, "a frame number") if back[1] else 0}
     if source.take("hold" + _WORD_END):
-        length = source.take(rf"(?:- *)?({_NUMBER})(?: *frames?)?")
+        length = source.take(rf"(?:- *)?({NUMBER})(?: *frames?)?")
         return {"forward": 0.0} | ({"frames": _frame_count(source, length)} if length else {})
     fields = _read_part(source)
     while fields and (joiner := source.take(rf"[+&]|(?:and|while){_WORD_END}")):
         part = _read_part(source)
         if not part or part.keys() & fields.keys():
-            span = (joiner.start(), source.position if part else source.until(_STEP_END)[1])
+            span = (joiner.start(), source.position if part else source.until(STEP_END)[1])
             raise source.error(span, f"combine different moves out of {', '.join(AXIS_WORDS)}, each once.")
         fields |= part
     return fields
@@ -111,7 +102,7 @@ def _read_part(source: Source) -> dict[str, Any]:
 
 def _read_amount(source: Source, angle: bool) -> float:
     """Degrees or metres. A number that counts frames is left for the modifiers."""
-    number = None if source.sees(rf"{_NUMBER} *frame") else source.take(rf"(?:by +)?({_NUMBER})")
+    number = None if source.sees(rf"{NUMBER} *frame") else source.take(rf"(?:by +)?({NUMBER})")
     if not number:
         return DEFAULT_DEGREES if angle else DEFAULT_METRES
     units = _ANGLES if angle else _DISTANCES
@@ -121,12 +112,12 @@ def _read_amount(source: Source, angle: bool) -> float:
 
 def _read_pivot(source: Source) -> dict[str, Any]:
     fields: dict[str, Any] = {}
-    if point := source.take(rf"a?round +({_NUMBER}) +({_NUMBER})"):
+    if point := source.take(rf"a?round +({NUMBER}) +({NUMBER})"):
         fields["pivot"] = (float(point[1]), float(point[2]))
         if max(fields["pivot"]) > 1:
             raise source.error(point.span(), "give the point as fractions of the picture: 0.5 0.5 is its centre.")
     if word := source.take("radius" + _WORD_END):
-        fields["radius"] = _read_amount(source, angle=False) if source.sees(_NUMBER) else 0
+        fields["radius"] = _read_amount(source, angle=False) if source.sees(NUMBER) else 0
         if not fields["radius"]:
             raise source.error((word.start(), source.position), "the radius is a number of metres above 0.")
     return fields
@@ -135,31 +126,19 @@ def _read_pivot(source: Source) -> dict[str, Any]:
 def _read_modifiers(source: Source, fields: dict[str, Any]) -> None:
     """Length, easing and seed, in any order, each once."""
     while True:
-        if "frames" not in fields and (length := source.take(rf"(?:(?:for|in|over) +)?({_NUMBER}) *frames?")):
+        if "frames" not in fields and (length := source.take(rf"(?:(?:for|in|over) +)?({NUMBER}) *frames?")):
             fields["frames"] = _frame_count(source, length)
         elif "easing" not in fields and source.take(rf"(?:with +)?eas(?:ed?|ing){_WORD_END}"):
             side = source.take(rf"(?:- *)?(?:in[- ]+(?:and +)?out|(in(?! *[0-9])|out)){_WORD_END}")
             fields["easing"] = f"ease {side[1]}" if side and side[1] else "ease"
-        elif "seed" not in fields and (seed := _read_seed(source)) is not None:
+        elif "seed" not in fields and (seed := source.take_seed()) is not None:
             fields["seed"] = seed
         else:
             return
 
 
-def _read_seed(source: Source) -> int | None:
-    seed = source.take(rf"seed *(?:[=:] *)?({_NUMBER})")
-    return _whole(source, seed, 0, _LARGEST_SEED, "a seed") if seed else None
-
-
 def _frame_count(source: Source, match: re.Match[str]) -> int:
-    return _whole(source, match, 2, MAX_FRAMES, "a move's length in frames")
-
-
-def _whole(source: Source, match: re.Match[str], low: int, high: int, name: str) -> int:
-    digits = re.fullmatch(r"([0-9]{1,20})(?:\.0*)?", match[1])
-    if not digits or not low <= int(digits[1]) <= high:
-        raise source.error(match.span(1), f"{name} is a whole number from {low} to {high:,}.")
-    return int(digits[1])
+    return source.whole(match, 2, MAX_FRAMES, "a move's length in frames")
 
 
 def _amount(source: Source, match: re.Match[str], group: int = 1) -> float:
@@ -169,7 +148,7 @@ def _amount(source: Source, match: re.Match[str], group: int = 1) -> float:
 
 
 def _unknown_move(source: Source, previous: Step | None) -> ScriptError:
-    start, end = source.until(_STEP_END)
+    start, end = source.until(STEP_END)
     phrases = [words for both in AXIS_WORDS.values() for words in both] + ["hold", "go back to frame", "edit:"]
     typed = re.split("[-0-9]", source.plain[start:end])[0].strip()[:40]
     if isinstance(previous, EditStep) and "\n" not in source.plain[previous.span[1] : start]:

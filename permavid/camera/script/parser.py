@@ -6,7 +6,7 @@ from ...limits import MAX_FRAMES, MAX_SCRIPT_CHARACTERS
 from ..path import DEFAULT_MOVE_FRAMES
 from .edits import read_edit
 from .moves import MoveReader
-from .source import ScriptError, Source
+from .source import STEP_END, ScriptError, Source
 from .steps import Move, Step
 
 _BETWEEN_STEPS = r"[,;\n ]+|(?:#|//).*"
@@ -20,6 +20,7 @@ def parse_script(text: str, frames: int = DEFAULT_MOVE_FRAMES) -> tuple[Step, ..
     total = 1
     while _find_step(source):
         step = read_edit(source) or moves.read(source, steps[-1] if steps else None)
+        _check_step_ends(source)
         steps.append(step)
         total += step.frames - 1 if isinstance(step, Move) else 0
         if total > MAX_FRAMES:
@@ -35,6 +36,15 @@ def _check_sizes(text: str, frames: int) -> None:
         raise ScriptError(message, (MAX_SCRIPT_CHARACTERS, len(text)))
     if not 2 <= frames <= MAX_FRAMES:
         raise ScriptError(f"The default length of a move must be 2 to {MAX_FRAMES:,} frames, not {frames}.")
+
+
+def _check_step_ends(source: Source) -> None:
+    if not source.sees(STEP_END):
+        raise source.error(
+            source.until(STEP_END),
+            "this doesn't belong to the step before it. Put a comma between steps; a move looks like "
+            "'w-49-0.05' or 'forward 2 and turn left 30 for 49 frames ease seed 7'.",
+        )
 
 
 def _find_step(source: Source) -> bool:

@@ -10,6 +10,9 @@ from ...errors import InputError
 Span = tuple[int, int]
 """Start and end, as character offsets into the script."""
 
+NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?"
+STEP_END = r"[,;\n#]|//|\Z"
+_LARGEST_SEED = 2**64 - 1
 _PLAIN = {"\u2212": "-", "、": ",", "。": ".", "º": "°"} | dict.fromkeys("\r\v\f\x85\u2028\u2029", "\n")
 _SPACES = re.compile(" *")
 
@@ -36,6 +39,17 @@ class Source:
         if match:
             self.position = match.end()
         return match
+
+    def take_seed(self) -> int | None:
+        seed = self.take(rf"seed *(?:[=:] *)?([-+]?{NUMBER})")
+        return self.whole(seed, 0, _LARGEST_SEED, "a seed") if seed else None
+
+    def whole(self, match: re.Match[str], low: int, high: int, name: str) -> int:
+        """The first group of a match, as a whole number within bounds."""
+        digits = re.fullmatch(r"([0-9]{1,20})(?:\.0*)?", match[1])
+        if not digits or not low <= int(digits[1]) <= high:
+            raise self.error(match.span(1), f"{name} is a whole number from {low} to {high:,}.")
+        return int(digits[1])
 
     def sees(self, pattern: str) -> bool:
         return re.compile(pattern).match(self.plain, self.next_word()) is not None

@@ -42,7 +42,7 @@ class Move:
 class EditStep:
     """An edit of the newest frame: a `prompt` for an image editor, or the file name of a ready `image`.
 
-    `mask` is a file name too. `caption` describes the video from here on.
+    `mask` is a file name too. `caption` describes the video from here on. `seed` is the image editor's.
     """
 
     prompt: str | None = None
@@ -50,6 +50,7 @@ class EditStep:
     mask: str | None = None
     scope: str = "auto"
     caption: str | None = None
+    seed: int | None = None
     span: Span = field(default=(0, 0), compare=False)
 
     @property
@@ -57,7 +58,9 @@ class EditStep:
         """A script that gives this step by itself."""
         values = {"": self.prompt, "image=": self.image, "mask=": self.mask, "caption=": self.caption}
         words = [label + '"' + value.replace('"', '""') + '"' for label, value in values.items() if value]
-        return " ".join(["edit:", *words, *([] if self.scope == "auto" else [f"scope={self.scope}"])])
+        words += [] if self.scope == "auto" else [f"scope={self.scope}"]
+        words += [] if self.seed is None else [f"seed={self.seed}"]
+        return " ".join(["edit:", *words])
 
 
 Step = Move | EditStep

@@ -7,7 +7,6 @@ import numpy as np
 
 from ..camera import CameraPath
 from ..errors import InputError
-from .floor import Floor
 from .layouts import Random, pick, random_object
 from .lights import LIGHTS
 from .objects import COLOURS
@@ -68,7 +67,7 @@ def _noticeable(scene: Scene, view: CameraPath) -> np.ndarray:
 
 
 def _add(scene: Scene, view: CameraPath, rng: Random) -> SceneEdit | None:
-    floor, camera = Floor.empty(scene.extent).under(scene.solids), view.camera_to_world[0]
+    floor, camera = scene.floor, view.camera_to_world[0]
     eye, heading = camera[::2, 3], np.arctan2(camera[0, 2], camera[2, 2])
     spread = 0.6 * np.arctan(0.5 / view.intrinsics[0, 0])
     for _ in range(60):

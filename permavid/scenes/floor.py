@@ -8,7 +8,7 @@ import numpy as np
 from .objects import SceneObject
 from .solids import Solids
 
-_ANKLE, _HEAD = 0.1, 1.95
+_ANKLE, HEAD = 0.1, 1.95
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class Floor:
     def footprint(self, solids: Solids) -> np.ndarray:
         """The cells in which the solids would stop a walker."""
         covered, middle = np.zeros(self.blocked.shape, np.uint8), (np.array(self.blocked.shape[::-1]) - 1) / 2
-        for outline in solids.outlines(_ANKLE, _HEAD):
+        for outline in solids.outlines(_ANKLE, HEAD):
             cv2.fillConvexPoly(covered, np.rint(outline / self.cell + middle).astype(np.int32), (1,))
         return covered.astype(bool)
 

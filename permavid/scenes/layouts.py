@@ -1,6 +1,8 @@
 """Scenes from seeds."""
 
 import colorsys
+import itertools
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar, get_args
 
@@ -38,8 +40,8 @@ def make_scene(seed: int, kind: Kind = "outdoor", style: Style = "rich", light: 
     if seed < 0:
         raise InputError(f"a scene's seed can't be negative, as {seed} is")
     rng = np.random.default_rng([seed, get_args(Kind).index(kind)])
-    scene = _simple(rng, kind) if style == "simple" else _room(rng) if kind == "room" else _square(rng)
-    return scene.relight(light)
+    builders = {"rich": {"room": _room, "outdoor": _square}, "simple": {"room": _simple_room, "outdoor": _ring}}
+    return builders[style][kind](rng).relight(light)
 
 
 def random_object(rng: Random, kind: Kind, style: Style) -> SceneObject:
@@ -49,7 +51,7 @@ def random_object(rng: Random, kind: Kind, style: Style) -> SceneObject:
         return pick(rng, makers)(_paint(rng))
     name, width = pick(rng, list(_BLOCKS)), rng.uniform(1.0, 1.6)
     size = (width, rng.uniform(1.3, 2.6), width)
-    return SceneObject(name, (Part(_BLOCKS[name], size, (0, 0, 0), Material(_hue(rng, (0.6, 1), (0.55, 1)))),))
+    return SceneObject(name, (Part(_BLOCKS[name], size, (0, 0, 0), Material(_bold(rng))),))
 
 
 def pick(rng: Random, options: Sequence[T]) -> T:
@@ -65,12 +67,16 @@ def _hue(rng: Random, saturation: tuple[float, float], value: tuple[float, float
     return int(red * 255), int(green * 255), int(blue * 255)
 
 
+def _bold(rng: Random) -> Colour:
+    return _hue(rng, (0.55, 1), (0.5, 1))
+
+
 def _side(extent: Extent, yaw: int) -> tuple[float, float]:
     """Half the length of the side that a camera with this yaw faces, and its distance."""
     return extent if yaw % 180 == 0 else extent[::-1]
 
 
-def _against(item: SceneObject, yaw: int, along: float, distance: float) -> SceneObject:
+def _against(item: SceneObject, yaw: float, along: float, distance: float) -> SceneObject:
     x, _, z, _ = pose(0, 0, yaw) @ (along, 0, distance, 1)
     return item.placed(x, z, yaw)
 
@@ -92,23 +98,34 @@ def _slab(kind: str, extent: Extent, base: float, material: Material) -> SceneOb
     return SceneObject(kind, (Part("box", (2 * extent[0], 0.2, 2 * extent[1]), (0, base, 0), material),), fixed=True)
 
 
-def _simple(rng: Random, kind: Kind) -> Scene:
-    indoors = kind == "room"
-    half_x, half_z = rng.uniform(4, 5.5, 2) if indoors else rng.uniform(5, 7, 2)
-    extent, span = (half_x, half_z), (half_x + 1, half_z + 1)
-    fixed = [_slab("floor", span, -0.2, Material(_hue(rng, (0.2, 0.7), (0.35, 0.7))))]
-    if indoors:
-        fixed.append(_slab("ceiling", span, 3.4, Material(_hue(rng, (0.1, 0.5), (0.8, 1)))))
+def _simple_room(rng: Random) -> Scene:
+    extent = (rng.uniform(4, 5.5), rng.uniform(4, 5.5))
+    span = (extent[0] + 1, extent[1] + 1)
+    fixed = [
+        _slab("floor", span, -0.2, Material(_hue(rng, (0.2, 0.7), (0.35, 0.7)))),
+        _slab("ceiling", span, 3.4, Material(_hue(rng, (0.1, 0.5), (0.8, 1)))),
+    ]
     for yaw in _SIDES:
         half, distance = _side(extent, yaw)
         joint = rng.uniform(-0.4, 0.4) * half
         for left, right in ((-half - 0.5, joint), (joint, half + 0.5)):
-            size = (right - left, 3.5 if indoors else rng.uniform(2.2, 5.5), 0.5)
-            wall = Part("box", size, (0, 0, 0.25), Material(_hue(rng, (0.5, 1), (0.5, 1))))
+            wall = Part("box", (right - left, 3.5, 0.5), (0, 0, 0.25), Material(_bold(rng)))
             fixed.append(_against(SceneObject("wall", (wall,), fixed=True), yaw, (left + right) / 2, distance))
-    blocks = [random_object(rng, kind, "simple") for _ in range(rng.integers(3, 6))]
-    setting = "A room of plain shapes" if indoors else "A yard of plain shapes"
-    return Scene(setting, kind, "simple", extent, _scatter(rng, extent, fixed, blocks, 0.3, 2.2))
+    blocks = [random_object(rng, "room", "simple") for _ in range(rng.integers(3, 6))]
+    return Scene("A room of plain shapes", "room", "simple", extent, _scatter(rng, extent, fixed, blocks, 0.3, 2.2))
+
+
+def _ring(rng: Random) -> Scene:
+    """Boxes round the start, against the sky. Most are near one colour, so that one view hints at the others."""
+    sky, count = _hue(rng, (0.1, 0.6), (0.6, 1)), rng.integers(7, 11)
+    main = next(colour for _ in itertools.count() if math.dist(colour := _bold(rng), sky) > 130)
+    objects = [_slab("ground", (300, 300), -0.2, Material(_hue(rng, (0.2, 0.7), (0.3, 0.7))))]
+    for yaw in (np.arange(count) + rng.uniform(-0.25, 0.25, count)) * 360 / count + rng.uniform(0, 360):
+        distance, (red, green, blue) = rng.uniform(3.5, 7), np.clip(main + rng.integers(-25, 26, 3), 0, 255).tolist()
+        size = (2 * distance * np.tan(np.radians(rng.uniform(15, 40) / 2)), rng.uniform(1, 2.2 + distance / 2), 1.2)
+        box = Part("box", size, (0, 0, 0.6), Material((red, green, blue) if rng.random() < 2 / 3 else _bold(rng)))
+        objects.append(_against(SceneObject("box", (box,)), yaw, 0, distance))
+    return Scene("A ring of plain boxes", "outdoor", "simple", (8.0, 8.0), tuple(objects), sky=sky)
 
 
 def _square(rng: Random) -> Scene:

@@ -26,6 +26,9 @@ class Light:
     zenith: Colour
     horizon: Colour
     cloud: Colour
+    tint: Vector
+    """With `veil`, all that a simple scene takes from the light: its colours become colour × tint + veil."""
+    veil: float = 0.0
     lamps: float = 0.0
     """How brightly lamps and windows shine, from 0 to 1."""
     visibility: float = 900.0
@@ -49,6 +52,7 @@ LIGHTS = {
         zenith=(58, 122, 216),
         horizon=(196, 220, 242),
         cloud=(255, 255, 255),
+        tint=(1, 1, 1),
     ),
     "dawn": Light(
         phrase="at dawn",
@@ -60,6 +64,7 @@ LIGHTS = {
         zenith=(112, 122, 200),
         horizon=(252, 196, 196),
         cloud=(255, 218, 206),
+        tint=(0.85, 0.6, 0.9),
         lamps=0.2,
         visibility=260,
     ),
@@ -73,6 +78,7 @@ LIGHTS = {
         zenith=(58, 54, 126),
         horizon=(255, 152, 86),
         cloud=(250, 138, 124),
+        tint=(1.0, 0.58, 0.3),
         lamps=0.8,
         visibility=500,
     ),
@@ -86,6 +92,7 @@ LIGHTS = {
         zenith=(8, 12, 38),
         horizon=(32, 44, 88),
         cloud=(46, 56, 92),
+        tint=(0.25, 0.32, 0.58),
         lamps=1.0,
         stars=True,
     ),
@@ -99,6 +106,8 @@ LIGHTS = {
         zenith=(186, 194, 202),
         horizon=(208, 213, 216),
         cloud=(204, 209, 214),
+        tint=(0.45, 0.5, 0.45),
+        veil=90,
         lamps=0.3,
         visibility=14,
     ),
@@ -112,6 +121,8 @@ LIGHTS = {
         zenith=(140, 166, 204),
         horizon=(226, 232, 242),
         cloud=(240, 243, 250),
+        tint=(0.5, 0.6, 0.75),
+        veil=75,
         lamps=0.3,
         visibility=110,
         snow=True,

@@ -12,6 +12,8 @@ import numpy as np
 
 from ..camera import CameraPath
 from ..errors import InputError
+from ..media.images import SKY
+from .floor import Floor
 from .lights import LIGHTS
 from .objects import Colour, SceneObject, as_colour, pose
 from .shading import OFFSETS, FlatShader, RichShader
@@ -22,7 +24,6 @@ Kind = Literal["room", "outdoor"]
 Style = Literal["rich", "simple"]
 
 EYE_HEIGHT = 1.6
-SKY_DEPTH = 1000.0
 _BATCH_PIXELS = 50_000  # Small frames are traced several at once.
 
 
@@ -38,6 +39,8 @@ class Scene:
     """A walker stays within this many metres of the origin, along x and along z."""
     objects: tuple[SceneObject, ...]
     light: str = "day"
+    sky: Colour = (150, 190, 235)
+    """The plain sky of a simple scene, by day."""
 
     def __post_init__(self) -> None:
         if self.light not in LIGHTS:
@@ -114,9 +117,13 @@ class Scene:
         return Solids(self.objects)
 
     @cached_property
+    def floor(self) -> Floor:
+        return Floor.empty(self.extent).under(self.solids)
+
+    @cached_property
     def _shader(self) -> FlatShader | RichShader:
         if self.style == "simple":
-            return FlatShader(self.solids, LIGHTS[self.light])
+            return FlatShader(self.solids, LIGHTS[self.light], self.sky)
         indoors = self.kind == "room"
         return RichShader(
             self.solids, LIGHTS[self.light], float(np.hypot(*self.extent)) + (1 if indoors else 8), indoors
@@ -146,4 +153,4 @@ def _batches(path: CameraPath, size: tuple[int, int], offsets: np.ndarray) -> It
 
 def _depth(nearness: np.ndarray) -> np.ndarray:
     centre = nearness[:, 0]
-    return np.divide(1, centre, out=np.full_like(centre, SKY_DEPTH), where=centre > 0)
+    return np.divide(1, centre, out=np.full_like(centre, SKY), where=centre > 0)

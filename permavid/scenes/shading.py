@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from .lights import Light, sky_colours
+from .objects import Colour
 from .shadows import Plan, SunShadows
 from .solids import Solids
 from .surfaces import Surfaces, dot
@@ -34,17 +35,15 @@ def _snowed(colours: np.ndarray, normals: np.ndarray) -> np.ndarray:
 
 
 class FlatShader:
-    """One colour for each face, and one for the sky."""
+    """One colour for each face, and one for the sky. A light is a tint on all of them."""
 
-    def __init__(self, solids: Solids, light: Light) -> None:
-        normals = solids.planes[:, :3].T.astype(np.float32)
-        colours = np.array([part.material.colour for part in solids.parts], np.float32)[solids.face_part].T
-        colours = (_snowed(colours, normals) if light.snow else colours) * np.sqrt(_daylight(light, normals, 1, 1))
-        colours += (_column(light.horizon) - colours) * (8 / (8 + light.visibility))
-        colours[:, 0] = np.mean([light.zenith, light.horizon], axis=0)
+    def __init__(self, solids: Solids, light: Light, sky: Colour) -> None:
+        colours = np.array([sky, *(solids.parts[part].material.colour for part in solids.face_part[1:])], np.float32)
+        colours[1:] *= 0.86 + solids.planes[1:, :3] @ [[-0.1], [-0.1], [-0.06]]
+        colours = colours * light.tint + light.veil
         # Four 16-bit channels in one word, so that a pixel's rays are summed with one addition each.
-        channels = np.zeros((colours.shape[1], 4), np.uint16)
-        channels[:, :3] = colours.T.clip(0, 255).round()
+        channels = np.zeros((len(colours), 4), np.uint16)
+        channels[:, :3] = colours.clip(0, 255).round()
         self._palette = channels.view(np.uint64)[:, 0]
 
     def paint(self, rays: Rays, faces: np.ndarray, nearness: np.ndarray) -> np.ndarray:

@@ -22,7 +22,7 @@ class SunShadows:
         sun[:3, 3] = -sun[:3, 2] * _SUN_DISTANCE
         half_height = reach * (np.sin(np.radians(light.elevation)) + 0.3)
         lens = np.array([_SUN_DISTANCE / (2 * reach), _SUN_DISTANCE / (2 * half_height), 0.5, 0.5])
-        self._nearness = trace(solids, Rays(CameraPath([sun], lens), (_SUN_TEXELS, _SUN_TEXELS)))[1][0, 0]
+        self._nearness = trace(solids, Rays(CameraPath.unchecked(sun[None], lens), (_SUN_TEXELS, _SUN_TEXELS)))[1][0, 0]
         self._nearness[[0, 1, -2, -1]] = self._nearness[:, [0, 1, -2, -1]] = 0
         self._project = (np.linalg.inv(sun)[:3] * np.append(lens[:2] * _SUN_TEXELS, 1)[:, None]).astype(np.float32)
         self._lift = float(3.2 * max(reach, half_height) / _SUN_TEXELS)

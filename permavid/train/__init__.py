@@ -1,0 +1,1 @@
+"""Training: data synthesis, datasets and the trainer."""

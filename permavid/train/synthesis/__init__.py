@@ -1,0 +1,1 @@
+"""Synthesis of long, revisiting clips with exact depth and poses, in the layout of UE-Mem."""

@@ -1,0 +1,67 @@
+"""One clip, from its number to its files."""
+
+import zipfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from ...camera import CameraPath
+from ...camera.formats.unreal import with_z_down, write_unreal_poses
+from ...media.images import write_image
+from ...media.video import write_video
+from ...memory.geometry import nearest
+from ...memory.pictures import depth_pictures
+from ..clips.layout import DEPTH_VIDEO, METRIC_DEPTH, POSES, RGB, ClipInfo, add_depth, read_depths
+from .measures import PROXY_SIZE, coverage, revisit_rate
+from .policies import walk
+from .report import PLAN, draw_plan
+from .routes import Routes
+from .settings import Settings
+from .simulator import Simulator
+
+_GRAY_SPAN = 48  # Frames of the depth video that share one gray scale, as a chunk's do at inference.
+
+
+def record_clip(simulator: Simulator, settings: Settings, number: int, folder: Path) -> tuple[str, ClipInfo]:
+    """Writes all but `clip.json`, and returns the stage's name and what that file should say."""
+    rng, (width, height) = np.random.default_rng([settings.seed, number]), settings.size
+    folder.mkdir(parents=True)
+    with simulator.visit(rng) as stage:
+        routes = Routes(stage.floor)
+        poses = walk(routes, settings.motion, settings.frames, rng)
+        path = CameraPath(poses, (0.5, 0.5 * width / height, 0.5, 0.5))  # 90 degrees wide, with square pixels.
+        proxies = _write_pixels(stage.film(path, settings.size), folder, settings.crf)
+    write_video(folder / DEPTH_VIDEO, _gray_frames(folder / METRIC_DEPTH, len(path)), crf=settings.crf)
+    write_unreal_poses(folder / POSES, with_z_down(path))
+    write_image(folder / PLAN, draw_plan(routes, path))
+    trail = poses[:, :3:2, 3]
+    return stage.name, ClipInfo(
+        number=number,
+        caption=settings.caption or stage.description,
+        intrinsics=path.intrinsics[0].tolist(),
+        frames=len(path),
+        revisit_rate=revisit_rate(path, proxies),
+        coverage=coverage(routes.places, trail),
+        metres_walked=np.linalg.norm(np.diff(trail, axis=0), axis=1).sum(),
+    )
+
+
+def _write_pixels(shots: Iterable[tuple[np.ndarray, np.ndarray]], folder: Path, crf: int) -> np.ndarray:
+    """Streams colour and depth to disk, and returns small copies of the depth maps."""
+    proxies = []
+
+    def images(archive: zipfile.ZipFile) -> Iterator[np.ndarray]:
+        for frame, (image, depth) in enumerate(shots):
+            add_depth(archive, frame, depth)
+            proxies.append(nearest(depth, PROXY_SIZE))
+            yield image
+
+    with zipfile.ZipFile(folder / METRIC_DEPTH, "w") as archive:
+        write_video(folder / RGB, images(archive), crf=crf)
+    return np.array(proxies)
+
+
+def _gray_frames(file: Path, frames: int) -> Iterator[np.ndarray]:
+    for start in range(0, frames, _GRAY_SPAN):
+        yield from depth_pictures(read_depths(file, range(start, min(start + _GRAY_SPAN, frames))))

@@ -1,0 +1,43 @@
+"""Everything that decides what a dataset's clips hold."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ...errors import InputError
+from ...limits import MAX_FRAMES, MAX_SIDE
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    simulator: Literal["procedural", "unreal"] = "procedural"
+    style: Literal["rich", "simple"] = "rich"
+    scenes: Literal["mixed", "room", "outdoor"] = "mixed"
+    motion: Literal["navigate", "script"] = "navigate"
+    """The explorer and the tracker in turn, or steady moves like those of a camera script."""
+    size: tuple[int, int] = (832, 480)
+    frames: int = 1000
+    crf: int = 16
+    """Video quality. 0 keeps every RGB value, which tiny frames need: halved chroma would smear whole objects."""
+    seed: int = 0
+    caption: str = ""
+    """For every clip, in place of the scene's description."""
+    caption_model: str = ""
+    """Qwen3-VL weights that caption each clip from its first frame."""
+
+    def __post_init__(self) -> None:
+        if not all(16 <= side <= MAX_SIDE for side in self.size):
+            raise InputError(f"Width and height must be from 16 to {MAX_SIDE}, not {self.size[0]}x{self.size[1]}.")
+        if not 2 <= self.frames <= MAX_FRAMES:
+            raise InputError(f"A clip must have from 2 to {MAX_FRAMES:,} frames, not {self.frames:,}.")
+        if self.seed < 0:
+            raise InputError(f"The seed must be 0 or more, not {self.seed}.")
+        if self.caption and self.caption_model:
+            raise InputError("Give --caption or --caption-model, not both.")
+        if self.simulator == "unreal" and not (self.caption or self.caption_model):
+            raise InputError("An Unreal level has no description of its own. Add --caption TEXT or --caption-model.")
+
+
+PRESETS = {
+    "paper": Settings(),
+    "miniature": Settings(style="simple", scenes="outdoor", motion="script", size=(64, 32), frames=129, crf=0),
+}

@@ -1,0 +1,45 @@
+"""Collecting rows, and writing them as Markdown."""
+
+import sys
+from collections.abc import Iterable
+from contextlib import redirect_stdout
+from importlib import import_module
+
+from .. import Options, Row
+
+_HEADINGS = ("Work", "PermaVid", "Baseline", "Ratio", "Target", "Notes")
+_VERDICTS = {True: "met", False: "**missed**", None: ""}
+
+
+def rows_of(name: str, options: Options) -> list[Row]:
+    """Whatever a baseline prints stays out of the table."""
+    with redirect_stdout(sys.stderr):
+        return list(import_module(f"..{name}", __package__).measure(options))
+
+
+def markdown(rows: Iterable[Row]) -> str:
+    lines = [_HEADINGS, ("---",) * len(_HEADINGS), *map(_cells, rows)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    return f"{seconds * 1000:.3g} ms" if seconds < 0.1 else f"{seconds:.2f} s" if seconds < 10 else f"{seconds:.0f} s"
+
+
+def _cells(row: Row) -> tuple[str, ...]:
+    target = _joined([f"{row.target_ratio:g}×" if row.target_ratio else "", duration(row.target_seconds)], ", ")
+    checks = [text if passed else f"**not** {text}" for text, passed in row.checks.items()]
+    return (
+        row.work,
+        duration(row.seconds),
+        _joined([row.baseline, duration(row.baseline_seconds)], ": "),
+        "" if row.ratio is None else f"{row.ratio:.2f}×" if row.ratio < 10 else f"{row.ratio:.0f}×",
+        _joined([target, _VERDICTS[row.met]], ": "),
+        _joined([*checks, row.note], "; "),
+    )
+
+
+def _joined(parts: Iterable[str], separator: str) -> str:
+    return separator.join(filter(None, parts))

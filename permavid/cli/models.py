@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import hashlib
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,8 +12,6 @@ from ..hub import locate
 from ..limits import MAX_REFERENCES
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from ..depth import DepthPredictor
     from ..generation.captions import QwenCaptioner
     from ..generation.checkpoint import Settings
@@ -25,9 +22,15 @@ if TYPE_CHECKING:
 
 _SAMPLING = ("steps", "cfg", "shift", "negative_prompt", "guidance_interval", "step_cache")
 _SAMPLED_BYTES = 1 << 16
+_DEPTH_MODEL = "small-metric"
 
 
-def add_model_options(parser: argparse.ArgumentParser) -> None:
+def add_model_options(parser: argparse.ArgumentParser, video: bool = True) -> None:
+    """Without `video`, only the options of the depth model, the editor and the captioner."""
+    if not video:
+        parser.set_defaults(generator="preview", offload="auto")
+        _add_other_models(parser.add_argument_group("models", "Each MODEL is a local path or a Hugging Face name."))
+        return
     _add_weights(parser.add_argument_group("video model", "Each MODEL is a local path or a Hugging Face name."))
     _add_sampling(parser.add_argument_group("sampling", "A checkpoint trained by PermaVid brings its own defaults."))
     _add_memory(parser.add_argument_group("memory"))
@@ -36,8 +39,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
 
 def check_models(args: argparse.Namespace) -> None:
     """Refuse bad settings and bad local files. Nothing is downloaded, and no weights are loaded."""
-    _retrieval(args)
-    if Path(args.depth_model).is_absolute() or not any(character in args.depth_model for character in "/."):
+    if args.depth_model and (Path(args.depth_model).is_absolute() or set(args.depth_model).isdisjoint("/.")):
         _check_depth_model(args.depth_model)
     for model in (args.editor, args.captioner):
         if model != "none" and (Path(model).is_absolute() or model.count("/") != 1):
@@ -62,12 +64,15 @@ def load_generator(args: argparse.Namespace) -> Generator:
     return make_generator(backbone, _generator_name(args), retrieval=_retrieval(args), depth_only=args.depth_only)
 
 
-def load_predictor(args: argparse.Namespace) -> DepthPredictor | None:
-    """Loaded now, so that it can't fail after a chunk's work. `preview` knows its depth, so there it waits for use."""
-    if args.depth_model == "none":
+def load_predictor(args: argparse.Namespace, needed: bool = True) -> DepthPredictor | None:
+    """The depth model that the user named. If they named none, the default one loads only where it is `needed`."""
+    if args.depth_model == "none" or not (args.depth_model or needed):
         return None
-    predictor = _LazyPredictor(args)
-    return predictor if args.generator == "preview" else predictor.loaded
+    from ..depth import VideoDepthAnything
+    from ..generation.placement import pick_device
+
+    name, device = args.depth_model or _DEPTH_MODEL, pick_device(args.device)
+    return VideoDepthAnything.load(name, device=device, offload=args.offload != "none")
 
 
 def load_editor(args: argparse.Namespace) -> QwenEditor | None:
@@ -125,6 +130,12 @@ def _add_weights(group: argparse._ArgumentGroup) -> None:
     group.add_argument(
         "--lora", type=_lora, action="append", default=[], metavar="MODEL[:STRENGTH]", help="may be given several times"
     )
+    group.add_argument(
+        "--offload",
+        choices=("auto", "none", "model", "block"),
+        default="auto",
+        help="keep the model on the GPU, move it there to sample, or move a block at a time (default: what fits)",
+    )
 
 
 def _add_sampling(group: argparse._ArgumentGroup) -> None:
@@ -170,10 +181,9 @@ def _add_memory(group: argparse._ArgumentGroup) -> None:
 def _add_other_models(group: argparse._ArgumentGroup) -> None:
     group.add_argument(
         "--depth-model",
-        default="small-metric",
         metavar="MODEL",
         help="Video Depth Anything: small, base or large with -metric or -relative, a file, or none; "
-        "base and large are non-commercial (default: %(default)s)",
+        f"base and large are non-commercial (default: {_DEPTH_MODEL}, where depth is needed)",
     )
     group.add_argument(
         "--editor", default="Qwen/Qwen-Image-Edit", metavar="MODEL", help="runs edit prompts (default: %(default)s)"
@@ -185,12 +195,6 @@ def _add_other_models(group: argparse._ArgumentGroup) -> None:
         help="renews the prompt after an edit, such as Qwen/Qwen3-VL-8B-Instruct (default: %(default)s)",
     )
     group.add_argument("--device", default="auto", help="cpu, cuda, cuda:1, mps (default: the best one)")
-    group.add_argument(
-        "--offload",
-        choices=("auto", "none", "model", "block"),
-        default="auto",
-        help="keep the model on the GPU, move it there to sample, or move a block at a time (default: what fits)",
-    )
 
 
 def _lora(text: str) -> tuple[str, float]:
@@ -227,6 +231,7 @@ def _check_wan(args: argparse.Namespace) -> None:
     from ..generation.sampling import Sampling
     from ..generation.wan import require_camera
 
+    _retrieval(args)
     Sampling(**_sampling(args))
     sources = _sources(args)
     weights = check_local(sources)
@@ -255,23 +260,3 @@ def _identity(model: str | None) -> str | None:
                 opened.seek(start)
                 digest.update(opened.read(_SAMPLED_BYTES))
     return f"{path.resolve().name} ({digest.hexdigest()[:12]})"
-
-
-class _LazyPredictor:
-    def __init__(self, args: argparse.Namespace) -> None:
-        self._args = args
-
-    @cached_property
-    def loaded(self) -> DepthPredictor:
-        from ..depth import VideoDepthAnything
-        from ..generation.placement import pick_device
-
-        device = pick_device(self._args.device)
-        return VideoDepthAnything.load(self._args.depth_model, device=device, offload=self._args.offload != "none")
-
-    @property
-    def metric(self) -> bool:
-        return self.loaded.metric
-
-    def predict(self, frames: np.ndarray) -> np.ndarray:
-        return self.loaded.predict(frames)

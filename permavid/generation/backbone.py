@@ -18,6 +18,10 @@ class Backbone(Protocol):
     def has_camera(self) -> bool:
         """Whether there is a camera adapter."""
 
+    @property
+    def chunk_frames(self) -> int | None:
+        """The chunk length that the checkpoint was trained for, if it names one."""
+
     def encode(self, clip: Tensor) -> Tensor:
         """The mean of the VAE's posterior."""
 

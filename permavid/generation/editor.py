@@ -23,7 +23,7 @@ WORKING_BYTES = 6e9
 
 @dataclass(frozen=True)
 class QwenEditor:
-    """`(image, prompt) -> image`, with the authors' settings. The result has the editor's own size.
+    """`(image, prompt, seed) -> image`, with the authors' settings. The result has the editor's own size.
 
     The weights are loaded for each edit and dropped after it, since they are larger than the video model's.
     """
@@ -32,23 +32,22 @@ class QwenEditor:
     device: str = "auto"
     steps: int = 50
     cfg: float = 4.0
-    seed: int = 0
 
-    def __call__(self, image: np.ndarray, prompt: str) -> np.ndarray:
+    def __call__(self, image: np.ndarray, prompt: str, seed: int = 0) -> np.ndarray:
         try:
-            return self._edit(image, prompt)
+            return self._edit(image, prompt, seed)
         finally:
             gc.collect()  # Offloading hooks tie the models into cycles.
             torch.cuda.empty_cache()
 
-    def _edit(self, image: np.ndarray, prompt: str) -> np.ndarray:
+    def _edit(self, image: np.ndarray, prompt: str, seed: int) -> np.ndarray:
         result = self._load()(
             image=Image.fromarray(image),
             prompt=prompt,
             negative_prompt=" " if self.cfg > 1 else None,
             true_cfg_scale=self.cfg,
             num_inference_steps=self.steps,
-            generator=torch.Generator().manual_seed(self.seed),
+            generator=torch.Generator().manual_seed(seed),
         )
         return as_image(result.images[0])
 

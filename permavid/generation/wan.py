@@ -20,6 +20,10 @@ class WanGenerator(ABC):
         self.backbone = backbone
         self._conditioner = Conditioner(backbone.encode)
 
+    @property
+    def chunk_frames(self) -> int | None:
+        return self.backbone.chunk_frames
+
     @abstractmethod
     def condition(self, request: ChunkRequest) -> Conditioning: ...
 

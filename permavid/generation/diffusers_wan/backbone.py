@@ -50,12 +50,13 @@ class DiffusersBackbone:
         *,
         device: torch.device = CPU,
         offload: Offload = "auto",
+        chunk_frames: int | None = None,
     ) -> None:
         """`text` gives tokens × 4096 for each prompt. Without it the text is all zeros, and nothing is guided."""
         self.transformer, self.adapter, self.codec, self.text = transformer, adapter, codec, text
-        self.sampling = sampling or Sampling()
+        self.sampling, self.chunk_frames = sampling or Sampling(), chunk_frames
         self.device, self.dtype = device, transformer.patch_embedding.weight.dtype
-        self.offload = _fitting_offload(transformer, device) if offload == "auto" else offload
+        self.offload = fitting_offload(transformer, device) if offload == "auto" else offload
         if self.offload == "none":
             transformer.to(device)
         elif self.offload == "block":
@@ -68,7 +69,8 @@ class DiffusersBackbone:
         """`sampling` holds fields of `Sampling`. Those left out come from the checkpoint, or are the authors'."""
         where, chosen = pick_device(device), Sampling(**sampling)
         files, dtype = fetch(sources), pick_dtype(where)
-        stored = files.weights.settings.model_dump(include={"steps", "cfg", "shift"}, exclude_none=True)
+        settings = files.weights.settings
+        stored = settings.model_dump(include={"steps", "cfg", "shift"}, exclude_none=True)
         codec = WanCodec(load_vae(files.vae, dtype), where)
         transformer, adapter = load_transformer(files.weights, dtype), files.weights.load_adapter()
         for lora in files.loras:
@@ -76,7 +78,7 @@ class DiffusersBackbone:
         text = TextEncoder(files.text_encoder, where) if files.text_encoder else None
         adapter = adapter.to(dtype) if adapter else None
         chosen = replace(chosen, **stored | sampling)
-        return cls(transformer, adapter, codec, text, chosen, device=where, offload=offload)
+        return cls(transformer, adapter, codec, text, chosen, device=where, offload=offload, chunk_frames=settings.chunk_frames)
 
     @property
     def has_camera(self) -> bool:
@@ -138,7 +140,7 @@ class DiffusersBackbone:
         return visiting(self.transformer, self.device) if self.offload == "model" else nullcontext()
 
 
-def _fitting_offload(transformer: WanVACETransformer3DModel, device: torch.device) -> Offload:
+def fitting_offload(transformer: WanVACETransformer3DModel, device: torch.device) -> Offload:
     activations = ACTIVATION_BYTES_PER_WIDTH * transformer.patch_embedding.out_channels
     if fits(transformer, device, max(activations, OTHER_MODELS_BYTES)):
         return "none"

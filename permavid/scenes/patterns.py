@@ -112,7 +112,7 @@ def _door(canvas: Canvas) -> None:
 
 
 def _sign(canvas: Canvas) -> None:
-    canvas.write(0.1, 0.2, 0.9, 0.8, _CREAM if sum(canvas.colour) < 500 else _INK, 255)
+    canvas.write(0.1, 0.05, 0.9, 0.2, _CREAM if sum(canvas.colour) < 500 else _INK, 255)
 
 
 def _poster(canvas: Canvas) -> None:
@@ -180,6 +180,8 @@ class Pattern:
     whole: bool = False
     """Stretch tiles so that a whole number of them, at least one, covers each face."""
     grain: float = 0.04
+    height: float = 1.0
+    """The share of the tile, from its top, that is used. It keeps the texels of a wide picture square."""
 
 
 PATTERNS = {
@@ -204,7 +206,7 @@ PATTERNS = {
     "shuttered facade": Pattern(_shuttered_facade, (2.8, 3), whole=True),
     "shopfront": Pattern(_shopfront, (2.6, np.inf), whole=True),
     "door": Pattern(_door, whole=True),
-    "sign": Pattern(_sign, whole=True),
+    "sign": Pattern(_sign, whole=True, height=0.25),
     "poster": Pattern(_poster, whole=True),
     "clock": Pattern(_clock, whole=True),
     "rug": Pattern(_rug, whole=True, grain=0.08),

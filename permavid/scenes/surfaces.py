@@ -97,4 +97,4 @@ def _tile_axes(solids: Solids) -> tuple[np.ndarray, np.ndarray]:
         start, length = along.min(axis=1) * whole, np.ptp(along, axis=1)
         scale = np.where(whole, np.maximum(np.round(length / tile), 1) / length, 1 / tile)
         maps.append(np.column_stack([axis, -start]) * scale[:, None])
-    return maps[0], maps[1]
+    return maps[0], maps[1] * np.array([p.height for p in patterns])[part, None]

@@ -3,17 +3,20 @@
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import numpy as np
 
 from ..errors import InputError
 from ..media.images import as_depth, as_image, as_mask, size_of
-from .comparison import compare
+from .filters import distance_to, grow
 from .geometry import changes_geometry, guess_depth
-from .grade import Grade, fit_grade
-from .regions import changed_pixels, cover
-from .registration import register
+from .grade import Grade, check_grade, fit_grade
+from .registration import Registered, register
+from .scope import decide_scope, measure_drift
 
 SCOPES = ("auto", "global", "local", "grade")
+FEATHER = 3
+"""Pixels beyond the mask over which a local edit fades out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,34 +37,56 @@ class Analysis:
 def analyse_edit(before: Any, edited: Any, *, depth: Any = None, mask: Any = None, scope: str = "auto") -> Analysis:
     """Register `edited` on `before` and decide what changed. `depth` belongs to `before`.
 
-    A `mask` or a `scope` overrules the decision.
+    A `mask` overrules the search for a region, and a `scope` overrules the decision.
     """
     if scope not in SCOPES:
         raise InputError(f"The scope of an edit is one of {', '.join(SCOPES)}, not {scope!r}.")
     before = as_image(before)
     depth = None if depth is None else as_depth(depth, size_of(before))
+    mask = None if mask is None else _checked_mask(mask, size_of(before))
     after = register(before, as_image(edited))
-    everything = np.ones(before.shape[:2], bool)
-    if mask is not None:
-        mask = as_mask(mask, size_of(before))
-        if not mask.any():
-            raise InputError("The mask is empty. Paint the edited region white, or give no mask.")
-        if scope == "auto":
-            scope = "global" if mask.all() else "local"
-    if scope == "global":
-        return Analysis(after.image, scope, everything, False, depth)
-    comparison = compare(before, after.image, after.valid)
-    if scope == "grade":
-        return Analysis(after.image, scope, everything, False, depth, fit_grade(before, after.image, after.valid))
-    if mask is None:
-        changed = changed_pixels(comparison)
-        if scope == "auto" and (comparison.recolouring > 14 or changed.mean() > 0.35):
-            return Analysis(after.image, "global", everything, False, depth)
-        if not changed.any():
-            return Analysis(before, "none", ~everything, False, depth)
-        mask = cover(changed, after.valid)
-    image = np.where(mask[..., None], after.image, before)
+    if mask is not None and scope == "auto":
+        scope = "global" if mask.all() else "local"
+    if mask is None and scope in ("auto", "local"):
+        verdict = decide_scope(before, after)
+        mask = verdict.mask
+        scope = verdict.scope if scope == "auto" or not mask.any() else scope
+    if scope == "none":
+        return Analysis(before, scope, mask, False, depth)
+    if scope == "local":
+        return _local(before, after, mask, depth)
+    grade = _checked_grade(before, after) if scope == "grade" else None
+    image = after.image if grade is None else np.where(after.valid[..., None], after.image, grade.apply(before))
+    return Analysis(image, scope, np.ones_like(after.valid), False, depth, grade)
+
+
+def _checked_mask(mask: Any, size: tuple[int, int]) -> np.ndarray:
+    mask = as_mask(mask, size)
+    if not mask.any():
+        raise InputError("The mask is empty. Paint the edited region white, or give no mask.")
+    return mask
+
+
+def _local(before: np.ndarray, after: Registered, mask: np.ndarray, depth: np.ndarray | None) -> Analysis:
+    share = np.clip(1 - distance_to(mask) / FEATHER, 0, 1)
+    image = cv2.blendLinear(_without_drift(before, after, mask), before, share, 1 - share)
     geometry = changes_geometry(before, image, mask)
     if geometry and depth is not None:
         depth = guess_depth(before, image, mask, depth)
     return Analysis(image, "local", mask, geometry, depth)
+
+
+def _without_drift(before: np.ndarray, after: Registered, mask: np.ndarray) -> np.ndarray:
+    """Undo the editor's slight recolouring, as seen outside the mask. A strong one was meant, and stays."""
+    rest = after.valid & ~grow(mask, FEATHER)
+    if rest.mean() < 0.05 or np.median(cv2.absdiff(before, after.image)[rest].max(axis=1)) == 0:
+        return after.image
+    if not measure_drift(before, after.image, rest).is_incidental:
+        return after.image
+    return fit_grade(after.image, before, rest).apply(after.image)
+
+
+def _checked_grade(before: np.ndarray, after: Registered) -> Grade:
+    grade = fit_grade(before, after.image, after.valid)
+    check_grade(grade, before, after.image, after.valid)
+    return grade

@@ -5,56 +5,43 @@ What it leaves unexplained is judged against the noise of this very pair, which 
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import cv2
 import numpy as np
 
-from .filters import LUMA, blur, magnitude, pixels, sample
+from .filters import LUMA_CHROMA, blur, magnitude, pixels, sample
 
-_TO_LUMA_CHROMA = np.array([LUMA, [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]], np.float32)
-_SAMPLES = 12_000
 NOISE_FLOOR = 0.3
 """Levels. Rounding alone leaves about this much."""
+_SAMPLES = 12_000
+_TO_RGB = np.linalg.inv(LUMA_CHROMA)
 
 
 @dataclass(frozen=True)
 class Comparison:
     surprise: np.ndarray
     """H×W: the unexplained difference, in multiples of the noise expected there."""
-    difference: np.ndarray
+    unexplained: np.ndarray
     """H×W: the unexplained difference, in levels."""
-    recolouring: float
-    """Levels by which the typical colour moved, over the whole picture."""
-    noise: float
-    """Levels of unexplained difference at a typical pixel."""
-    detail_change: float
-    """The share of the picture's detail that is lost or unexplained."""
+    change: np.ndarray
+    """H×W×3: the whole change of colour, in levels, without what sharpening or blur account for."""
 
 
 def compare(before: np.ndarray, after: np.ndarray, valid: np.ndarray) -> Comparison:
     """Compare two registered images at the pixels `valid`."""
-    old, new = (cv2.transform(image.astype(np.float32), _TO_LUMA_CHROMA) for image in (before, after))
-    scales = [old, blur(old, 1), blur(old, 2), blur(old, 4)]
-    colour_terms = _colour_terms(before, scales[1])
-    terms = np.dstack([*colour_terms, *(fine - coarse for fine, coarse in zip(scales, scales[1:], strict=False))])
-    change, chosen = blur(new, 1) - scales[1], sample(valid, _SAMPLES)
-    model = _robust_fit(pixels(terms, chosen), pixels(change, chosen))
-    residual = (change - (terms.reshape(-1, len(model)) @ model).reshape(change.shape)) * valid[..., None]
-    activity = blur(magnitude(old - scales[2]), 2)
-    recolouring = pixels(terms, chosen)[:, :-9] @ model[:-9] @ np.linalg.inv(_TO_LUMA_CHROMA).T
-    difference = magnitude(residual) * np.float32(np.sqrt(3))
-    detail = np.abs(pixels(scales[1] - scales[3], chosen)[:, 0])
-    return Comparison(
-        surprise=np.maximum(
-            _surprise(residual, activity, chosen), _surprise(blur(residual, 2), blur(activity, 2), chosen)
-        ),
-        difference=difference,
-        recolouring=float(magnitude(recolouring).mean()),
-        noise=float(np.median(pixels(difference, chosen))),
-        detail_change=float(
-            np.median(pixels(difference, chosen)[detail >= np.quantile(detail, 0.7)]) / (np.quantile(detail, 0.85) + 2)
-        ),
-    )
+    scales = [before.astype(np.float32), blur(before, 1), blur(before, 2), blur(before, 4)]
+    smooth, chosen = scales[1], sample(valid, _SAMPLES)
+    change = (blur(after, 1) - smooth) * valid[..., None]
+    colour_terms, detail_terms = _colour_terms(before, smooth), [fine - coarse for fine, coarse in pairwise(scales)]
+    recolouring, sharpening = _fit(colour_terms, detail_terms, smooth, change, chosen)
+    residual = (smooth + change - np.clip(smooth + recolouring + sharpening, 0, 255)) * valid[..., None]
+    residual = cv2.transform(residual, LUMA_CHROMA)
+    activity = blur(magnitude(scales[0] - scales[2]), 2)
+    doubt = _doubt(smooth, recolouring, chosen)
+    fine = _surprise(residual, activity, doubt, chosen)
+    coarse = _surprise(blur(residual, 2), blur(activity, 2), doubt, chosen)
+    return Comparison(np.maximum(fine, coarse), magnitude(residual) * np.float32(np.sqrt(3)), change - sharpening)
 
 
 def _colour_terms(before: np.ndarray, smooth: np.ndarray) -> list[np.ndarray]:
@@ -63,26 +50,48 @@ def _colour_terms(before: np.ndarray, smooth: np.ndarray) -> list[np.ndarray]:
     levels = np.arange(256, dtype=np.float32)
     bend = blur(cv2.LUT(before, -levels * np.log(levels / 255 + 1e-6)), 1)
     x, y = np.meshgrid(np.linspace(-1, 1, width, dtype=np.float32), np.linspace(-1, 1, height, dtype=np.float32))
-    shading = [0.1 * smooth[..., 0] * place for place in (x, y, x * x + y * y)]
-    return [np.full((height, width), 100, np.float32), smooth, bend, *shading]
+    shading = np.dstack([x, y, x * x + y * y]) * (0.1 * smooth[..., 1:2])
+    return [np.full((height, width, 1), 100, np.float32), smooth, bend, shading]
 
 
-def _robust_fit(terms: np.ndarray, change: np.ndarray) -> np.ndarray:
-    """Reweighted least squares from "nothing changed", so that a local edit is an outlier from the first step."""
-    terms, model = terms.astype(float), np.zeros((terms.shape[1], 3))
-    for step in range(14):
-        error = magnitude(change - terms @ model)
-        weights = 1 / (1 + (error / (2.5 * np.median(error) + 0.05)) ** 2) ** 2
-        weighted = terms.T * (weights / weights.sum())
-        ridge = 30.0 if step < 3 else 0.3
-        model = np.linalg.solve(weighted @ terms + ridge * np.eye(len(model)), weighted @ change)
-    return model.astype(np.float32)
+def _fit(
+    colour_terms: list[np.ndarray],
+    detail_terms: list[np.ndarray],
+    smooth: np.ndarray,
+    change: np.ndarray,
+    chosen: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The parts of the change that are due to each group of terms.
+
+    Reweighting starts from "nothing changed", so that a local edit is an outlier from the first step.
+    """
+    groups = np.dstack(colour_terms), np.dstack(detail_terms)
+    terms = np.hstack([pixels(group, chosen) for group in groups]).astype(float)
+    start, target = pixels(smooth, chosen), pixels(change, chosen)
+    model = np.zeros((terms.shape[1], 3))
+    for step in range(12):
+        predicted = terms @ model
+        clipped = np.clip(start + predicted, 0, 255) - start
+        error = magnitude(target - clipped)
+        weights = 1 / (1 + (error / (2.5 * np.median(error) + 0.5)) ** 2) ** 2
+        weighted, ridge = terms.T * (weights / weights.sum()), 30.0 if step < 3 else 0.3
+        model = np.linalg.solve(
+            weighted @ terms + ridge * np.eye(len(model)), weighted @ (target + predicted - clipped)
+        )
+    colour, detail = np.split(model.astype(np.float32), [groups[0].shape[2]])
+    return np.tensordot(groups[0], colour, 1), np.tensordot(groups[1], detail, 1)
 
 
-def _surprise(residual: np.ndarray, activity: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+def _doubt(smooth: np.ndarray, recolouring: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """H×W levels by which the fitted recolouring may be off: more for a colour that is far from the common ones."""
+    oddness = magnitude(smooth - np.median(pixels(smooth, chosen), axis=0))
+    return oddness * min(0.002 * float(magnitude(pixels(recolouring, chosen)).mean()), 0.015)
+
+
+def _surprise(residual: np.ndarray, activity: np.ndarray, doubt: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """The residual over a noise level that is a constant plus a share of the local activity, per channel."""
     errors, busy = np.abs(pixels(residual, chosen)), pixels(activity, chosen)
-    calm, lively = (busy <= np.median(busy))[:, 0], (busy >= np.quantile(busy, 0.85))[:, 0]
+    calm, lively = (busy <= np.median(busy))[:, 0], (busy >= np.quantile(busy, 0.9))[:, 0]
     constant = 1.5 * np.median(errors[calm], axis=0) + NOISE_FLOOR
     share = np.minimum(1.5 * np.median(errors[lively] / (busy[lively] + 1), axis=0), 0.3)
-    return magnitude(residual / (constant + share * activity[..., None])) * np.float32(np.sqrt(3))
+    return magnitude(residual / (constant + share * activity[..., None] + doubt[..., None])) * np.float32(np.sqrt(3))

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+LUMA_CHROMA = np.array([LUMA, [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]], np.float32)
 
 
 def blur(image: np.ndarray, sigma: float) -> np.ndarray:

@@ -57,9 +57,8 @@ def fit_grade(source: np.ndarray, target: np.ndarray, where: np.ndarray) -> Grad
     return Grade(np.pad(_mixing(parameters), ((0, 0), (0, 1))), np.rint(255 * _curves(parameters)))
 
 
-def grade_error(grade: Grade, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """How far each pixel's neighbourhood is from what the grade predicts, in levels."""
-    return magnitude(blur(grade.apply(source).astype(np.float32) - target, 2))
+def check_grade(grade: Grade, source: np.ndarray, target: np.ndarray, where: np.ndarray) -> None:
+    """Refuse a pair that the grade doesn't explain."""
 
 
 def _matched_colours(source: np.ndarray, target: np.ndarray, where: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,42 +6,51 @@ import numpy as np
 from .comparison import Comparison
 from .filters import grow, parts, shrink
 
-SURE, LIKELY = 9.0, 4.0
-"""Multiples of the noise: what starts a region, and what extends one, as a faint shadow does."""
+SURE, BROAD, LIKELY = 9.0, 5.5, 3.5
+"""Multiples of the noise: what starts a region, what does so if it is no mere line, and what extends one."""
 
 
 def changed_pixels(comparison: Comparison) -> np.ndarray:
-    """The pixels that differ beyond doubt, with the fainter differences that touch them."""
+    """The pixels that differ beyond doubt, with the fainter differences that touch them, such as shadows."""
     surprise = comparison.surprise
-    least = max(6, 1e-4 * surprise.size)
+    seeds = (surprise > SURE) | ((surprise > BROAD) & shrink(surprise > LIKELY, 2 + 0.003 * np.sqrt(surprise.size)))
     changed = np.zeros(surprise.shape, bool)
     for window, part in parts(surprise > LIKELY):
-        if np.count_nonzero(surprise[window][part] > SURE) >= least:
+        if np.count_nonzero(seeds[window][part]) >= max(3, 1e-4 * surprise.size):
             changed[window] |= part
-    return changed
+    return changed & ~_halo(comparison.unexplained)
 
 
-def cover(changed: np.ndarray, valid: np.ndarray) -> np.ndarray:
-    """A mask with room to spare: parts of an object often match what was there before, and show no difference."""
-    margin = max(1.0, 0.006 * np.sqrt(changed.size))
-    joined = shrink(grow(changed, 3 * margin), 3 * margin) | changed
+def cover(changed: np.ndarray, valid: np.ndarray, noise: float) -> np.ndarray:
+    """A mask with room to spare, since parts of an object often match what was there before.
+
+    `noise`, in levels, hides the faint ends of shadows, so it widens the margin.
+    """
+    margin = 1 + (0.003 + 0.004 * min(noise, 2)) * np.sqrt(changed.size)
+    gap = 0.02 * np.sqrt(changed.size)
     mask = np.zeros(changed.shape, bool)
-    for window, part in parts(joined):
-        mask[window] |= _filled(part, changed.size)
+    for window, group in parts(grow(changed, gap)):
+        mask[window] |= _filled(group, changed[window] & group, gap, 0.02 * changed.size)
     return _continued(grow(mask, margin), valid)
 
 
-def _filled(part: np.ndarray, frame_area: int) -> np.ndarray:
-    """The convex hull, unless that would take in much of the frame that didn't change."""
-    hull = cv2.fillConvexPoly(np.zeros(part.shape, np.uint8), cv2.convexHull(cv2.findNonZero(part.astype(np.uint8))), 1)
-    return part | (hull > 0) if np.count_nonzero(hull) - np.count_nonzero(part) < 0.02 * frame_area else part
+def _halo(difference: np.ndarray) -> np.ndarray:
+    """The pixels that differ only because smoothing spread a much stronger difference beside them."""
+    return difference < 0.08 * cv2.dilate(difference, np.ones((7, 7)))
+
+
+def _filled(group: np.ndarray, changed: np.ndarray, gap: float, allowance: float) -> np.ndarray:
+    """The convex hull of nearby changes, or only their gaps closed if the hull adds more than `allowance` pixels."""
+    corners = cv2.convexHull(cv2.findNonZero(changed.astype(np.uint8)))
+    hull = cv2.fillConvexPoly(np.zeros(group.shape, np.uint8), corners, 1) > 0
+    return changed | (hull if np.count_nonzero(hull & ~changed) < allowance else shrink(group, gap))
 
 
 def _continued(mask: np.ndarray, valid: np.ndarray) -> np.ndarray:
     """Carry the mask on through the border that the edited picture doesn't reach."""
     from scipy.ndimage import distance_transform_edt
 
-    if valid.all() or not (mask & ~valid).any():
+    if not (mask & ~valid).any():
         return mask
     rows, columns = distance_transform_edt(~valid, return_distances=False, return_indices=True)
     return mask | mask[rows, columns]

@@ -1,0 +1,89 @@
+"""Deciding between a global edit, a local one and none, given that editors always recolour a little."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..media.images import resize, size_of
+from .comparison import Comparison, compare
+from .filters import LUMA_CHROMA, blur, magnitude, parts, pixels, sample
+from .regions import changed_pixels, cover
+from .registration import Registered
+
+WORKING_PIXELS = 1024 * 576
+"""Larger pictures are compared at this size."""
+MOST_LOCAL = 0.4
+"""The largest share of the frame that a local edit changes."""
+
+
+@dataclass(frozen=True)
+class Drift:
+    """How the picture changed outside the edited region."""
+
+    levels: float
+    """The root mean square change of colour."""
+    strength: float
+    """The same, as a multiple of what an editor does unasked: 3 levels and 4%."""
+    chroma: float
+    """The change of hue and saturation, apart from a tint, as a share of the picture's variety of colour."""
+    noise: float
+    """Levels that no recolouring explains, at a typical pixel."""
+
+    @property
+    def is_incidental(self) -> bool:
+        """Whether it can be an editor's side effect while it works on one place."""
+        return self.strength < 2 and self.chroma < 0.6 and self.noise < 6
+
+
+@dataclass(frozen=True)
+class Verdict:
+    scope: str
+    """One of "global", "local" and "none"."""
+    mask: np.ndarray
+    """What changed. For a global edit this is every clear difference, for a user who calls it local."""
+
+
+def decide_scope(before: np.ndarray, after: Registered) -> Verdict:
+    old, new, valid = _working_size(before, after.image, after.valid)
+    comparison = compare(old, new, valid)
+    changed = changed_pixels(comparison)
+    mask = cover(changed, valid, float(np.median(comparison.unexplained)))
+    scope = _scope(old, comparison, changed, mask, valid, after.moved)
+    if scope == "global":
+        mask = cover((magnitude(comparison.change) > 4) | changed, valid, 0)
+    return Verdict(scope, resize(mask.astype(np.float32), size_of(before)) > 0.25)
+
+
+def measure_drift(before: np.ndarray, after: np.ndarray, where: np.ndarray) -> Drift:
+    old, new, where = _working_size(before, after, where)
+    return _drift(old, compare(old, new, where), where)
+
+
+def _scope(
+    before: np.ndarray, comparison: Comparison, changed: np.ndarray, mask: np.ndarray, valid: np.ndarray, moved: bool
+) -> str:
+    if changed.mean() > MOST_LOCAL or (valid & ~mask).mean() < 0.2:
+        return "global"
+    drift = _drift(before, comparison, valid & ~mask)
+    if not changed.any():
+        untouched_by_a_model = not moved and drift.noise < 0.3
+        deliberate = drift.strength > (0.6 if untouched_by_a_model else 1) or drift.chroma > 0.35 or drift.noise > 4
+        return "global" if deliberate else "none"
+    stands_out = np.quantile(comparison.unexplained[changed], 0.9) > 3 * drift.levels
+    scattered = sum(1 for _ in parts(mask)) >= 6 and mask.mean() > 0.1
+    return "local" if drift.is_incidental and not scattered and (stands_out or drift.strength < 1.2) else "global"
+
+
+def _drift(before: np.ndarray, comparison: Comparison, where: np.ndarray) -> Drift:
+    chosen = sample(where, 20_000)
+    colours, change = pixels(blur(before, 2), chosen), pixels(blur(comparison.change * where[..., None], 2), chosen)
+    levels, brightness = (float(np.sqrt(np.mean(values**2))) for values in (change, colours))
+    variety, shift = (float(np.linalg.norm((values @ LUMA_CHROMA[1:].T).std(axis=0))) for values in (colours, change))
+    noise = float(np.median(pixels(comparison.unexplained, chosen)))
+    return Drift(levels, levels / (3 + 0.04 * brightness), shift / (variety + 5), noise)
+
+
+def _working_size(before: np.ndarray, after: np.ndarray, where: np.ndarray) -> tuple[np.ndarray, ...]:
+    scale = min(1, np.sqrt(WORKING_PIXELS / where.size))
+    size = round(where.shape[1] * scale), round(where.shape[0] * scale)
+    return resize(before, size), resize(after, size), resize(where.astype(np.float32), size) > 0.5

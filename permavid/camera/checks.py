@@ -59,9 +59,9 @@ def checked_lenses(intrinsics: ArrayLike, poses: int) -> np.ndarray:
     lenses = given.reshape(-1, 4)
     focal, centre = lenses[:, :2], lenses[:, 2:]
     _refuse(~np.isfinite(lenses).all(axis=1), "has intrinsics with NaN or infinity")
-    _refuse((focal <= 0).any(axis=1), "has intrinsics whose focal length isn't positive")
+    _refuse(focal.min(axis=1) <= 0, "has intrinsics whose focal length isn't positive")
     _refuse(
-        (focal > _MAX_FOCAL).any(axis=1) | (np.abs(centre - 0.5) > 1.5).any(axis=1),
+        (focal.max(axis=1) > _MAX_FOCAL) | (np.abs(centre - 0.5).max(axis=1) > 1.5),
         "has intrinsics that look like pixels: divide fx and cx by the image's width, and fy and cy by its height",
     )
     return np.broadcast_to(lenses, (poses, 4))

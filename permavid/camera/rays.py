@@ -35,7 +35,7 @@ def plucker_rays(
     if latent_frames is not None:
         groups = groups[list(latent_frames)]
     matrices = torch.tensor(_ray_matrices(path), dtype=torch.float32, device=device)
-    rays = torch.empty((RAY_CHANNELS, FRAMES_PER_LATENT, len(groups), height * width), dtype=dtype, device=device)
+    rays = _empty((RAY_CHANNELS, FRAMES_PER_LATENT, len(groups), height * width), dtype, matrices.device)
     lenses, lens_of_pose = np.unique(path.intrinsics, axis=0, return_inverse=True)
     lens_of_slot = lens_of_pose.reshape(-1)[groups]
     for lens in np.unique(lens_of_slot):
@@ -43,6 +43,13 @@ def plucker_rays(
         for latent, slot in np.argwhere(lens_of_slot == lens):
             _multiply_into(rays[:, slot, latent], matrices[groups[latent, slot]], directions)
     return rays.view(1, RAY_CHANNELS * FRAMES_PER_LATENT, len(groups), height, width)
+
+
+def _empty(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> torch.Tensor:
+    """NumPy asks the system for huge pages; with small ones, page faults take longer than the arithmetic."""
+    if device.type != "cpu":
+        return torch.empty(shape, dtype=dtype, device=device)
+    return torch.from_numpy(np.empty(shape, dtype=f"i{dtype.itemsize}")).view(dtype)
 
 
 def _pose_groups(poses: int) -> np.ndarray:

@@ -26,8 +26,8 @@ motions = st.one_of(
 moves = st.builds(Move, motions, st.integers(2, 9), st.none() | st.integers(0, 2**64 - 1))
 prose = st.text("ab é,;#=\"'“”\\/，", min_size=1).map(str.strip).filter(bool)
 edits = st.builds(EditStep, prompt=prose, mask=st.none() | prose, caption=st.none() | prose)
-WORDS = """w v left - -- 5 0 .5 1e9 1e-3 , ; # edit: " “ ” ' image= mask= scope= seed= local forward turn right orbit around
-radius and go back to frame hold ease in out for frames seed cm a.png İ ²"""
+WORDS = """w v left - -- 5 0 .5 1e9 1e-3 , ; # edit: " “ ” ' image= mask= scope= seed= local forward turn right
+orbit around radius and go back to frame hold ease in out for frames seed cm a.png İ ²"""
 soup = st.lists(st.sampled_from([*WORDS.split(), " ", "\n"]) | st.text(max_size=2), max_size=8)
 
 

@@ -43,6 +43,7 @@ def first_memory(
     maps = None if depths is None else iter(depths)
     for batch in _batches(images, len(path)):
         size = size_of(batch[0])
+        path = path if path.has_lens else path.fitted(size[0] / size[1])
         if maps is not None:
             depth = _given_depth(maps, len(batch), size)
         elif predictor is not None:

@@ -109,11 +109,15 @@ def read_world(folder: Path) -> tuple[Memory, str, bool]:
         raise InputError(f"The world in {folder} is damaged: {error}") from None
 
 
+def check_saved(folder: Path) -> None:
+    if not (folder / MANIFEST).is_file():
+        raise InputError(f"{folder} holds no saved world: it has no {MANIFEST}.")
+
+
 def _read_manifest(folder: Path) -> _Manifest:
+    check_saved(folder)
     try:
         data = json.loads((folder / MANIFEST).read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
-        raise InputError(f"{folder} holds no saved world: it has no {MANIFEST}.") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"The world in {folder} is damaged: {MANIFEST} is not JSON ({error}).") from None
     version = data.get("version") if isinstance(data, dict) else None

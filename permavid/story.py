@@ -19,7 +19,8 @@ from .world import World
 
 logger = logging.getLogger(__name__)
 
-Editor = Callable[[np.ndarray, str], np.ndarray]
+Editor = Callable[[np.ndarray, str, int], np.ndarray]
+"""From a picture, a prompt and a seed to the edited picture."""
 Captioner = Callable[[np.ndarray], str]
 
 
@@ -33,6 +34,9 @@ class Mark:
     @classmethod
     def of(cls, world: World) -> "Mark":
         return cls(len(world), len(world.edits))
+
+    def covers(self, other: "Mark") -> bool:
+        return self.frames >= other.frames and self.edits >= other.edits
 
     def after(self, step: Step) -> "Mark":
         if isinstance(step, Move):
@@ -77,7 +81,7 @@ def tell(
     for step in steps:
         start, mark = mark.frames, mark.after(step)
         if isinstance(step, EditStep) and len(world.edits) < mark.edits:
-            world = apply_edit(world, step, Path(folder), editor, captioner, predictor)
+            world = apply_edit(world, step, Path(folder), editor, captioner, predictor, seed)
             yield world
         elif isinstance(step, Move) and len(world) < mark.frames:
             path = step.path(world.path[:start], partial(world.depth_at, frame=start - 1))
@@ -97,6 +101,7 @@ def apply_edit(
     editor: Editor | None,
     captioner: Captioner | None,
     predictor: DepthPredictor | None,
+    seed: int = 0,
     **overrules: Any,
 ) -> World:
     """Carry out one checked edit step, and renew the prompt. `overrules` go to `World.edit`.
@@ -107,7 +112,7 @@ def apply_edit(
         image = read_image(folder / step.image)
     else:
         assert editor is not None and step.prompt
-        image = editor(world.view, step.prompt)
+        image = editor(world.view, step.prompt, seed if step.seed is None else step.seed)
     mask = read_mask(folder / step.mask) if step.mask else None
     world = world.edit(image, mask, step.scope, prompt=step.caption, predictor=predictor, **overrules)
     if not step.caption and captioner is not None:

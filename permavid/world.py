@@ -64,7 +64,7 @@ class World:
         width, height = size_of(image)
         size = snapped_size(size) if size else snapped_size((width, height), max_pixels)
         view = CameraPath(np.eye(4)[None], intrinsics)
-        view = view if view.has_lens else view.fitted(width / height)
+        view = view if view.has_lens else view.fitted(width / height)  # Before snapping stretches the picture.
         depths = None if depth is None else [as_depth(as_depth(depth, (width, height)), size)]
         memory = first_memory([resize(image, size)], depths, view, predictor, _folder(scratch))
         return cls(memory, prompt, intrinsics is None, _folder(scratch))

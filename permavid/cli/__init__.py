@@ -12,8 +12,7 @@ from importlib import import_module
 
 from ..errors import InputError
 
-COMMANDS: tuple[str, ...] = (
-)
+COMMANDS = ("demo", "generate", "start", "move", "edit", "inspect", "export", "convert", "dataset")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -43,6 +43,17 @@ def summary(world: World, path: CameraPath | None = None, retrieval: Retrieval |
     return report
 
 
+def describe_scope(edit: dict[str, Any]) -> str:
+    """The decision, from one of a summary's edits."""
+    words = {"local": f"local, {edit['area']:.1%} of the frame", "none": "no change"}.get(edit["scope"], edit["scope"])
+    return words + (", shape changed" if edit["geometry"] else "")
+
+
+def describe_edit(edit: dict[str, Any]) -> str:
+    lost = f"{edit['rgb_invalidated']} RGB and {edit['depth_invalidated']} depth entries"
+    return f"Edit at frame {edit['frame']}: {describe_scope(edit)}. It invalidated {lost}."
+
+
 def next_references(world: World, path: CameraPath, retrieval: Retrieval | None) -> list[Reference]:
     request = world.request((loop.split(path) or [path])[0])
     return request.memory.retrieve(request.path, retrieval or Retrieval())

@@ -14,7 +14,7 @@ from ..memory.geometry import nearest, square
 from ..memory.shortlist import spread
 from ..world import World
 from . import style
-from .report import states, summary
+from .report import describe_scope, states, summary
 
 _COLUMNS, _CELL, _GAP = 6, 168, 10
 _WIDTH = _COLUMNS * (_CELL + _GAP) + _GAP
@@ -91,8 +91,7 @@ def _edit(world: World, number: int, figures: dict[str, Any]) -> Image.Image:
     picture, draw = _blank(max(len(image), 84) + _GAP)
     picture.paste(Image.fromarray(image), (_GAP, 0))
     left = _CELL + 2 * _GAP
-    words = {"local": f"local, {figures['area']:.1%} of the frame", "none": "no change"}.get(edit.scope, edit.scope)
-    heading = f"Edit {number + 1} at frame {edit.frame}: {words}" + (", shape changed" if edit.geometry else "")
+    heading = f"Edit {number + 1} at frame {edit.frame}: {describe_scope(figures)}"
     draw.text((left, 0), heading, fill=style.EDIT, font=style.font(15))
     _losses(draw, left, world.memory.losses[number], edit.frame, len(world))
     return picture

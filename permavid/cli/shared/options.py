@@ -1,0 +1,72 @@
+"""Groups of options that several commands take. It imports nothing heavy."""
+
+import argparse
+import re
+from pathlib import Path
+
+FPS = 16
+"""The rate that Wan was trained at."""
+
+
+def add_world(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("world", type=Path, metavar="WORLD", help="a saved world's folder")
+
+
+def add_beginning(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("start").add_argument
+    add("--depth", type=Path, metavar="FILE", help=".npy in metres, 16-bit millimetres, or a near-is-white picture")
+    add("--prompt", default="", metavar="TEXT", help="what the video shows")
+    add("--size", type=size, metavar="WxH", help="snapped to 16 (default: the image's shape, at most 832x480 in area)")
+    add("--fov", type=_angle, metavar="DEGREES", help="the image's horizontal field of view (default: up to 90)")
+
+
+def add_route(parser: argparse.ArgumentParser, required: bool = True) -> None:
+    group = parser.add_argument_group("camera")
+    either = group.add_mutually_exclusive_group(required=required).add_argument
+    either("--script", metavar="TEXT_OR_FILE", help='moves and edits, such as "forward 2, turn left 45, edit: dusk"')
+    either("--camera", type=Path, metavar="FILE", help="a camera file, in place of a script")
+    group.add_argument(
+        "--frames",
+        type=int,
+        metavar="N",
+        help="the length of a move that names none (default: 49), or to resample a camera file to",
+    )
+    group.add_argument("--camera-scale", type=float, default=1.0, metavar="X", help="multiplies the file's distances")
+    group.add_argument("--camera-name", metavar="NAME", help="one of a ReCamMaster or UE-Mem file's cameras")
+
+
+def add_run(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("run").add_argument
+    add("--seed", type=int, default=0, metavar="N", help="each chunk derives its own from it (default: %(default)s)")
+    add("--chunk-frames", type=int, metavar="N", help="the longest chunk (default: the model's own, or 49)")
+    add("--no-colour-match", dest="match_colour", action="store_false", help="leave colour drift uncorrected")
+    add_fps(parser)
+
+
+def add_fps(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--fps", type=_rate, default=FPS, metavar="X", help="of the video (default: %(default)s)")
+
+
+def add_output(parser: argparse.ArgumentParser, overwrite: str) -> None:
+    parser.add_argument("--overwrite", action="store_true", help=overwrite)
+    parser.add_argument("--json", action="store_true", help="report as JSON")
+
+
+def size(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"\s*(\d+)\s*[xX×*]\s*(\d+)\s*", text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size like 832x480")
+    return int(match[1]), int(match[2])
+
+
+def _angle(text: str) -> float:
+    return _between(text, 1, 170)
+
+
+def _rate(text: str) -> float:
+    return _between(text, 0.01, 1000)
+
+
+def _between(text: str, low: float, high: float) -> float:
+    if not re.fullmatch(r"\d*\.?\d+", text.strip()) or not low <= float(text) <= high:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number from {low} to {high}")
+    return float(text)

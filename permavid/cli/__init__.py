@@ -12,7 +12,19 @@ from importlib import import_module
 
 from ..errors import InputError
 
-COMMANDS = ("demo", "generate", "start", "move", "edit", "inspect", "export", "convert", "dataset")
+COMMANDS = (
+    "demo",
+    "generate",
+    "start",
+    "move",
+    "edit",
+    "inspect",
+    "export",
+    "convert",
+    "dataset",
+    "evaluate",
+    "protocol",
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

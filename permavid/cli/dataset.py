@@ -8,10 +8,10 @@ import argparse
 import dataclasses
 import json
 import os
-import re
 from pathlib import Path
 
 from ..errors import InputError
+from .shared.options import size
 
 _PIXELS_FOR_A_WORKER = 10_000_000  # Less work than this doesn't repay starting a process.
 
@@ -27,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="paper: 1,000 frames of 832x480 (default); miniature: tiny clips of plain boxes",
     )
     add("--frames", type=int, metavar="N", help="frames in a clip")
-    add("--size", type=_size, metavar="WxH", help="of a frame, in pixels")
+    add("--size", type=size, metavar="WxH", help="of a frame, in pixels")
     add("--scenes", choices=("mixed", "room", "outdoor"), help="which procedural scenes")
     add("--style", choices=("rich", "simple"), help="textured scenes, or flat colours")
     add("--motion", choices=("navigate", "script"), help="the explorer and tracker, or steady script-like moves")
@@ -74,9 +74,3 @@ def _workers(args: argparse.Namespace, clip_pixels: int) -> int:
         raise InputError(f"--workers must be 1 or more, not {args.workers}.")
     worthwhile = min(os.cpu_count() or 1, args.clips * clip_pixels // _PIXELS_FOR_A_WORKER)
     return max(1, min(args.workers or worthwhile, args.clips))
-
-
-def _size(text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"\s*(\d+)\s*[xX×*]\s*(\d+)\s*", text)):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a size like 832x480")
-    return int(match[1]), int(match[2])

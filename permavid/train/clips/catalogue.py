@@ -53,9 +53,10 @@ def _clip_or_reason(entry: Entry) -> Clip | str:
 def _open(entry: Entry) -> Clip:
     if entry.video is None or entry.poses is None:
         raise InputError(f"Its row names no {'video' if entry.video is None else 'poses'}.")
-    path, length, folder = CameraPath.load(entry.poses), count_frames(entry.video), entry.poses.parent
+    poses = entry.poses / "poses.npy" if entry.poses.is_dir() else entry.poses
+    path, length, folder = CameraPath.load(poses), count_frames(entry.video), poses.parent
     size = size_of(next(read_frames(entry.video, [0])))
-    posed = _annotated(folder, len(path), length) if entry.poses.suffix == ".npy" else np.arange(min(len(path), length))
+    posed = _annotated(folder, len(path), length) if poses.suffix == ".npy" else np.arange(min(len(path), length))
     if len(posed) < 2:
         raise InputError("It has fewer than two frames with a pose.")
     if entry.depth and (depth_length := count_frames(entry.depth)) <= posed[-1]:

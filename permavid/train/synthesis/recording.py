@@ -25,12 +25,12 @@ _GRAY_SPAN = 48  # Frames of the depth video that share one gray scale, as a chu
 
 def record_clip(simulator: Simulator, settings: Settings, number: int, folder: Path) -> tuple[str, ClipInfo]:
     """Writes all but `clip.json`, and returns the stage's name and what that file should say."""
-    rng, (width, height) = np.random.default_rng([settings.seed, number]), settings.size
+    rng = np.random.default_rng([settings.seed, number])
     folder.mkdir(parents=True)
     with simulator.visit(rng) as stage:
         routes = Routes(stage.floor)
         poses = walk(routes, settings.motion, settings.frames, rng)
-        path = CameraPath(poses, (0.5, 0.5 * width / height, 0.5, 0.5))  # 90 degrees wide, with square pixels.
+        path = CameraPath(poses, square_lens(settings.size))
         proxies = _write_pixels(stage.film(path, settings.size), folder, settings.crf)
     write_video(folder / DEPTH_VIDEO, _gray_frames(folder / METRIC_DEPTH, len(path)), crf=settings.crf)
     write_unreal_poses(folder / POSES, with_z_down(path))
@@ -45,6 +45,11 @@ def record_clip(simulator: Simulator, settings: Settings, number: int, folder: P
         coverage=coverage(routes.places, trail),
         metres_walked=np.linalg.norm(np.diff(trail, axis=0), axis=1).sum(),
     )
+
+
+def square_lens(size: tuple[int, int]) -> tuple[float, float, float, float]:
+    """90 degrees wide, with square pixels."""
+    return 0.5, 0.5 * size[0] / size[1], 0.5, 0.5
 
 
 def _write_pixels(shots: Iterable[tuple[np.ndarray, np.ndarray]], folder: Path, crf: int) -> np.ndarray:

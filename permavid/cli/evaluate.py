@@ -1,0 +1,168 @@
+"""Measure how consistent a video is when the camera comes back, and across edits.
+
+SOURCE is a saved world, or any method's video or frame folder with its --camera file and --edit times. A metric whose
+package or weights can't be had is reported as missing.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import InputError
+from .shared import options
+
+if TYPE_CHECKING:
+    from ..depth import DepthPredictor
+    from ..evaluate import Evaluation, Footage
+    from ..evaluate.footage import EditTime
+
+logger = logging.getLogger(__name__)
+
+_ONLY_FOR_FILES = ("camera", "camera_name", "edit", "mask", "depth", "chunk_frames")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("source", type=Path, metavar="SOURCE", help="a saved world's folder, a video, or a folder of frames")
+    add("--report", type=Path, metavar="FILE", help="also write an HTML page with curves and the worst revisits")
+    add("--edit-prompt", action="append", default=[], metavar="TEXT", help="for CLIP: one for each global edit")
+    add(
+        "--depth-model",
+        metavar="MODEL",
+        help="for depth across global edits, or none (default: see docs/evaluation.md)",
+    )
+    options.add_output(parser, overwrite="replace the report")
+    add_scoring(parser)
+    add("--device", default="auto", help="cpu, cuda, cuda:1, mps (default: the best one)")
+    add = parser.add_argument_group("a video or a folder of frames").add_argument
+    add("--camera", type=Path, metavar="FILE", help="one pose for each frame")
+    add("--camera-name", metavar="NAME", help="one of a ReCamMaster or UE-Mem file's cameras")
+    add(
+        "--edit",
+        action="append",
+        metavar="FRAME[:SCOPE]",
+        help="the first frame that shows an edit, from 0, such as 96 or 96:local or 240:global; once for each edit",
+    )
+    add("--mask", type=Path, action="append", metavar="FILE", help="the edited region: one for each FRAME:local edit")
+    add("--depth", type=Path, metavar="PATH", help="a folder of depth maps or a gray video, in place of a depth model")
+    add("--chunk-frames", type=int, metavar="N", help="a chunk's length, with the frame that it shares (default: 49)")
+    parser.set_defaults(offload="auto")
+
+
+def add_scoring(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("scoring").add_argument
+    add(
+        "--metrics",
+        nargs="+",
+        metavar="NAME",
+        help="any of psnr, ssim, lpips, clip, reversion, drift, joins, vbench (default: all); "
+        "lpips, clip and vbench download weights",
+    )
+    add("--clip-model", metavar="MODEL", help="a folder or a Hugging Face name (default: openai/clip-vit-base-patch32)")
+    add(
+        "--tolerance",
+        type=float,
+        nargs=2,
+        default=(),
+        metavar=("DEGREES", "METRES"),
+        help="how far two poses may differ and be the same (default: 0.25 0.01)",
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from ..evaluate import write_report
+
+    metrics = chosen_metrics(args)
+    if args.report and args.report.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"The report is a web page, so {args.report} should end in .html.")
+    if args.report and args.report.exists() and not args.overwrite:
+        raise InputError(f"{args.report} already exists. Choose another name, or add --overwrite.")
+    footage = _footage(args)
+    evaluation = score(footage, metrics, args, _predictor(args, footage, metrics))
+    print(json.dumps(evaluation.as_json()) if args.json else evaluation.text())
+    if args.report:
+        write_report(args.report, evaluation, args.source.resolve().name)
+        logger.info("Report: %s", args.report)
+
+
+def chosen_metrics(args: argparse.Namespace) -> list[str]:
+    """Checks every scoring option."""
+    from ..evaluate.poses import Tolerance
+    from ..evaluate.scoring import METRICS, checked_metrics
+
+    Tolerance(*args.tolerance)
+    if args.device != "auto":
+        from ..generation.placement import pick_device
+
+        pick_device(args.device)
+    return checked_metrics(args.metrics or METRICS)
+
+
+def score(
+    footage: Footage, metrics: list[str], args: argparse.Namespace, predictor: DepthPredictor | None = None
+) -> Evaluation:
+    from ..evaluate import evaluate
+    from ..evaluate.poses import Tolerance
+    from ..evaluate.prompts import CLIP_MODEL
+
+    tolerance, clip_model = Tolerance(*args.tolerance), args.clip_model or CLIP_MODEL
+    return evaluate(
+        footage, metrics, predictor=predictor, tolerance=tolerance, clip_model=clip_model, device=args.device
+    )
+
+
+def _footage(args: argparse.Namespace) -> Footage:
+    from ..camera import CameraPath
+    from ..evaluate import Footage
+    from ..loop import CHUNK_FRAMES
+    from ..storage import MANIFEST
+    from ..world import World
+
+    if not args.source.exists():
+        raise InputError(f"{args.source} does not exist.")
+    if (args.source / MANIFEST).is_file():
+        if given := [f"--{name.replace('_', '-')}" for name in _ONLY_FOR_FILES if getattr(args, name) is not None]:
+            raise InputError(f"A saved world knows its own poses, edits and depth. Leave out {', '.join(given)}.")
+        return Footage.from_world(World.load(args.source), args.edit_prompt)
+    if args.camera is None:
+        raise InputError(f"{args.source} is not a saved world, so its poses are needed. Add --camera FILE.")
+    path = CameraPath.load(args.camera, camera=args.camera_name)
+    edits = _edit_times(args.edit or [], args.mask or [])
+    chunk_frames = CHUNK_FRAMES if args.chunk_frames is None else args.chunk_frames
+    return Footage.from_files(args.source, path, edits, args.edit_prompt, depth=args.depth, chunk_frames=chunk_frames)
+
+
+def _edit_times(texts: list[str], masks: list[Path]) -> list[EditTime]:
+    from ..evaluate.footage import EditTime
+    from ..media.images import read_mask
+
+    edits, unused = [], list(masks)
+    for text in ",".join(texts).split(",") if texts else []:
+        frame, _, scope = (part.strip() for part in text.lower().partition(":"))
+        if not frame.isdecimal() or scope not in ("", "local", "global"):
+            raise InputError(f"An edit is a frame number, such as 96, 96:local or 240:global; not {text!r}.")
+        mask = read_mask(unused.pop(0)) if unused and scope != "global" else None
+        edits.append(EditTime(int(frame), scope or "auto", mask))
+    if unused:
+        raise InputError(f"There is no local edit for the mask {unused[0]}. Add --edit FRAME:local.")
+    return edits
+
+
+def _predictor(args: argparse.Namespace, footage: Footage, metrics: list[str]) -> DepthPredictor | None:
+    """A model that the user named must load. Without the default one, the depth scores are only missing."""
+    from ..evaluate.similarity import SIMILARITIES
+    from .models import load_predictor
+
+    if set(metrics).isdisjoint(SIMILARITIES) or all(edit.scope != "global" for edit in footage.edits):
+        return None
+    try:
+        return load_predictor(args, needed=footage.read_depth is None)
+    except InputError as error:
+        if args.depth_model:
+            raise
+        logger.warning("%s", error)
+        return None

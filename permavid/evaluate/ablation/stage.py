@@ -1,0 +1,36 @@
+"""A scene of the kind that the miniature was trained on, and a camera for it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...camera import CameraPath
+from ...scenes import LIGHTS, Scene, make_scene
+from ...scenes.layouts import pick
+from ...train.synthesis.recording import square_lens
+from ...world import World
+
+
+@dataclass(frozen=True)
+class Stage:
+    scene: Scene
+    size: tuple[int, int]
+
+    @classmethod
+    def of(cls, seed: int, size: tuple[int, int]) -> "Stage":
+        """Datasets draw their seeds from 2³² and above, so a scene with a smaller one is unseen."""
+        return cls(make_scene(seed, "outdoor", "simple", pick(np.random.default_rng(seed), list(LIGHTS))), size)
+
+    def with_lens(self, camera_to_world: np.ndarray) -> CameraPath:
+        return CameraPath(camera_to_world, square_lens(self.size))
+
+    def turning(self, yaws: np.ndarray) -> CameraPath:
+        """On the spot, at the scene's start."""
+        return self.with_lens(np.concatenate([self.scene.view(0, 0, yaw).camera_to_world for yaw in yaws]))
+
+    def film(self, path: CameraPath) -> tuple[np.ndarray, np.ndarray]:
+        return self.scene.render(path, self.size)
+
+    def world(self, path: CameraPath) -> World:
+        """A world that remembers the truth along `path`."""
+        return World.from_footage(*self.film(path), path, self.scene.description)

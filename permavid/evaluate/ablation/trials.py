@@ -1,0 +1,92 @@
+"""Three trials in one scene. Each starts from true memory, lets the model go on, and compares it with the truth."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...camera import CameraPath
+from ...depth.predictor import DepthPredictor
+from ...scenes.edits import global_edit, local_edit
+from ...train.synthesis.policies import MOVE_FRAMES, walk
+from ...train.synthesis.routes import Routes
+from ...world import World
+from ..footage import Footage
+from ..poses import Poses, Tolerance
+from ..recall import depth_gray
+from ..reversion import reversion
+from ..similarity import psnr
+from .stage import Stage
+
+_RATE = 4
+"""Degrees a frame."""
+_SEEN, _TURN = 3 * MOVE_FRAMES, 2 * MOVE_FRAMES
+_HALF_VIEW = 12
+"""Frames of turning after which half of the picture is new."""
+_WALKED = 8 * MOVE_FRAMES
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    start: World
+    path: CameraPath
+    truth: np.ndarray
+    """The true frame at each pose of the path."""
+    score: Callable[[World], dict[str, float]]
+    """Takes the world at the path's end."""
+
+
+def trials(stage: Stage, seed: int, probe: DepthPredictor) -> list[Trial]:
+    rng = np.random.default_rng([seed, 1])
+    yaws = rng.uniform(0, 360) + rng.choice((-1, 1)) * _RATE * np.arange(_SEEN + 1)
+    remembered = stage.world(stage.turning(yaws[::-1]))
+    away = stage.turning(yaws[: _TURN + 1])
+    return [_global(stage, remembered, away, seed, probe), _local(stage, remembered, away, seed), _walk(stage, rng)]
+
+
+def _global(stage: Stage, world: World, path: CameraPath, seed: int, probe: DepthPredictor) -> Trial:
+    """The light changes, and the camera turns back over what it saw in the old light."""
+    scene = global_edit(stage.scene, seed).scene
+    images, depths = scene.render(path, stage.size)
+
+    def score(end: World) -> dict[str, float]:
+        frames = last_frames(end, len(path) - _HALF_VIEW)
+        read, true = (np.array([*map(depth_gray, maps)]) for maps in (probe.predict(frames), depths[_HALF_VIEW:]))
+        return {"appearance": _mean_psnr(frames, images[_HALF_VIEW:]), "structure": _mean_psnr(read, true)}
+
+    return Trial("global", world.edit(images[0], scope="global", prompt=scene.description), path, images, score)
+
+
+def _local(stage: Stage, world: World, away: CameraPath, seed: int) -> Trial:
+    """A box is added, removed or recoloured. The camera turns until it is out of view, and comes back."""
+    edit, path = local_edit(stage.scene, away[0], seed), CameraPath.concatenate([away, away[-2::-1]])
+    images, depths = edit.scene.render(path, stage.size)
+    mask = (images[0] != world.view).any(axis=2)
+
+    def score(end: World) -> dict[str, float]:
+        rate = reversion(Footage.from_world(end), Poses(end.path, Tolerance()), []).value
+        scores = {"return": _mean_psnr(last_frames(end, _TURN), images[-_TURN:])}
+        return scores if rate is None else scores | {"reversion": rate}
+
+    start = world.edit(images[0], mask, "local", depth=depths[0], geometry=edit.geometry)
+    return Trial("local", start, path, images, score)
+
+
+def _walk(stage: Stage, rng: np.random.Generator) -> Trial:
+    """No edit: after a long walk with steps and turns, memory holds many views to choose from."""
+    whole = stage.with_lens(walk(Routes(stage.scene.floor), "script", _WALKED + _TURN + 1, rng))
+    images = stage.film(whole[_WALKED:])[0]
+
+    def score(end: World) -> dict[str, float]:
+        return {"walk": _mean_psnr(last_frames(end, _TURN), images[1:])}
+
+    return Trial("walk", stage.world(whole[: _WALKED + 1]), whole[_WALKED:], images, score)
+
+
+def last_frames(world: World, count: int) -> np.ndarray:
+    return np.array([world.frame(number) for number in range(len(world) - count, len(world))])
+
+
+def _mean_psnr(a: np.ndarray, b: np.ndarray) -> float:
+    return float(np.mean([psnr(*pair) for pair in zip(a, b, strict=True)]))

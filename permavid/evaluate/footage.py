@@ -1,0 +1,152 @@
+"""What is scored: posed frames and their edits, from a world or from any method's files."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..camera import CameraPath
+from ..edits.analysis import analyse_edit
+from ..errors import InputError
+from ..loop import CHUNK_FRAMES
+from ..media.files import numbered_files
+from ..media.images import IMAGE_SUFFIXES, as_depth, read_depth, size_of
+from ..media.video import count_frames, read_frames
+from ..memory import Edit, Memory
+from ..memory.records import Frames
+from .poses import Poses, Tolerance
+from .views import turned
+
+if TYPE_CHECKING:
+    from ..world import World
+
+Reader = Callable[[Iterable[int]], Iterator[np.ndarray]]
+
+
+@dataclass(frozen=True, eq=False)
+class EditTime:
+    """What a user says of an edit in another method's video."""
+
+    frame: int
+    """The first frame that shows it."""
+    scope: str = "auto"
+    mask: np.ndarray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """An edit, with its view's old look and its new one."""
+
+    frame: int
+    scope: str
+    """`global` or `local`."""
+    before: np.ndarray
+    after: np.ndarray
+    mask: np.ndarray
+    prompt: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Footage:
+    path: CameraPath
+    size: tuple[int, int]
+    read: Reader
+    """The frames with these numbers, in turn."""
+    joins: Sequence[int] = ()
+    """The first new frame of each chunk after the first."""
+    edits: Sequence[Change] = ()
+    read_depth: Reader | None = None
+
+    def __len__(self) -> int:
+        return len(self.path)
+
+    @classmethod
+    def from_world(cls, world: World, prompts: Sequence[str] = ()) -> Footage:
+        """`prompts` are those of the global edits, in order. Without them, the last one gets the world's prompt."""
+        memory, edits = world.memory, list(_changes(world.memory))
+        if not prompts and edits and edits[-1].scope == "global":
+            edits[-1] = replace(edits[-1], prompt=world.prompt)
+        joins = [int(frame) for frame in np.unique(memory.index.age) if frame > 1]
+        depths = partial(map, memory.depth) if memory.index.nearness.any() else None
+        return cls(world.path, world.size, partial(map, world.frame), joins, _prompted(edits, prompts), depths)
+
+    @classmethod
+    def from_files(
+        cls,
+        source: str | Path,
+        path: CameraPath,
+        edits: Sequence[EditTime] = (),
+        prompts: Sequence[str] = (),
+        *,
+        depth: str | Path | None = None,
+        chunk_frames: int = CHUNK_FRAMES,
+    ) -> Footage:
+        """A video or a folder of frames, with one pose a frame. `depth` is a folder of depth maps or a gray video."""
+        if (count := count_frames(source)) != len(path):
+            raise InputError(f"{source} has {count} frames, but there are {len(path)} poses. Give one for each frame.")
+        if chunk_frames < 2:
+            raise InputError(f"A chunk has at least 2 frames, not {chunk_frames}.")
+        size = size_of(next(read_frames(source, [0])))
+        path = path if path.has_lens else path.fitted(size[0] / size[1])
+        read, joins = partial(_read_sized, source, size), range(chunk_frames, count, chunk_frames - 1)
+        changes = [_change_at(edit, path, read) for edit in sorted(edits, key=lambda edit: edit.frame)]
+        depths = None if depth is None else _depth_reader(Path(depth), count)
+        return cls(path, size, read, joins, _prompted(changes, prompts), depths)
+
+
+def _changes(memory: Memory) -> Iterator[Change]:
+    """An edit replaces its frame in the video, so the old look comes from the record before it."""
+    for record in memory.records:
+        if isinstance(record, Frames):
+            newest = record.segments[-1]
+        elif isinstance(record, Edit) and record.scope != "none":
+            before, after = newest.read("rgb", len(newest) - 1), record.segment.read("rgb", 0)
+            yield Change(record.frame, "local" if record.scope == "local" else "global", before, after, record.mask)
+            newest = record.segment
+
+
+def _change_at(edit: EditTime, path: CameraPath, read: Reader) -> Change:
+    """The old look is the latest frame at the edit's pose, or else the frame before, turned to that pose."""
+    if not 0 < edit.frame < len(path):
+        raise InputError(f"An edit must first show in a frame from 1 to {len(path) - 1}, not in {edit.frame}.")
+    same = np.flatnonzero(Poses(path, Tolerance()).apart(edit.frame, slice(edit.frame)) <= 1)
+    earlier = int(same[-1]) if len(same) else edit.frame - 1
+    before, after = read([earlier, edit.frame])
+    before, known = turned(before, path[earlier], path[edit.frame])
+    before = np.where(known[..., None], before, after)
+    analysis = analyse_edit(before, after, mask=edit.mask, scope=edit.scope)
+    if analysis.scope == "none":
+        raise InputError(
+            f"Frame {edit.frame} shows no edit. Give the first frame that does, counting from 0, "
+            "or say that the edit is global, or give its mask."
+        )
+    return Change(edit.frame, "local" if analysis.scope == "local" else "global", before, after, analysis.mask)
+
+
+def _prompted(edits: list[Change], prompts: Sequence[str]) -> list[Change]:
+    count, texts = sum(edit.scope == "global" for edit in edits), iter(prompts)
+    if len(prompts) > count:
+        raise InputError(f"There are {len(prompts)} edit prompts for {count} global edits. Local edits take none.")
+    return [replace(edit, prompt=next(texts, edit.prompt)) if edit.scope == "global" else edit for edit in edits]
+
+
+def _read_sized(source: str | Path, size: tuple[int, int], numbers: Iterable[int]) -> Iterator[np.ndarray]:
+    wanted = list(numbers)
+    for number, frame in zip(wanted, read_frames(source, wanted), strict=True):
+        if size_of(frame) != size:
+            raise InputError(f"Frame {number} of {source} has the size {size_of(frame)}, and the first has {size}.")
+        yield frame
+
+
+def _depth_reader(source: Path, frames: int) -> Reader:
+    files = numbered_files(source, (*IMAGE_SUFFIXES, ".npy")) if source.is_dir() else None
+    if (count := count_frames(source) if files is None else len(files)) != frames:
+        raise InputError(f"{source} has {count} depth maps for {frames} frames. Give one for each frame.")
+    if files is None:
+        return lambda numbers: map(as_depth, read_frames(source, numbers))
+    return lambda numbers: (read_depth(files[number]) for number in numbers)

@@ -1,0 +1,58 @@
+"""View recall: how alike the two pictures of each revisit are, in colour or in depth."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import cv2
+import numpy as np
+
+from ..depth.alignment import Alignment
+from ..depth.predictor import DepthPredictor
+from ..memory.pictures import depth_pictures
+from .footage import Footage, Reader
+from .poses import Pair
+from .similarity import Measure
+
+_BATCH_PIXELS, _MOST_PAIRS = 20_000_000, 96
+
+
+def compare(
+    pairs: Sequence[Pair],
+    read: Reader,
+    size: tuple[int, int],
+    measures: Mapping[str, Measure],
+    tick: Callable[[], None],
+) -> dict[str, dict[int, float]]:
+    """For each measure, its value at each pair's later frame. Frames are read forwards, a batch at a time."""
+    values: dict[str, dict[int, float]] = {name: {} for name in measures}
+    step = int(np.clip(_BATCH_PIXELS // (size[0] * size[1]), 1, _MOST_PAIRS))
+    with ThreadPoolExecutor(min(cv2.getNumThreads(), 8)) as pool:
+        for start in range(0, len(pairs) if measures else 0, step):
+            earlier, later = zip(*pairs[start : start + step], strict=True)
+            pictures = _pictures(read, earlier), _pictures(read, later)
+            for name, measure in measures.items():
+                values[name].update(zip(later, pool.map(measure, *pictures), strict=True))
+            tick()
+    return values
+
+
+def _pictures(read: Reader, frames: Sequence[int]) -> list[np.ndarray]:
+    numbers = sorted(set(frames))
+    found = dict(zip(numbers, read(numbers), strict=True))
+    return [found[frame] for frame in frames]
+
+
+def depth_reader(footage: Footage, predictor: DepthPredictor | None) -> Reader | None:
+    """Depth as gray pictures, by the predictor or else from the footage's own maps."""
+    read = partial(_predicted, footage.read, predictor) if predictor else footage.read_depth
+    return None if read is None else lambda frames: map(depth_gray, read(frames))
+
+
+def depth_gray(depth: np.ndarray) -> np.ndarray:
+    """Inverse depth on its own range, so that a predictor's scale and shift drop out."""
+    return depth_pictures([depth])[0]
+
+
+def _predicted(read: Reader, predictor: DepthPredictor, frames: Iterable[int]) -> Iterator[np.ndarray]:
+    return iter(Alignment(predictor.metric, not predictor.metric)(predictor.predict(np.stack(list(read(frames))))))

@@ -10,7 +10,8 @@ from ..errors import InputError
 from ..media.images import as_depth, as_image, as_mask, size_of
 from .filters import distance_to, grow
 from .geometry import changes_geometry, guess_depth
-from .grade import Grade, check_grade, fit_grade
+from .grade import Grade, fit_grade
+from .grade_check import check_grade
 from .registration import Registered, register
 from .scope import decide_scope, measure_drift
 
@@ -88,5 +89,5 @@ def _without_drift(before: np.ndarray, after: Registered, mask: np.ndarray) -> n
 
 def _checked_grade(before: np.ndarray, after: Registered) -> Grade:
     grade = fit_grade(before, after.image, after.valid)
-    check_grade(grade, before, after.image, after.valid)
+    check_grade(grade, before, after)
     return grade

@@ -18,6 +18,17 @@ def magnitude(image: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("...c,...c->...", image, image) / 3)
 
 
+def local_contrast(gray: np.ndarray) -> np.ndarray:
+    """Detail divided by its local strength, so that a night picture looks like the day's."""
+    detail = blur(gray, 1) - blur(gray, 3)
+    energy = blur(detail**2, 4)
+    return detail / np.sqrt(energy + 0.1 * energy.mean() + 0.01)
+
+
+def correlation(first: np.ndarray, second: np.ndarray) -> float:
+    return float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-6))
+
+
 def distance_to(mask: np.ndarray) -> np.ndarray:
     return cv2.distanceTransform((~mask).astype(np.uint8), cv2.DIST_L2, 5)
 

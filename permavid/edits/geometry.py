@@ -44,11 +44,11 @@ class _Patch:
     after: np.ndarray
 
     def is_recoloured(self) -> bool:
-        """Its texture shows through, or it has the outline that it had and no texture that disagrees."""
+        """Its texture shows through, or both frames have an edge all along its outline."""
         kept, strength = self._texture()
         old, new = self._outline()
         same_outline = np.mean(np.minimum(old, new) > np.maximum(0.15 * np.maximum(old, new), 1.5)) > 0.85
-        return bool((kept > 0.7 and strength > 0.5) or (same_outline and (kept > 0.45 or strength < 0.7)))
+        return bool((kept > 0.7 and strength > 0.5) or (same_outline and self._alignment() > 0.68))
 
     def is_removed(self) -> bool:
         old, new = self._outline()
@@ -68,6 +68,18 @@ class _Patch:
         rim = rim if rim.any() else self.area
         old, new = (cv2.dilate(magnitude(_slopes(image)), np.ones((3, 3)))[rim] for image in (self.before, self.after))
         return old, new
+
+    def _alignment(self) -> float:
+        """How well edges follow the outline in the frame where they do so least: 1 wholly, 0.5 by chance."""
+        normals = np.dstack(np.gradient(blur(self.area, 1.5))[::-1])
+        lengths = np.linalg.norm(normals, axis=2)
+        rim = (lengths > 0.1) | (lengths == lengths.max())
+        shares = []
+        for image in (self.before, self.after):
+            slopes = _slopes(image)[rim].reshape(-1, 2, 3)
+            across = np.einsum("pdc,pd->pc", slopes, normals[rim] / (lengths[rim, None] + 1e-6))
+            shares.append(np.mean((across**2).sum(axis=1) / ((slopes**2).sum(axis=(1, 2)) + 0.1)))
+        return float(min(shares))
 
     def _texture(self) -> tuple[float, float]:
         """The share of the inner detail that each frame explains of the other, and that detail's strength."""

@@ -10,10 +10,13 @@ from .filters import LUMA, blur, magnitude, pixels, sample
 
 _LEVELS = np.linspace(0, 1, 256)
 _KNOTS = np.linspace(0, 1, 9)
-_STIFFNESS = np.concatenate(
-    [[0.3], np.full(6, 3.0), np.full(3, 0.05), np.full(3, 0.5), np.full(3, 3.0), np.full(27, 15.0)]
-)
-"""The cost of leaving the identity, in levels of error: saturation, mixing, gains, gammas, lifts, bends of curves."""
+_COUNTS = (1, 6, 3, 3, 3, 3 * len(_KNOTS))
+"""The parameters, all 0 for the identity: saturation, mixing, gains, gammas, lifts, and bends of the curves."""
+_GAINS = slice(7, 10)
+_STIFFNESS = np.repeat([0.1, 1, 0.015, 0.15, 1, 4.5], _COUNTS)
+"""The cost of each parameter, in levels of error."""
+_WARINESS = np.repeat([0.5, 2, 0, 0.8, 3, 10], _COUNTS)
+"""What each level of misfit adds to that cost."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,24 +44,30 @@ def fit_grade(source: np.ndarray, target: np.ndarray, where: np.ndarray) -> Grad
     Gain, gamma and saturation are cheap and everything else is costly, so colours that the pair lacks follow the
     simplest reading of those that it has.
     """
-    from scipy.optimize import least_squares
-
     colours, wanted = _matched_colours(source, target, where)
-
-    def errors(parameters: np.ndarray) -> np.ndarray:
-        mixed, curves = colours @ _mixing(parameters).T, _curves(parameters)
-        error = np.stack([np.interp(mixed[:, c], _LEVELS, curves[:, c]) for c in range(3)], axis=1) - wanted
-        softened = 4 * np.arcsinh(error * 255 / 4)
-        return np.concatenate([softened.ravel() / np.sqrt(len(colours)), parameters * _STIFFNESS * 0.3])
-
-    start = np.zeros(len(_STIFFNESS))
-    start[7:10] = wanted.mean(axis=0) / (colours.mean(axis=0) + 0.01) - 1
-    parameters = least_squares(errors, start, method="lm", ftol=1e-3, max_nfev=15 * len(start)).x
+    parameters = np.zeros(len(_STIFFNESS))
+    parameters[_GAINS] = wanted.mean(axis=0) / (colours.mean(axis=0) + 0.01) - 1
+    parameters = _solve(colours, wanted, parameters, _STIFFNESS)
+    misfit = float(np.abs(_errors(parameters, colours, wanted)).mean())
+    if misfit > 2:  # Moved shadows and new lights pull free curves flat, which would wipe out texture.
+        parameters = _solve(colours, wanted, parameters, _STIFFNESS + (misfit - 2) * _WARINESS)
     return Grade(np.pad(_mixing(parameters), ((0, 0), (0, 1))), np.rint(255 * _curves(parameters)))
 
 
-def check_grade(grade: Grade, source: np.ndarray, target: np.ndarray, where: np.ndarray) -> None:
-    """Refuse a pair that the grade doesn't explain."""
+def _solve(colours: np.ndarray, wanted: np.ndarray, start: np.ndarray, stiffness: np.ndarray) -> np.ndarray:
+    from scipy.optimize import least_squares
+
+    def costs(parameters: np.ndarray) -> np.ndarray:
+        softened = 4 * np.arcsinh(_errors(parameters, colours, wanted) / 4)
+        return np.concatenate([softened.ravel() / np.sqrt(len(colours)), parameters * stiffness])
+
+    return least_squares(costs, start, method="lm", ftol=1e-3, max_nfev=15 * len(start)).x
+
+
+def _errors(parameters: np.ndarray, colours: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """In levels."""
+    mixed, curves = colours @ _mixing(parameters).T, _curves(parameters)
+    return 255 * (np.stack([np.interp(mixed[:, c], _LEVELS, curves[:, c]) for c in range(3)], axis=1) - wanted)
 
 
 def _matched_colours(source: np.ndarray, target: np.ndarray, where: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

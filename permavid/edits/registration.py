@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from ..media.images import resize, size_of
-from .filters import LUMA, blur, pixels, sample
+from .filters import LUMA, correlation, local_contrast, pixels, sample
 
 SEARCH_SIDE = 208
 """The longer side of the thumbnails on which every shift and zoom is tried."""
@@ -82,15 +82,8 @@ def _pyramid(before: np.ndarray, edited: np.ndarray) -> list[_Level]:
         size = round(width * scale), round(height * scale)
         x, y = size[0] / width, size[1] / height
         from_full = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
-        levels.append(_Level(_contrast(resize(grays[0], size)), _contrast(resize(grays[1], size)), from_full))
+        levels.append(_Level(local_contrast(resize(grays[0], size)), local_contrast(resize(grays[1], size)), from_full))
     return levels
-
-
-def _contrast(gray: np.ndarray) -> np.ndarray:
-    """Detail divided by its local strength, so that a night picture looks like the day's."""
-    detail = blur(gray, 1) - blur(gray, 3)
-    energy = blur(detail**2, 4)
-    return detail / np.sqrt(energy + 0.1 * energy.mean() + 0.01)
 
 
 def _search(level: _Level, framing: np.ndarray, slack: float) -> tuple[float, np.ndarray, np.ndarray]:
@@ -104,9 +97,8 @@ def _search(level: _Level, framing: np.ndarray, slack: float) -> tuple[float, np
         start = level.inward(framing) @ _zoom(size, zoom, zoom)
         padded = np.pad(_warp(level.edited, start), reach)
         scores = cv2.matchTemplate(padded, level.before, cv2.TM_CCORR_NORMED)
-        scores -= (
-            0.03 * (np.hypot(steps, steps[:, None]) + abs(growth)) / reach
-        )  # In a pattern, the nearest match wins.
+        distance = np.hypot(steps, steps[:, None]) + abs(growth)
+        scores -= 0.03 * distance / reach  # In a pattern, the nearest match wins.
         _, score, _, (x, y) = cv2.minMaxLoc(scores)
         fits.append((score, framing, level.outward(start @ [[1, 0, x - reach], [0, 1, y - reach], [0, 0, 1]])))
     return max(fits, key=lambda fit: fit[0])
@@ -137,8 +129,7 @@ def _refine(level: _Level, transform: np.ndarray) -> np.ndarray:
 def _agreement(level: _Level, transform: np.ndarray) -> float:
     transform = level.inward(transform)
     inside = _reach(transform, size_of(level.before))
-    first, second = level.before[inside], _warp(level.edited, transform)[inside]
-    return float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-6))
+    return correlation(level.before[inside], _warp(level.edited, transform)[inside])
 
 
 def _zoom(size: tuple[int, int], x: float, y: float) -> np.ndarray:

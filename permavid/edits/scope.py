@@ -6,7 +6,7 @@ import numpy as np
 
 from ..media.images import resize, size_of
 from .comparison import Comparison, compare
-from .filters import LUMA_CHROMA, blur, magnitude, parts, pixels, sample
+from .filters import LUMA_CHROMA, blur, magnitude, parts, pixels, sample, shrink
 from .regions import changed_pixels, cover
 from .registration import Registered
 
@@ -45,6 +45,8 @@ class Verdict:
 
 def decide_scope(before: np.ndarray, after: Registered) -> Verdict:
     old, new, valid = _working_size(before, after.image, after.valid)
+    if after.moved:  # Sharpening and resampling carry whatever filled the border a little way in.
+        valid = shrink(np.pad(valid, 1), 1 if min(valid.shape) < 100 else 3)[1:-1, 1:-1]
     comparison = compare(old, new, valid)
     changed = changed_pixels(comparison)
     mask = cover(changed, valid, float(np.median(comparison.unexplained)))

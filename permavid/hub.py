@@ -10,6 +10,14 @@ from .errors import InputError
 
 logger = logging.getLogger(__name__)
 
+_HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:/(.+))?")
+_WEIGHTS_SUFFIXES = (".safetensors", ".pth", ".pt", ".ckpt", ".gguf")
+
+
+def is_local(name_or_path: str | Path) -> bool:
+    """Whether this is meant as a path, even one that doesn't exist. `locate` then stays off the network."""
+    return _hub_name(name_or_path) is None
+
 
 def locate(name_or_path: str | Path, filename: str | None = None, *, patterns: Sequence[str] | None = None) -> Path:
     """The local path of a model, given as a path, as `owner/repository` or as `owner/repository/file`.
@@ -17,20 +25,32 @@ def locate(name_or_path: str | Path, filename: str | None = None, *, patterns: S
     `filename` picks one file of a folder or repository. Without it the result is a folder, of which only the files
     that match `patterns` are fetched. The size of a download is logged before it starts.
     """
-    local = Path(name_or_path).expanduser()
-    if local.exists():
-        found = local / filename if filename and local.is_dir() else local
-        if not found.exists():
-            raise InputError(f"{local} holds no {filename}.")
-        return found
-    name = re.fullmatch(r"(\w[\w.-]*/\w[\w.-]*)(?:/(.+))?", str(name_or_path))
-    if isinstance(name_or_path, Path) or not name or name[1].endswith((".safetensors", ".pth", ".pt", ".ckpt")):
-        raise InputError(f"{name_or_path} does not exist, and is not a Hugging Face name such as owner/repository.")
+    name = _hub_name(name_or_path)
+    if name is None:
+        return _on_disk(name_or_path, filename)
     filename = name[2] or filename
     folder = _download(name[1], [filename] if filename else patterns)
     if filename and not (folder / filename).exists():
         raise InputError(f"The Hugging Face repository {name[1]} holds no {filename}.")
     return folder / filename if filename else folder
+
+
+def _hub_name(name_or_path: str | Path) -> re.Match[str] | None:
+    """The repository and the file in it, or None for a path."""
+    if isinstance(name_or_path, Path) or Path(name_or_path).expanduser().exists():
+        return None
+    name = _HUB_NAME.fullmatch(name_or_path)
+    return name if name and not name[1].endswith(_WEIGHTS_SUFFIXES) else None
+
+
+def _on_disk(path: str | Path, filename: str | None) -> Path:
+    local = Path(path).expanduser()
+    if not local.exists():
+        raise InputError(f"{path} does not exist, and is not a Hugging Face name such as owner/repository.")
+    found = local / filename if filename and local.is_dir() else local
+    if not found.exists():
+        raise InputError(f"{local} holds no {filename}.")
+    return found
 
 
 def _download(repository: str, patterns: Sequence[str] | None) -> Path:

@@ -23,4 +23,8 @@ def atomic(file: str | Path) -> Iterator[Path]:
 def numbered_files(folder: str | Path, suffixes: Collection[str]) -> list[Path]:
     """The visible files with one of these lower-case suffixes, with `2.png` before `10.png`."""
     files = [file for file in Path(folder).iterdir() if file.suffix.lower() in suffixes and file.name[0] != "."]
-    return sorted(files, key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(20), file.name.lower()))
+    return sorted(files, key=lambda file: natural_key(file.name))
+
+
+def natural_key(name: str) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name.lower())

@@ -28,11 +28,11 @@ def read_image(file: str | Path) -> np.ndarray:
     return as_image(_open(file))
 
 
-def read_depth(file: str | Path) -> np.ndarray:
+def read_depth(file: str | Path, *, may_be_empty: bool = False) -> np.ndarray:
     """Depth from a `.npy` or float TIFF in metres, a 16-bit image in millimetres, or a near-is-white picture."""
     stored = _load_array(file) if Path(file).suffix.lower() == ".npy" else _open(file)
     try:
-        return as_depth(stored)
+        return as_depth(stored, may_be_empty=may_be_empty)
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
 
@@ -63,16 +63,19 @@ def as_image(image: Any) -> np.ndarray:
     return np.ascontiguousarray(np.repeat(colour, 3, axis=2) if colour.shape[2] == 1 else colour)
 
 
-def as_depth(depth: Any, size: tuple[int, int] | None = None) -> np.ndarray:
+def as_depth(depth: Any, size: tuple[int, int] | None = None, *, may_be_empty: bool = False) -> np.ndarray:
     """Depth from metres, from uint16 millimetres, or from a near-is-white picture (8 bits or three channels).
 
     NaN, infinite and negative values become unknown. Resizing never mixes two surfaces into a third.
+    A map with no known pixel is refused unless it `may_be_empty`, as a frame that a sensor dropped is.
     """
     values, _ = _split_alpha(_channels(depth, "A depth map"))
     if values.dtype == np.uint8 or values.shape[2] == 3:
         metres = depth_from_picture(values)
     else:
         metres = _checked_metres(values[..., 0] / (1000 if values.dtype == np.uint16 else 1))
+    if not (may_be_empty or metres.any()):
+        raise InputError("The depth map has no known pixel: every value is zero, negative, NaN or infinite.")
     if size is None:
         return metres
     _check_orientation("depth map", metres, size)
@@ -183,9 +186,7 @@ def _unit(values: np.ndarray) -> np.ndarray:
 
 def _checked_metres(metres: np.ndarray) -> np.ndarray:
     known = np.isfinite(metres) & (metres > 0)
-    if not known.any():
-        raise InputError("The depth map has no known pixel: every value is zero, negative, NaN or infinite.")
-    nearest = metres[known].min()
+    nearest = metres[known].min() if known.any() else 0
     if nearest > 100 and metres[known].max() > SKY:
         raise InputError(f"The nearest depth is {nearest:.0f} metres. If these are millimetres, divide by 1000.")
     return np.where(known, np.minimum(metres, SKY), 0).astype(np.float32)

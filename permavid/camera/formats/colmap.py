@@ -11,9 +11,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ...errors import InputError
+from ...media.files import natural_key
 from ..checks import check_count
 from ..path import CameraPath
-from .text import as_number, line_of, natural_key, numbers, read_text, write_text
+from .text import as_number, line_of, numbers, read_text, write_text
 from .transforms import from_quaternions, in_fractions
 
 IMAGES, CAMERAS, POINTS = "images.txt", "cameras.txt", "points3D.txt"

@@ -11,8 +11,9 @@ import numpy as np
 from pydantic import AfterValidator, BaseModel, Field, PositiveFloat
 
 from ...errors import InputError
+from ...media.files import natural_key
 from ..path import CameraPath
-from .text import natural_key, write_text
+from .text import write_text
 from .transforms import in_fractions
 
 _FLIP_Y_AND_Z = np.array([1, -1, -1, 1])

@@ -26,10 +26,6 @@ def write_text(file: str | Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8", newline="\n")
 
 
-def natural_key(name: str) -> str:
-    return re.sub(r"\d+", lambda number: number[0].zfill(20), name.lower())
-
-
 def split_cells(line: str) -> list[str]:
     """The cells of a line, without its comment. Between semicolons, tabs or spaces, a comma is a decimal one."""
     line = _COMMENT.split(line, maxsplit=1)[0].strip(" \t,;")

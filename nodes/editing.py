@@ -1,0 +1,86 @@
+"""Nodes that change a world between moves."""
+
+from typing import Any
+
+from comfy_api.latest import io
+from torch import Tensor
+
+from ..permavid.depth import DepthPredictor
+from ..permavid.edits.analysis import SCOPES
+from ..permavid.inspector import describe_edit, summary
+from ..permavid.world import World
+from . import progress, tensors
+from .sockets import depth_in, depth_model_in, prompt_in, schema, world_in, world_out
+
+GEOMETRY = {"auto": None, "changed": True, "unchanged": False}
+
+
+class Edit(io.ComfyNode):
+    """Replaces the current view with an edit of it, from any editor, and forgets what the edit contradicts."""
+
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        inputs = [
+            world_in(),
+            io.Image.Input("image", tooltip="The current view after the edit. It may have another size."),
+            io.Combo.Input(
+                "scope",
+                list(SCOPES),
+                tooltip="global forgets all colour and keeps depth. local forgets one region. grade recolours all "
+                "of memory, for a change of light. auto decides between global and local.",
+            ),
+            io.Combo.Input(
+                "geometry",
+                list(GEOMETRY),
+                tooltip="Whether a local edit changed the scene's shape, so that its old depth is forgotten too.",
+            ),
+            prompt_in("Describes the scene from here on. If empty, only a local edit keeps the old prompt."),
+            io.Mask.Input("mask", optional=True, tooltip="The edited region. If blank, it is found from the pictures."),
+            depth_in("the edited picture"),
+            depth_model_in("Estimates the depth of a changed shape. Without it or depth, that is guessed."),
+        ]
+        outputs = [
+            world_out("Its last frame is the edited picture."),
+            io.Mask.Output(display_name="mask", tooltip="The region that counted as edited."),
+            io.String.Output(display_name="decision", tooltip="The scope, and how much memory was forgotten."),
+        ]
+        return schema(cls, "PermaVidEdit", "Edit", "edit", inputs, outputs)
+
+    @classmethod
+    def execute(
+        cls,
+        world: World,
+        image: Tensor,
+        scope: str,
+        geometry: str,
+        prompt: str,
+        mask: Tensor | None = None,
+        depth: Any = None,
+        depth_model: DepthPredictor | None = None,
+    ) -> io.NodeOutput:
+        world = world.edit(
+            tensors.picture(image),
+            tensors.painted(mask),
+            scope,
+            prompt=prompt.strip() or None,
+            depth=tensors.depth_map(depth),
+            geometry=GEOMETRY[geometry],
+            predictor=depth_model,
+        )
+        decision = describe_edit(summary(world)["edits"][-1])
+        progress.say(decision)
+        return io.NodeOutput(world, tensors.mask_batch([world.edits[-1].mask]), decision)
+
+
+class Prompt(io.ComfyNode):
+    """Changes the prompt for the frames to come."""
+
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return schema(
+            cls, "PermaVidPrompt", "Set Prompt", "edit", [world_in(), prompt_in()], [world_out("With the new prompt.")]
+        )
+
+    @classmethod
+    def execute(cls, world: World, prompt: str) -> io.NodeOutput:
+        return io.NodeOutput(world.with_prompt(prompt))

@@ -1,0 +1,83 @@
+"""Where nodes read and write. A workflow may come from a stranger, so every name stays inside ComfyUI's folders."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import folder_paths
+
+from ..permavid.errors import InputError
+
+OURS = "permavid"
+"""The pack's subfolder in ComfyUI's input, output and temp folders."""
+
+
+def scratch() -> Path:
+    """For chunk files and videos. Each goes with the last value that needs it, or else when ComfyUI next starts."""
+    return Path(folder_paths.get_temp_directory(), OURS)
+
+
+def input_folder() -> Path:
+    return Path(folder_paths.get_input_directory())
+
+
+def choices(*endings: str) -> list[str]:
+    """Files with these endings, in input/ itself and anywhere under input/permavid/ and output/permavid/."""
+    beside = [file.name for file in input_folder().iterdir() if _matches(file, endings)]
+    saved = [f"{name} [output]" for name in _under(Path(folder_paths.get_output_directory()), endings)]
+    return sorted([*beside, *_under(input_folder(), endings)]) + sorted(saved)
+
+
+def existing(name: str) -> Path:
+    """A name as `choices` gives it."""
+    if not folder_paths.exists_annotated_filepath(name):
+        raise InputError(f"There is no {name!r} in ComfyUI's input or output folder.")
+    return Path(folder_paths.get_annotated_filepath(name))
+
+
+def input_file(name: str) -> Path:
+    file = input_folder() / name
+    if not folder_paths.is_within_directory(str(input_folder()), str(file)) or not file.is_file():
+        raise InputError(f"There is no file {name!r} in ComfyUI's input folder.")
+    return file
+
+
+def stamp(file: Path) -> tuple[int, int]:
+    """Changes when the file does."""
+    status = file.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def folder_stamp(folder: Path, endings: tuple[str, ...]) -> list[tuple[int, int]]:
+    return [stamp(file) for file in sorted(folder.iterdir()) if _matches(file, endings)]
+
+
+def new_output(name: str, suffix: str = "") -> Path:
+    """An unused place under output/permavid/, numbered as ComfyUI numbers its own files."""
+    if fault := fault_in(name):
+        raise InputError(fault)
+    folder, stem, number, *_ = folder_paths.get_save_image_path(name.strip(), str(_outputs()))
+    return Path(folder, f"{stem}_{number:05}_{suffix}")
+
+
+def fault_in(name: str) -> str | None:
+    """Why `new_output` can't take this name."""
+    place = _outputs() / name.strip()
+    if place.resolve() == _outputs().resolve() or not folder_paths.is_within_directory(str(_outputs()), str(place)):
+        return f"{name!r} is no name inside output/{OURS}/. Give a plain one, such as 'kitchen'."
+    return None
+
+
+def shown(output: Path) -> str:
+    return f"output/{output.relative_to(folder_paths.get_output_directory()).as_posix()}"
+
+
+def _outputs() -> Path:
+    return Path(folder_paths.get_output_directory(), OURS)
+
+
+def _under(root: Path, endings: tuple[str, ...]) -> Iterator[str]:
+    return (file.relative_to(root).as_posix() for file in (root / OURS).rglob("*") if _matches(file, endings))
+
+
+def _matches(file: Path, endings: tuple[str, ...]) -> bool:
+    return file.name.lower().endswith(endings) and not file.name.startswith(".")

@@ -1,0 +1,96 @@
+"""Nodes that load PermaVid's weights."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import comfy.sd
+import folder_paths
+import torch
+from comfy_api.latest import io
+
+from ..permavid.errors import InputError
+from ..permavid.generation.checkpoint import load_adapter, read_header, read_weights
+from .backbone import SETTINGS
+from .camera_patch import check_vace, with_camera
+from .sockets import schema
+
+NO_BASE = "none"
+WEIGHT_TYPES = {"default": None, "fp8_e4m3fn": torch.float8_e4m3fn, "fp8_e5m2": torch.float8_e5m2}
+ADAPTER_FOLDERS = ("model_patches", "diffusion_models")
+
+
+class LoadCheckpoint(io.ComfyNode):
+    """Loads a PermaVid checkpoint over stock Wan2.1-VACE, with its camera adapter."""
+
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        files = folder_paths.get_filename_list("diffusion_models")
+        inputs = [
+            io.Combo.Input("checkpoint", files, tooltip="The authors' file, or one that you trained."),
+            io.Combo.Input(
+                "base_model",
+                [*files, NO_BASE],
+                tooltip="Stock Wan2.1-VACE of the same size, for what the checkpoint lacks. A whole model needs none.",
+            ),
+            io.Combo.Input(
+                "weight_dtype", list(WEIGHT_TYPES), tooltip="fp8 halves the memory, at some loss of detail."
+            ),
+        ]
+        outputs = [io.Model.Output(tooltip="A stock MODEL that follows the camera. LoRAs and patches apply as usual.")]
+        return schema(cls, "PermaVidLoadCheckpoint", "Load Checkpoint", "models", inputs, outputs)
+
+    @classmethod
+    def execute(cls, checkpoint: str, base_model: str, weight_dtype: str) -> io.NodeOutput:
+        names = [checkpoint] if base_model == NO_BASE else [base_model, checkpoint]
+        files = [Path(folder_paths.get_full_path_or_raise("diffusion_models", name)) for name in names]
+        weights = read_weights(*files)
+        adapter = weights.load_adapter()
+        if adapter is None:
+            raise InputError(f"{checkpoint} holds no camera adapter. Load stock VACE with Load Diffusion Model.")
+        model = with_camera(load_model(files, WEIGHT_TYPES[weight_dtype]), adapter)
+        model.set_attachments(SETTINGS, weights.settings)
+        return io.NodeOutput(model)
+
+
+class CameraAdapter(io.ComfyNode):
+    """Adds a camera adapter to a VACE model from any loader, such as one for fp8 or GGUF files."""
+
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        files = {name for folder in ADAPTER_FOLDERS for name in folder_paths.get_filename_list(folder)}
+        inputs = [
+            io.Model.Input("model", tooltip="The model that the adapter was trained with: see `permavid convert`."),
+            io.Combo.Input(
+                "adapter",
+                sorted(files),
+                tooltip="The adapter's own file or a whole checkpoint, in models/model_patches or diffusion_models.",
+            ),
+        ]
+        return schema(
+            cls,
+            "PermaVidCameraAdapter",
+            "Camera Adapter",
+            "models",
+            inputs,
+            [io.Model.Output(tooltip="It follows the camera.")],
+        )
+
+    @classmethod
+    def execute(cls, model: Any, adapter: str) -> io.NodeOutput:
+        check_vace(model)
+        folder = next(folder for folder in ADAPTER_FOLDERS if adapter in folder_paths.get_filename_list(folder))
+        file = Path(folder_paths.get_full_path_or_raise(folder, adapter))
+        patched = with_camera(model, load_adapter(file))
+        patched.set_attachments(SETTINGS, read_header(file).settings)
+        return io.NodeOutput(patched)
+
+
+def load_model(files: list[Path], dtype: torch.dtype | None, **options: Any) -> Any:
+    """The DiT and the VACE branch. ComfyUI calls this again, with `options`, when it needs a second copy."""
+    weights = read_weights(*files)
+    sizes = {"text_dim": weights.architecture.text_width, "freq_dim": weights.architecture.time_features}
+    metadata = {"config": json.dumps({"transformer": sizes})}
+    model = comfy.sd.load_diffusion_model_state_dict(weights.state_dict(), {"dtype": dtype}, metadata, **options)
+    model.cached_patcher_init = (load_model, (files, dtype))
+    return model

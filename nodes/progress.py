@@ -1,0 +1,69 @@
+"""The running node's progress bar, its live picture and its line of text."""
+
+from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
+from typing import TypeVar
+
+from comfy import model_management
+from comfy.utils import ProgressBar
+from comfy_execution.utils import get_executing_context
+from PIL import Image
+from server import PromptServer
+
+from ..permavid.world import World
+
+PREVIEW_SIDE = 512
+_PARTS = 100
+"""Ticks of the bar for each frame, so that a sampler's steps show within a chunk."""
+
+Item = TypeVar("Item")
+
+_bar: ContextVar[ProgressBar | None] = ContextVar("bar", default=None)
+
+
+class Progress:
+    """Counts a world's frames on their way from `first` to `last`."""
+
+    def __init__(self, first: int, last: int, chunk_frames: int) -> None:
+        self.first, self.last, self.chunk_frames, self.frames = first, last, chunk_frames, first
+        self.bar = ProgressBar(_PARTS * max(last - first, 1))
+
+    def on_step(self, done: int, steps: int) -> None:
+        model_management.throw_exception_if_processing_interrupted()
+        coming = min(self.chunk_frames - 1, self.goal - self.frames)
+        self.bar.update_absolute(max(self.bar.current, self._ticks(self.frames + coming * done / steps)))
+
+    def follow(self, worlds: Iterable[World], start: World, goal: int) -> World:
+        """The last of the worlds, which grow from `start` to `goal` frames. Each one's newest frame shows meanwhile."""
+        world, self.frames, self.goal = start, len(start), goal
+        token = _bar.set(self.bar)
+        try:
+            for world in worlds:
+                self.frames = len(world)
+                self.bar.current = max(self.bar.current, self._ticks(self.frames))
+                say(f"Frame {self.frames} of {self.last}")
+                show(Image.fromarray(world.view))
+        finally:
+            _bar.reset(token)
+        return world
+
+    def _ticks(self, frames: float) -> int:
+        return round(_PARTS * (frames - self.first))
+
+
+def counted(items: Iterable[Item], count: int) -> Iterator[Item]:
+    """The items, with a progress bar that lets the user interrupt."""
+    bar = ProgressBar(count)
+    for item in items:
+        yield item
+        bar.update(1)
+
+
+def show(image: Image.Image) -> None:
+    if bar := _bar.get():
+        bar.update_absolute(bar.current, preview=("JPEG", image, PREVIEW_SIDE))
+
+
+def say(text: str) -> None:
+    if running := get_executing_context():
+        PromptServer.instance.send_progress_text(text, running.node_id, PromptServer.instance.client_id)

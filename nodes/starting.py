@@ -1,0 +1,153 @@
+"""Nodes that begin a world."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from comfy_api.latest import io
+from torch import Tensor
+
+from ..permavid.beginning import snapped_size
+from ..permavid.camera import CameraPath
+from ..permavid.cli.shared.picture import PIXELS, lens_for
+from ..permavid.depth import DepthPredictor
+from ..permavid.errors import InputError
+from ..permavid.limits import MAX_SIDE
+from ..permavid.media.images import resize, size_of
+from ..permavid.media.video import count_frames, read_frames
+from ..permavid.storage import MANIFEST
+from ..permavid.studio import sketch
+from ..permavid.world import World
+from . import folders, progress, tensors
+from .sockets import depth_in, depth_model_in, path_in, prompt_in, schema, world_out
+
+
+def begun(world: World, *others: Any) -> io.NodeOutput:
+    """With the sketch that the camera editor draws under its map."""
+    return io.NodeOutput(world, *others, ui={"permavid_sketch": [sketch(world)]})
+
+
+def _size_inputs() -> list[io.Input]:
+    tooltip = "0 follows the picture's shape. With both at 0 it is scaled down to the area of 832×480."
+    return [
+        io.Int.Input(side, default=0, min=0, max=MAX_SIDE, step=16, tooltip=tooltip) for side in ("width", "height")
+    ]
+
+
+def _size(own: tuple[int, int], width: int, height: int) -> tuple[int, int]:
+    if not width and not height:
+        return snapped_size(own, PIXELS)
+    return snapped_size((width or round(height * own[0] / own[1]), height or round(width * own[1] / own[0])))
+
+
+class Start(io.ComfyNode):
+    """Begins a world with one image."""
+
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        inputs = [
+            io.Image.Input("image", tooltip="The video's first frame."),
+            prompt_in(),
+            *_size_inputs(),
+            io.Float.Input(
+                "field_of_view",
+                default=0,
+                min=0,
+                max=170,
+                step=1,
+                tooltip="Degrees across the image. 0 is the lens that the weights know best, or a camera file's own.",
+            ),
+            depth_in("the image"),
+            depth_model_in("Estimates the depth, if none is given."),
+        ]
+        outputs = [world_out("A world of one frame.")]
+        return schema(cls, "PermaVidStart", "Start World", "start", inputs, outputs, has_intermediate_output=True)
+
+    @classmethod
+    def execute(
+        cls,
+        image: Tensor,
+        prompt: str,
+        width: int,
+        height: int,
+        field_of_view: float,
+        depth: Any = None,
+        depth_model: DepthPredictor | None = None,
+    ) -> io.NodeOutput:
+        picture = tensors.picture(image)
+        world = World.from_image(
+            picture,
+            tensors.depth_map(depth),
+            prompt,
+            predictor=depth_model,
+            intrinsics=lens_for(field_of_view, size_of(picture)) if field_of_view else None,
+            size=_size(size_of(picture), width, height),
+            scratch=folders.scratch(),
+        )
+        return begun(world)
+
+
+class Footage(io.ComfyNode):
+    """Begins a world with a clip and its camera path, so that you can edit it and go on from its last frame."""
+
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        inputs = [
+            io.MultiType.Input("footage", [io.Image, io.Video], tooltip="The clip. A VIDEO is read a frame at a time."),
+            path_in("One pose for each frame, in metres."),
+            prompt_in(),
+            *_size_inputs(),
+            depth_in("each frame"),
+            depth_model_in("Estimates the depth, if none is given."),
+        ]
+        outputs = [world_out("A world that remembers the whole clip.")]
+        return schema(
+            cls, "PermaVidFootage", "Start from Footage", "start", inputs, outputs, has_intermediate_output=True
+        )
+
+    @classmethod
+    def execute(cls, footage: Any, **inputs: Any) -> io.NodeOutput:
+        if isinstance(footage, Tensor):
+            return begun(cls._world(tensors.pictures(footage), len(footage), **inputs))
+        folders.scratch().mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=folders.scratch()) as folder:
+            footage.save_to(file := str(Path(folder, "footage.mp4")))
+            return begun(cls._world(read_frames(file), count_frames(file), **inputs))
+
+    @staticmethod
+    def _world(
+        frames: Iterable[np.ndarray],
+        count: int,
+        path: CameraPath,
+        prompt: str,
+        width: int,
+        height: int,
+        depth: Any = None,
+        depth_model: DepthPredictor | None = None,
+    ) -> World:
+        if count != len(path):
+            raise InputError(f"The footage has {count} frames but the path has {len(path)} poses. Give one for each.")
+        sized = (resize(frame, _size(size_of(frame), width, height)) for frame in progress.counted(frames, count))
+        maps = None if depth is None else tensors.array(depth)
+        return World.from_footage(sized, maps, path, prompt, predictor=depth_model, scratch=folders.scratch())
+
+
+class LoadWorld(io.ComfyNode):
+    """Opens a saved world, to go on from its last frame."""
+
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        names = [name.replace(f"/{MANIFEST}", "") for name in folders.choices(MANIFEST) if f"/{MANIFEST}" in name]
+        inputs = [io.Combo.Input("name", names, tooltip="A world's folder under output/permavid/ or input/permavid/.")]
+        outputs = [world_out("The world as it was saved.")]
+        return schema(cls, "PermaVidLoadWorld", "Load World", "start", inputs, outputs, has_intermediate_output=True)
+
+    @classmethod
+    def fingerprint_inputs(cls, name: str) -> Any:
+        return folders.stamp(folders.existing(name) / MANIFEST)
+
+    @classmethod
+    def execute(cls, name: str) -> io.NodeOutput:
+        return begun(World.load(folders.existing(name), folders.scratch()))

@@ -1,0 +1,65 @@
+"""ComfyUI's IMAGE and MASK tensors, to and from the library's arrays."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import psutil
+import torch
+from torch import Tensor
+
+from ..permavid.errors import InputError
+from ..permavid.media.images import as_image
+
+
+def pictures(batch: Tensor) -> Iterator[np.ndarray]:
+    return (as_image(image.float().cpu().numpy()) for image in batch)
+
+
+def picture(batch: Tensor) -> np.ndarray:
+    return as_image(only(batch, "image"))
+
+
+def only(batch: Tensor | np.ndarray, name: str) -> np.ndarray:
+    if len(batch) != 1:
+        raise InputError(f"'{name}' is a batch of {len(batch)}, and this node takes one. Use Image From Batch.")
+    return array(batch)[0]
+
+
+def array(batch: Tensor | np.ndarray) -> np.ndarray:
+    return batch.float().cpu().numpy() if isinstance(batch, Tensor) else batch
+
+
+def depth_map(depth: Tensor | np.ndarray | None) -> np.ndarray | None:
+    return None if depth is None else only(depth, "depth")
+
+
+def painted(mask: Tensor | None) -> np.ndarray | None:
+    """None for a blank mask, which is what Load Image gives when nothing was painted."""
+    return only(mask.reshape(-1, *mask.shape[-2:]), "mask") if mask is not None and mask.any() else None
+
+
+def image_batch(images: Iterable[np.ndarray], count: int, size: tuple[int, int]) -> Tensor:
+    """`count` uint8 images of one size as an IMAGE, which ComfyUI keeps whole in RAM at 12 bytes a pixel."""
+    check_fits(count, size)
+    batch = torch.empty(count, size[1], size[0], 3)
+    for slot, image in zip(batch.numpy(), images, strict=True):
+        np.divide(image, np.float32(255), out=slot)
+    return batch
+
+
+def image_of(image: np.ndarray) -> Tensor:
+    return image_batch([image], 1, (image.shape[1], image.shape[0]))
+
+
+def mask_batch(masks: Any) -> Tensor:
+    return torch.from_numpy(np.asarray(masks, np.float32))
+
+
+def check_fits(count: int, size: tuple[int, int]) -> None:
+    needed, free = 12 * count * size[0] * size[1], psutil.virtual_memory().available
+    if needed > free:
+        raise InputError(
+            f"{count:,} frames of {size[0]}×{size[1]} take {needed / 1e9:.1f} GB as an IMAGE, and {free / 1e9:.1f} GB "
+            "of RAM is free. Take fewer frames; World to Video handles any length."
+        )

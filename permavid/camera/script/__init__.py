@@ -1,7 +1,7 @@
 """The script grammar: moves and edits, as text."""
 
-from .parser import parse_script
+from .parser import parse_script, read_steps
 from .source import ScriptError
 from .steps import EditStep, Move, Step, follow
 
-__all__ = ["EditStep", "Move", "ScriptError", "Step", "follow", "parse_script"]
+__all__ = ["EditStep", "Move", "ScriptError", "Step", "follow", "parse_script", "read_steps"]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from ...limits import MAX_FRAMES, MAX_SCRIPT_CHARACTERS
 from ..path import DEFAULT_MOVE_FRAMES
 from .edits import read_edit
@@ -14,20 +16,23 @@ _BETWEEN_STEPS = r"[,;\n ]+|(?:#|//).*"
 
 def parse_script(text: str, frames: int = DEFAULT_MOVE_FRAMES) -> tuple[Step, ...]:
     """The moves and edits of a script. `frames` is the length of a move that names none."""
+    if steps := tuple(read_steps(text, frames)):
+        return steps
+    raise ScriptError("The script is empty. Write a move, such as 'forward 2' or 'w-49-0.05'.", (0, len(text)))
+
+
+def read_steps(text: str, frames: int = DEFAULT_MOVE_FRAMES) -> Iterator[Step]:
+    """One step at a time, so that those before a mistake can be had. An empty script has none."""
     _check_sizes(text, frames)
     source, moves = Source(text), MoveReader(frames)
-    steps: list[Step] = []
-    total = 1
+    step, total = None, 1
     while _find_step(source):
-        step = read_edit(source) or moves.read(source, steps[-1] if steps else None)
+        step = read_edit(source) or moves.read(source, step)
         _check_step_ends(source)
-        steps.append(step)
         total += step.frames - 1 if isinstance(step, Move) else 0
         if total > MAX_FRAMES:
             raise source.error(step.span, f"here the script passes the limit of {MAX_FRAMES:,} frames.")
-    if not steps:
-        raise ScriptError("The script is empty. Write a move, such as 'forward 2' or 'w-49-0.05'.", (0, len(text)))
-    return tuple(steps)
+        yield step
 
 
 def _check_sizes(text: str, frames: int) -> None:

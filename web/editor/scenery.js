@@ -1,0 +1,32 @@
+// The points and the lens of a sketch: see permavid/studio/sketch.py.
+
+const bytes = (text) => Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
+
+export const NO_SCENERY = { points: new Float32Array(), colours: new Uint8Array(), lens: [0.5, 0.8667, 0.5, 0.5] };
+
+export function readScenery(sketch) {
+  const points = Float32Array.from(new Int16Array(bytes(sketch.points).buffer), (value) => value * sketch.unit);
+  return { points, colours: bytes(sketch.colours), lens: sketch.lens };
+}
+
+/** Paints squares of `side` pixels over a cleared canvas. `place` gives a point's x, y and distance, or null. */
+export function paintPoints(context, { points, colours }, side, place) {
+  const { width, height } = context.canvas;
+  const picture = context.createImageData(width, height);
+  const nearest = new Float32Array(width * height).fill(Infinity);
+  for (let point = 0; point < points.length; point += 3) {
+    const placed = place(points[point], points[point + 1], points[point + 2]);
+    if (!placed) continue;
+    const [left, top] = [Math.round(placed[0] - side / 2), Math.round(placed[1] - side / 2)];
+    for (let y = Math.max(top, 0); y < Math.min(top + side, height); y++) {
+      for (let x = Math.max(left, 0); x < Math.min(left + side, width); x++) {
+        const pixel = y * width + x;
+        if (placed[2] >= nearest[pixel]) continue;
+        nearest[pixel] = placed[2];
+        for (let channel = 0; channel < 3; channel++) picture.data[4 * pixel + channel] = colours[point + channel];
+        picture.data[4 * pixel + 3] = 255;
+      }
+    }
+  }
+  context.putImageData(picture, 0, 0);
+}

@@ -51,14 +51,13 @@ class Architecture:
     @classmethod
     def of(cls, shapes: Mapping[str, Shape]) -> Architecture:
         """Read the sizes from tensors with the released names. Raises KeyError where one of those is missing."""
-        width, text_width = shapes["text_embedding.0.weight"]
         return cls(
-            width=width,
+            width=shapes["text_embedding.0.weight"][0],
             feed_forward=shapes["blocks.0.ffn.0.weight"][0],
             blocks=_count(shapes, "blocks."),
             vace_blocks=_count(shapes, "vace_blocks."),
-            text_width=text_width,
-            time_features=shapes["time_embedding.0.weight"][1],
+            text_width=shapes["text_embedding.0.weight"][-1],
+            time_features=shapes["time_embedding.0.weight"][-1],
         )
 
     @property

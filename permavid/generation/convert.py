@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from .checkpoint import DTYPES, Stored, load_tensors
+from .headers import DTYPES, Stored, load_tensors
 
 _FP8 = "F8_E4M3"
 _LARGE_LAYERS = re.compile(r"blocks\.\d+\.(\w+_attn\.[qkvo]|ffn\.\d|\w+_proj)\.weight$")

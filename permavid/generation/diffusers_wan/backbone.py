@@ -78,7 +78,9 @@ class DiffusersBackbone:
         text = TextEncoder(files.text_encoder, where) if files.text_encoder else None
         adapter = adapter.to(dtype) if adapter else None
         chosen = replace(chosen, **stored | sampling)
-        return cls(transformer, adapter, codec, text, chosen, device=where, offload=offload, chunk_frames=settings.chunk_frames)
+        return cls(
+            transformer, adapter, codec, text, chosen, device=where, offload=offload, chunk_frames=settings.chunk_frames
+        )
 
     @property
     def has_camera(self) -> bool:

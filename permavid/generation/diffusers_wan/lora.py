@@ -14,14 +14,14 @@ from torch import Tensor, nn
 
 from ...errors import InputError
 from ..architecture import Architecture, Shape, to_diffusers
-from ..checkpoint import Header, Stored, load_tensors, read_header
+from ..headers import Header, Stored, load_tensors, read_header
 
 logger = logging.getLogger(__name__)
 
 _KEY = re.compile(
     r"(?:diffusion_model\.|transformer\.|base_model\.model\.|lora_unet_+)?(?P<layer>.+?)\."
     r"(?:(?P<down>lora_A|lora_down)(?:\.default)?\.weight|(?P<up>lora_B|lora_up)(?:\.default)?\.weight"
-    r"|(?P<alpha>alpha)|(?P<diff>diff|diff_m)|(?P<bias>diff_b|lora_B\.bias))"
+    r"|(?P<alpha>alpha)|(?P<diff>diff)|(?P<modulation>diff_m)|(?P<bias>diff_b|lora_B\.bias))"
 )
 _IMAGE_LAYERS = re.compile(r"[kv]_img|img_emb|add_[kv]_proj|image_embedder")
 
@@ -60,11 +60,12 @@ def read_lora(file: Path, architecture: Architecture, strength: float = 1.0) -> 
     for key, stored in _without_image_layers(header).items():
         if not (match := _KEY.fullmatch(key)):
             raise InputError(f"{file.name} is not a plain LoRA: it holds {stored.key}.")
-        layer, is_bias = match["layer"].replace(".", "_"), match.lastgroup == "bias"
-        name = by_spelling.get(layer + ("_bias" if is_bias else "_weight"), by_spelling.get(layer))
+        layer, role = match["layer"].replace(".", "_"), str(match.lastgroup)
+        tensor, role = (role, "diff") if role in ("bias", "modulation") else ("weight", role)
+        name = by_spelling.get(f"{layer}_{tensor}", by_spelling.get(layer))
         if name is None:
             raise InputError(f"{file.name} was made for another model: this one has no {match['layer']}.")
-        changes[name]["diff" if is_bias else str(match.lastgroup)] = stored
+        changes[name][role] = stored
     for name, roles in changes.items():
         _check_shapes(roles, shapes[name], f"{name} in {file.name}")
     config = json.loads(header.metadata.get("lora_adapter_metadata", "{}"))

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...errors import InputError
-from ...hub import locate
+from ...hub import is_local, locate
 from ..architecture import Part, part_of, to_released
-from ..checkpoint import Header, Settings, Weights, read_header, read_weights, width_of
+from ..checkpoint import Weights, read_weights
+from ..headers import Header, read_header, width_of
+from ..settings import Settings
 from .lora import Lora, read_lora
 
 VACE_1_3B = "Wan-AI/Wan2.1-VACE-1.3B-diffusers"
@@ -171,8 +173,4 @@ def _beside(checkpoint: str | Path, name: str) -> Path:
 
 
 def _is_local(name: str | Path | None) -> bool:
-    """Whether this is meant as a path, even one that doesn't exist."""
-    if name is None or name in (RELEASED, "none"):
-        return False
-    path = Path(name).expanduser()
-    return path.exists() or path.is_absolute() or len(path.parts) == 1
+    return name is not None and name not in (RELEASED, "none") and is_local(name)

@@ -11,7 +11,8 @@ from torch import Tensor, nn
 
 from ..adapter import camera_added
 from ..architecture import HEAD_SIZE, Architecture, to_diffusers
-from ..checkpoint import Weights, load_tensors
+from ..checkpoint import Weights
+from ..headers import load_tensors
 
 
 def new_transformer(architecture: Architecture) -> WanVACETransformer3DModel:

@@ -1,0 +1,121 @@
+"""What the `vace` generator shows stock weights, on a procedural room and on made-up warps."""
+
+import cv2
+import numpy as np
+import pytest
+from support.tiny_models import StandInCodec
+
+from permavid import CameraPath, World
+from permavid.generation.conditioning import GRAY
+from permavid.generation.control import control_video
+from permavid.generation.wan import Vace, control_for
+from permavid.memory import Rendering
+from permavid.scenes import make_scene
+from permavid.scenes.edits import local_edit
+from permavid.scenes.generator import SceneGenerator
+
+SIZE = (208, 128)
+SCENE = make_scene(3, "room", "simple")
+RIGHT, LEFT = (CameraPath.from_script(f"{way}-9-6.0") for way in ("right", "left"))
+
+
+def filmed(scene, world, path):
+    return scene.render(SceneGenerator(scene).locate(world.facing(path)[1]), SIZE)[0]
+
+
+def differ(first, second):
+    return np.abs(first.astype(int) - second).max(axis=-1) > 24
+
+
+def is_gray(pixels):
+    return (pixels == pixels[..., :1]).all()
+
+
+def specks(mask):
+    """Holes too small to hold a 3×3 square."""
+    return sum((frame != cv2.morphologyEx(frame, cv2.MORPH_OPEN, np.ones((3, 3)))).sum() for frame in mask.view("u1"))
+
+
+@pytest.fixture(scope="module")
+def start():
+    images, depths = SCENE.render(SCENE.start, SIZE)
+    return World.from_image(images[0], depths[0])
+
+
+@pytest.fixture(scope="module")
+def turned(start):
+    return start.move(RIGHT, SceneGenerator(SCENE))
+
+
+def test_a_turn_keeps_what_was_seen_and_leaves_the_rest_gray(start):
+    control = control_for(start.request(RIGHT))
+    assert np.array_equal(control.video[0], start.view) and not control.mask[0].any()
+    assert (np.diff(control.mask.mean(axis=(1, 2))) > 0).all()
+    assert control.mask[-1, :, -40:].all() and (control.video[-1, :, -40:] == GRAY).all()
+    assert differ(control.video, filmed(SCENE, start, RIGHT))[~control.mask].mean() < 0.01
+
+
+def test_walking_forward_opens_no_pinholes(start):
+    control = control_for(start.request(CameraPath.from_script("w-9-0.1")))
+    assert control.mask.dtype == bool and control.mask.mean() < 0.1
+    assert specks(control.mask) < 0.001 * control.mask.size
+
+
+def test_after_a_global_edit_the_old_look_is_gone_and_depth_stays(turned):
+    red = np.broadcast_to(np.uint8([200, 0, 0]), turned.view.shape)
+    control = control_for(turned.edit(red, scope="global").request(LEFT))
+    assert (control.video[~control.mask] == [200, 0, 0]).all()
+    assert is_gray(control.video[control.mask])
+    shown = control.video[-1, ..., 0][control.mask[-1]]
+    nearness = 1 / turned.memory.depth(0)[control.mask[-1]]
+    assert len(shown) > 0.3 * control.mask[-1].size
+    assert np.corrcoef(shown[shown != GRAY], nearness[shown != GRAY])[0, 1] > 0.95
+
+
+@pytest.mark.parametrize("action", ["add", "remove", "recolour"])
+def test_after_a_local_edit_the_old_object_is_gone(turned, action):
+    view = SceneGenerator(SCENE).locate(turned.path[-1])
+    edited = local_edit(SCENE, view, 1, action).scene
+    images, depths = edited.render(view, SIZE)
+    world = turned.edit(images[0], differ(images[0], turned.view), "local", depth=depths[0])
+    control = control_for(world.request(LEFT))
+    old, new = filmed(SCENE, world, LEFT), filmed(edited, world, LEFT)
+    changed = differ(old, new)
+    stale = changed & ~control.mask & ~differ(control.video, old) & differ(control.video, new)
+    assert changed[1:].sum() > 500 and stale.sum() <= 0.005 * changed.sum()
+    assert is_gray(control.video[control.mask]) and control.mask.mean() < 0.2
+
+
+def test_depth_only_keeps_no_colour_after_the_first_frame(turned):
+    control = control_for(turned.request(LEFT), depth_only=True)
+    assert np.array_equal(control.video[0], turned.view)
+    assert control.mask[1:].all() and is_gray(control.video[1:]) and control.video[1:].std() > 10
+
+
+def flat_warp(frames=3):
+    shape = (frames, 480, 832)
+    return Rendering(np.full((*shape, 3), [10, 200, 90], np.uint8), np.ones(shape, np.float32), np.ones(shape, bool))
+
+
+def test_pinholes_are_filled_and_real_holes_grow():
+    warp = flat_warp()
+    for hole in (np.s_[:, ::7, ::9], np.s_[:, :, 100:102], np.s_[:, 200:260, 400:460]):
+        warp.rgb[hole], warp.depth[hole], warp.known[hole] = 0, 0, False
+    control = control_video(flat_warp().rgb[0], warp)
+    rows, columns = np.nonzero(control.mask[1])
+    assert (rows.min(), rows.max(), columns.min(), columns.max()) == (195, 264, 395, 464)
+    assert (control.video[~control.mask] == [10, 200, 90]).all()
+    assert (control.video[1, 202:258, 402:458] == GRAY).all()
+
+
+def test_depth_has_one_scale_for_the_chunk_and_near_is_white():
+    warp = flat_warp(4)
+    warp.known[:], warp.depth[:] = False, np.float32([1, 1, 2, 4])[:, None, None]
+    levels = control_video(warp.rgb[0], warp).video[1:, 0, 0, 0]
+    np.testing.assert_allclose(levels, [255, 85, 0], atol=1)
+
+
+def test_the_model_gets_a_binary_mask_and_no_camera(start):
+    conditioning = Vace(StandInCodec()).condition(start.request(RIGHT))
+    assert conditioning.context[:, 32:].unique().tolist() == [0, 1]
+    assert (conditioning.references, conditioning.path, conditioning.size) == (0, None, SIZE)

@@ -30,8 +30,8 @@ def trace(solids: Solids, rays: Rays) -> tuple[np.ndarray, np.ndarray]:
     """Faces and nearness, both frames × offsets × H × W, and both 0 for the sky."""
     faces, nearness = np.zeros(rays.shape, np.uint16), np.zeros(rays.shape, np.float32)
     planes = solids.planes @ rays.path.camera_to_world
-    facing = planes[..., 3] > 0
-    slopes = (-planes[..., :3] / np.where(np.abs(planes[..., 3:]) < 1e-9, -1e-9, planes[..., 3:])).astype(np.float32)
+    offsets = np.where(np.abs(planes[..., 3]) < 1e-9, -1e-9, planes[..., 3])  # A camera on a plane is just behind it.
+    facing, slopes = offsets > 0, (-planes[..., :3] / offsets[..., None]).astype(np.float32)
     for part, frames, rows, columns, nearest in _windows(solids, rays):
         window = (frames, slice(None), rows, columns)
         if nearest < nearness[window].min():

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from ..camera import CameraPath
-from ..inspector.map import Plan
+from ..camera.script.motions import gravity, heading
 from ..memory.points import point_cloud
 from ..world import World
 from .outline import pose_rows
 
 MOST_POSES = 400
-_MOST_FRAMES, _POINTS = 8, 24_000
+_MOST_FRAMES, _POINTS = 8, 40_000
 _BARE = (84, 104, 140)
 
 
@@ -20,14 +20,10 @@ def sketch(world: World) -> dict[str, Any]:
     """JSON-ready poses and surface points, in level coordinates: the first view is at the origin and faces +z.
 
     `poses` are evenly spaced over the world's `frames`. `points` holds little-endian int16 triples of `unit` metres
-    and `colours` holds bytes, both in base 64.
+    and `colours` holds bytes, both in base 64. A stored frame gives up to `density` points.
     """
     frames = min(len(world), _MOST_FRAMES)
-    cloud = point_cloud(world.memory, frames, _POINTS // frames)
-    right, back, down = Plan.around(world.path, cloud, 1).axes
-    level = np.eye(4)
-    level[:3, :3] = right, down, -back
-    level[:3, 3] = -level[:3, :3] @ world.path.camera_to_world[0, :3, 3]
+    cloud, level = point_cloud(world.memory, frames, _POINTS // frames), _levelling(world.path)
     points = cloud.positions @ level[:3, :3].T + level[:3, 3]
     unit = float(np.abs(points).max(initial=1.0)) / np.iinfo(np.int16).max
     path = world.path.resampled(min(len(world), MOST_POSES))
@@ -35,7 +31,17 @@ def sketch(world: World) -> dict[str, Any]:
         "frames": len(world),
         "poses": pose_rows(CameraPath(level @ path.camera_to_world)),
         "lens": world.path.intrinsics[-1].tolist(),
+        "density": min(_POINTS // frames, world.size[0] * world.size[1]),
         "unit": unit,
         "points": b64encode((points / unit).round().astype("<i2").tobytes()).decode(),
         "colours": b64encode(np.where(cloud.coloured[:, None], cloud.rgb, _BARE).astype(np.uint8).tobytes()).decode(),
     }
+
+
+def _levelling(path: CameraPath) -> np.ndarray:
+    """Down is what a script's moves take it to be. It depends on the first view alone, so a world's sketches agree."""
+    first, down = path.camera_to_world[0], gravity(path)
+    ahead, level = heading(first, down), np.eye(4)
+    level[:3, :3] = np.cross(down, ahead), down, ahead
+    level[:3, 3] = -level[:3, :3] @ first[:3, 3]
+    return level

@@ -8,10 +8,15 @@ import { UndoList } from "./undo.js";
 
 const GLIDE_SECONDS = 0.25;
 
+const settings = (text, { question, origin, fps }) => JSON.stringify([text, question, origin?.id, fps]);
+
 export class Editor {
   #box = new ScriptBox();
   #keys = new Keys((action, blend) => this.#act(action, blend));
-  #stage = new Stage((step) => this.#box.mark(this.#outline, step));
+  #stage = new Stage(
+    (step) => this.#box.mark(this.#outline, step),
+    () => this.host.look().catch((error) => this.#say("pv-mistake", `No scene: ${error.message}`)),
+  );
   #message = html("button", { class: "pv-message", type: "button", role: "status" });
   #undoList = new UndoList();
   #queue = Promise.resolve();
@@ -19,7 +24,7 @@ export class Editor {
   #outline;
   #drawn;
 
-  /** `host` has `ask(question)`, `surroundings()` and `onChange(text)`. */
+  /** `host` has `ask(question)`, `surroundings()`, `look()` and `onChange(text)`. */
   constructor(text, host) {
     this.host = host;
     this.text = text;
@@ -95,14 +100,13 @@ export class Editor {
     if (this.text === text) this.#draw(outline, surroundings);
   }
 
-  #isDrawn(text, { question, sketch, fps }) {
-    return this.#drawn?.sketch === sketch && this.#drawn?.settings === JSON.stringify([text, question, fps]);
+  #isDrawn(text, surroundings) {
+    return this.#drawn?.sketch === surroundings.sketch && this.#drawn?.settings === settings(text, surroundings);
   }
 
   #draw(outline, surroundings) {
-    const { question, sketch, fps } = surroundings;
     this.#outline = outline;
-    this.#drawn = { sketch, settings: JSON.stringify([outline.text, question, fps]) };
+    this.#drawn = { sketch: surroundings.sketch, settings: settings(outline.text, surroundings) };
     this.#stage.draw(outline, surroundings);
     if (outline.mistake) this.#say("pv-mistake", outline.mistake.message);
     else this.#say("pv-note", outline.note ?? "");

@@ -2,11 +2,11 @@
 
 const bytes = (text) => Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
 
-export const NO_SCENERY = { points: new Float32Array(), colours: new Uint8Array(), lens: [0.5, 0.8667, 0.5, 0.5] };
+export const NO_SCENERY = { points: [], colours: [], lens: [0.5, 0.8667, 0.5, 0.5], density: 1 };
 
 export function readScenery(sketch) {
   const points = Float32Array.from(new Int16Array(bytes(sketch.points).buffer), (value) => value * sketch.unit);
-  return { points, colours: bytes(sketch.colours), lens: sketch.lens };
+  return { points, colours: bytes(sketch.colours), lens: sketch.lens, density: sketch.density };
 }
 
 /** Paints squares of `side` pixels over a cleared canvas. `place` gives a point's x, y and distance, or null. */

@@ -7,6 +7,8 @@ import { NO_SCENERY, readScenery } from "./scenery.js";
 import { Timeline } from "./timeline.js";
 import { Viewfinder } from "./viewfinder.js";
 
+const LOOK_HINT = "Runs only the node that begins the world, and draws its surfaces here. No video is made.";
+
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
 export class Stage {
@@ -15,6 +17,7 @@ export class Stage {
   #timeline = new Timeline();
   #length = html("div", { class: "pv-length" });
   #readout = html("div", { class: "pv-readout" });
+  #look = html("button", { class: "pv-look", type: "button", title: LOOK_HINT }, "Show the scene");
   #scenery = NO_SCENERY;
   #sketch;
   #animation = 0;
@@ -22,9 +25,11 @@ export class Stage {
   /** The frame under the pointer, if there is one. */
   pointedAt = null;
 
-  /** `onStep(step)` is called with the move that the playhead is in. */
-  constructor(onStep) {
+  /** `onStep(step)` is called with the move that the playhead is in, and `onLook()` to ask for the scenery. */
+  constructor(onStep, onLook) {
     this.onStep = onStep;
+    this.#look.addEventListener("click", onLook);
+    this.#viewfinder.element.append(this.#look);
     const side = html("div", { class: "pv-side" }, this.#viewfinder.element, this.#readout, this.#length);
     this.element = html("div", { class: "pv-stage" }, this.#map.element, side, this.#timeline.element);
     for (const part of [this.#map, this.#timeline]) {
@@ -34,9 +39,11 @@ export class Stage {
     new ResizeObserver(() => this.#redraw()).observe(this.#map.element);
   }
 
-  draw(outline, { sketch, fps }) {
+  draw(outline, { sketch, origin, fps }) {
     if (sketch !== this.#sketch) this.#scenery = sketch ? readScenery(sketch) : NO_SCENERY;
     this.#sketch = sketch;
+    this.#look.hidden = !origin;
+    this.#look.classList.toggle("pv-wanted", !sketch);
     this.stop();
     Object.assign(this, { outline, fps, frame: outline.end });
     const frames = outline.end - outline.start + Number(outline.start === 0);

@@ -5,37 +5,50 @@ const BYPASSED = 4;
 const ONE_PICTURE = ["PermaVidStart", "PermaVidSample"];
 const FRESH = { frames: 1, poses: [[1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1]] };
 
-/** `outputs` is what each node showed in the last run. The `question` holds fields of nodes/routes.py's. */
+/**
+ * `outputs` is what each node showed in the last run. The `question` holds fields of nodes/routes.py's, the `sketch`
+ * is of the latest world before the script that has one, and `origin` is the node that begins the world.
+ */
 export function surroundings(node, outputs) {
-  const { earlier, origin, fresh } = past(node);
-  const sketch = outputs[origin?.id]?.permavid_sketch?.[0];
+  const ancestors = [...worldsBefore(node)];
+  const first = ancestors.at(-1);
+  const origin = first && !isLinked(first, "world") && first.graph.isRootGraph ? first : undefined;
+  const sketchOf = (one) => (origin && one.mode !== BYPASSED ? outputs[one.id]?.permavid_sketch?.[0] : undefined);
+  const scripts = ancestors.filter(movesCamera).map(scriptOf);
+  const unknown = scripts.findIndex(({ text }) => text === undefined);
   const wholePath = node.type === "PermaVidCameraScript";
-  const mover = wholePath ? downstream(node, "PermaVidMove") : node;
   const question = {
     frames: setting(node, "frames"),
-    earlier,
-    history: sketch ? { frames: sketch.frames, poses: sketch.poses } : fresh ? FRESH : null,
-    chunk_frames: setting(mover, "chunk_frames"),
+    earlier: (unknown < 0 ? scripts : scripts.slice(0, unknown)).reverse(),
+    history: unknown < 0 ? history(node, first, sketchOf(first)) : null,
+    chunk_frames: setting(wholePath ? downstream(node, "PermaVidMove") : node, "chunk_frames"),
     whole_path: wholePath,
   };
-  return { question, sketch, fps: setting(downstream(node, "PermaVidVideo"), "fps") || DEFAULT_FPS };
+  const sketch = question.history ? ancestors.map(sketchOf).find(Boolean) : undefined;
+  return { question, sketch, origin, fps: setting(downstream(node, "PermaVidVideo"), "fps") || DEFAULT_FPS };
 }
 
-/** The scripts on the way back to the `origin` of the world, or to a move that is no script's. */
-function past(node) {
-  const earlier = [];
-  const seen = new Set([node]);
-  if (!isLinked(node, "world")) return { earlier, fresh: true };
-  for (let at = source(node, "world"); at && !seen.has(at); at = source(at, "world")) {
-    seen.add(at);
-    if (!isLinked(at, "world")) return { earlier, origin: at, fresh: ONE_PICTURE.includes(at.type) };
-    if (at.mode === BYPASSED || !(hasInput(at, "script") || hasInput(at, "path"))) continue;
-    const scripted = hasInput(at, "path") ? source(at, "path") : at;
-    const text = setting(scripted, "script");
-    if (text === undefined) break;
-    earlier.unshift({ text, frames: setting(scripted, "frames") });
-  }
-  return { earlier };
+/** The nodes that a node's world came through, nearest first. */
+function worldsBefore(node) {
+  const found = new Set();
+  for (let at = source(node, "world"); at && at !== node && !found.has(at); at = source(at, "world")) found.add(at);
+  return found;
+}
+
+function movesCamera(node) {
+  return node.mode !== BYPASSED && hasInput(node, "world") && (hasInput(node, "script") || hasInput(node, "path"));
+}
+
+/** The text is undefined for a path from a file, or a script that comes over a wire. */
+function scriptOf(node) {
+  const scripted = hasInput(node, "path") ? source(node, "path") : node;
+  return { text: setting(scripted, "script"), frames: setting(scripted, "frames") };
+}
+
+/** Where the camera had been when the `first` node gave its world; null until a run tells. */
+function history(node, first, sketch) {
+  if (sketch) return { frames: sketch.frames, poses: sketch.poses };
+  return !isLinked(node, "world") || ONE_PICTURE.includes(first?.type) ? FRESH : null;
 }
 
 function hasInput(node, name) {

@@ -22,7 +22,8 @@ export class Viewfinder {
     const height = Math.round(PIXELS / width);
     const project = ([x, y, z]) => [width * (cx + (fx * x) / z), height * (cy + (fy * y) / z), z];
     for (const canvas of [this.guides, this.points]) Object.assign(canvas, { width, height });
-    paintPoints(this.points.getContext("2d"), scenery, 3, (x, y, z) => {
+    const side = Math.ceil(1.3 * Math.sqrt(PIXELS / scenery.density));
+    paintPoints(this.points.getContext("2d"), scenery, side, (x, y, z) => {
       const seen = toCamera(pose, x, y, z);
       return seen[2] > NEAR ? project(seen) : null;
     });

@@ -105,8 +105,8 @@ class Glide:
 
     def path(self, history: CameraPath, frames: int, depth_at: DepthAt | None) -> CameraPath:
         progress = EASINGS[self.easing](np.linspace(0, 1, frames))
-        start, down = history.camera_to_world[-1], _down(history)
-        ahead = _heading(start, down)
+        start, down = history.camera_to_world[-1], gravity(history)
+        ahead = heading(start, down)
         right = np.cross(down, ahead)
         look = _spin(down, self.turn * progress) @ _spin(right, self.tilt * progress)
         travel = _travel(np.outer(progress, self.forward * ahead + self.strafe * right - self.rise * down))
@@ -138,9 +138,9 @@ class GoBack:
         if self.frame >= len(history):
             raise InputError(f"frame {self.frame} doesn't exist yet; the frames so far are 0 to {len(history) - 1}.")
         progress = EASINGS[self.easing](np.linspace(0, 1, frames))
-        ends, down = history[[-1, self.frame]], _down(history)
+        ends, down = history[[-1, self.frame]], gravity(history)
         start, end = ends.camera_to_world
-        first, last = _heading(start, down), _heading(end, down)
+        first, last = heading(start, down), heading(end, down)
         turn = np.degrees(np.arctan2(np.cross(first, last) @ down, first @ last))
         # The turn is made apart, round the vertical: the shortest rotation between two tilted views rolls the horizon.
         unturned = _about(end[:3, 3], _spin(down, np.array([-turn])))[0] @ end
@@ -149,7 +149,7 @@ class GoBack:
         return CameraPath(poses, rest.lenses)
 
 
-def _down(history: CameraPath) -> np.ndarray:
+def gravity(history: CameraPath) -> np.ndarray:
     """Gravity: the world axis by which the first view is about level, or failing that the first view's own y."""
     right, down = history.camera_to_world[0, :3, :2].T
     nearest = np.abs(down).argmax()
@@ -158,7 +158,7 @@ def _down(history: CameraPath) -> np.ndarray:
     return down / np.linalg.norm(down)
 
 
-def _heading(pose: np.ndarray, down: np.ndarray) -> np.ndarray:
+def heading(pose: np.ndarray, down: np.ndarray) -> np.ndarray:
     """The level direction that a camera faces, also when it looks straight down or lies on its side."""
     ahead = np.cross(pose[:3, 0], down)
     ahead = ahead if np.linalg.norm(ahead) > 1e-3 else np.cross(np.cross(down, pose[:3, 2]), down)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support.reprojection import reprojection_errors
+from support.scene_checks import reprojection_errors
 
 from permavid import CameraPath, World
 from permavid.errors import InputError

@@ -2,19 +2,21 @@
 
 import csv
 import io
+import json
+import logging
+import re
 from collections.abc import Mapping, Set
+from contextlib import suppress
 from pathlib import Path
 
-from ...camera.formats.text import read_text
 from ...errors import InputError
+
+log = logging.getLogger(__name__)
 
 
 def read_rows(file: Path, needed: Set[str], aliases: Mapping[str, str] | None = None) -> dict[int, dict[str, str]]:
     """Rows by line number. The header is the first line that names the `needed` columns, with whichever delimiter."""
-    text = read_text(file)
-    if "\ufffd" in text:
-        line = text.count("\n", 0, text.index("\ufffd")) + 1
-        raise InputError(f"Line {line} of {file} is not UTF-8 text. Save the table as 'CSV UTF-8'.")
+    text = _decoded(file)
     for delimiter in sorted(",;\t|", key=text.lstrip().partition("\n")[0].count, reverse=True):
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
         try:
@@ -26,6 +28,18 @@ def read_rows(file: Path, needed: Set[str], aliases: Mapping[str, str] | None = 
         except csv.Error as error:
             raise InputError(f"Line {reader.line_num} of {file} is not CSV: {error}.") from None
     raise InputError(f"{file} has no header that names {' and '.join(map(repr, sorted(needed)))}.")
+
+
+def _decoded(file: Path) -> str:
+    """Excel's plain CSV is in the system's code page. In the Western one, other letters come one or two at a time."""
+    data = file.read_bytes()
+    with suppress(UnicodeDecodeError):
+        return data.decode(json.detect_encoding(data))
+    if foreign := re.search(rb"[\x80-\xff]{4}|[\0\x81\x8d\x8f\x90\x9d]", data):
+        line = data.count(b"\n", 0, foreign.start()) + 1
+        raise InputError(f"Line {line} of {file} is not UTF-8 text. Save the table as 'CSV UTF-8'.")
+    log.warning("%s is not UTF-8, so it is read as Western European (Windows-1252).", file)
+    return data.decode("cp1252")
 
 
 def slashed(cell: str) -> str:

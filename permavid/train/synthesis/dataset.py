@@ -5,9 +5,11 @@ import json
 import multiprocessing
 import os
 import shutil
+import signal
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -32,10 +34,10 @@ def synthesise(root: Path, settings: Settings, clips: int, simulators: Sequence[
     """Brings the dataset in `root` up to `clips` clips. With several simulators, each runs in its own process."""
     if not 1 <= clips <= MAX_CLIPS:
         raise InputError(f"The number of clips must be from 1 to {MAX_CLIPS:,}, not {clips:,}.")
-    caption = _captioner(settings)
     with _claimed(root, settings) as scratch:
         done = {file.parent: ClipInfo.read(file) for file in root.glob(f"[!.]*/*/{INFO}")}
         missing = sorted(set(range(clips)) - {info.number for info in done.values()})
+        caption = _captioner(settings) if missing else None
         with closing(_recorded(simulators, settings, missing, scratch)) as results:
             for stage, info in tqdm(results, total=len(missing), unit="clip", disable=None):
                 unfinished, folder = scratch / str(info.number), root / stage / f"{stage}_ep{info.number:05d}"
@@ -110,7 +112,10 @@ def _recorded(
         for worker in workers:
             stack.callback(worker.shutdown, cancel_futures=True)
         futures = [workers[job[2] % len(workers)].submit(record_clip, *job) for job in jobs]
-        yield from (future.result() for future in as_completed(futures))
+        try:
+            yield from (future.result() for future in as_completed(futures))
+        except BrokenProcessPool:
+            raise InputError("A worker was killed, perhaps for lack of memory. Rerun with fewer --workers.") from None
 
 
 def _start_worker() -> None:
@@ -122,4 +127,5 @@ def _start_worker() -> None:
         os._exit(1)
 
     cv2.setNumThreads(1)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl+C ends it at once, without a traceback.
     threading.Thread(target=end_with_parent, daemon=True).start()

@@ -11,6 +11,7 @@ from ...camera import CameraPath
 from ...media.files import atomic
 from ...media.images import read_image, write_image
 from ..clips.layout import DEPTH_VIDEO, POSES, RGB, TABLE, ClipInfo
+from ..clips.table import read_rows, slashed
 from .routes import Routes
 
 PLAN, PATHS = "plan.png", "paths.png"
@@ -56,12 +57,15 @@ def write_report(root: Path, clips: dict[Path, ClipInfo], recorded: int, size: t
 
 
 def _write_table(root: Path, clips: dict[Path, ClipInfo], size: tuple[int, int]) -> None:
+    """Prompts that someone has rewritten in the table are kept."""
+    rows = read_rows(root / TABLE, {"video", "prompt"}).values() if (root / TABLE).is_file() else ()
+    prompts = {slashed(row.get("video", "")): row.get("prompt") for row in rows}
     with atomic(root / TABLE) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         table = csv.writer(file)
         table.writerow(_COLUMN_NAMES.split())
         for folder, info in clips.items():
             video, poses, depth = ((folder / name).relative_to(root).as_posix() for name in (RGB, POSES, DEPTH_VIDEO))
-            table.writerow([video, info.caption, "", poses, depth, size[1], size[0]])
+            table.writerow([video, prompts.get(video) or info.caption, "", poses, depth, size[1], size[0]])
 
 
 def draw_plan(routes: Routes, path: CameraPath) -> np.ndarray:

@@ -1,11 +1,13 @@
 """Unreal Engine, through a running game that has the UnrealCV plugin."""
 
 import io
+import logging
 import re
+import socket
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +21,8 @@ from ...scenes.floor import Floor
 from . import survey
 from .simulator import Stage
 
-_TIMEOUT_SECONDS = 60
+GREETING_SECONDS, REPLY_SECONDS = 10, 60
+_CAMERA = "PermaVidCamera"
 _FAR_CENTIMETRES = 65_000  # Depth passes through 16-bit floats, which end at 65,504.
 _MOST_DROP = 10.0
 
@@ -40,26 +43,46 @@ class Unreal:
 
     @contextmanager
     def visit(self, rng: np.random.Generator) -> Iterator[Stage]:
+        """Cameras go by their place in a list, which shifts when Unreal collects a destroyed one. So ours stays."""
+        client = self._connect()
+        ask = partial(self._ask, client)
+        try:
+            if _CAMERA not in ask("vget /objects").split():
+                ask(f"vset /objects/spawn FusionCameraActor {_CAMERA}")
+            yield _Level(ask, len(ask("vget /cameras").split()) - 1)
+        finally:
+            client.disconnect()
+
+    def _connect(self) -> Any:
+        """The client prints to standard output, and would wait for ever on a server that is serving another."""
         try:
             from unrealcv import Client
         except ImportError:
             raise InputError("Filming in Unreal needs its client: pip install unrealcv") from None
-        client = Client((self.host, self.port))
-        if not client.connect():
-            raise InputError(f"No UnrealCV server accepts a client at {self.host}:{self.port}. Is the game running?")
-
-        def ask(command: str) -> Any:
-            reply = client.request(command, timeout=_TIMEOUT_SECONDS)
-            if reply is None or (isinstance(reply, str) and reply.startswith("error")):
-                raise InputError(f"Unreal at {self.host}:{self.port} answered {command!r} with: {reply or 'nothing'}")
-            return reply
-
+        logging.getLogger("unrealcv").setLevel(logging.CRITICAL)
+        client, usual = Client((self.host, self.port)), socket.getdefaulttimeout()
+        socket.setdefaulttimeout(GREETING_SECONDS)
         try:
-            actor = ask("vset /cameras/spawn")
-            yield _Level(ask, len(ask("vget /cameras").split()) - 1)
-            ask(f"vset /object/{actor}/destroy")
+            with redirect_stdout(io.StringIO()):
+                connected = client.connect()
         finally:
-            client.disconnect()
+            socket.setdefaulttimeout(usual)
+        if not connected:
+            raise InputError(
+                f"No UnrealCV server accepts a client at {self.host}:{self.port}. "
+                "Is the game running, with no other client connected?"
+            )
+        client.sock.settimeout(None)
+        return client
+
+    def _ask(self, client: Any, command: str) -> Any:
+        try:
+            reply = client.request(command, timeout=REPLY_SECONDS)
+        except (TimeoutError, ConnectionError):
+            reply = None
+        if reply is None or (isinstance(reply, str) and reply.startswith("error")):
+            raise InputError(f"Unreal at {self.host}:{self.port} answered {command!r} with: {reply or 'nothing'}")
+        return reply
 
 
 class _Level:

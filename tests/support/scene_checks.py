@@ -1,4 +1,4 @@
-"""Reprojection written from the camera convention alone, to check depth and poses against each other."""
+"""Checks of depth, poses and paths that share no code with what makes them."""
 
 import cv2
 import numpy as np
@@ -21,3 +21,11 @@ def reprojection_errors(path, depths, a, b):
     corner = nearness[top, left]
     found = corner + (nearness[top, left + 1] - corner) * (u - left) + (nearness[top + 1, left] - corner) * (v - top)
     return np.abs(found * z - 1)[on_plane[top, left] & on_plane[top + 1, left + 1]]
+
+
+def inside_anything(scene, points):
+    """Tested against the solids themselves, and not against the floor plan that the agent steers by."""
+    solids, homogeneous = scene.solids, np.column_stack([points, np.ones(len(points))]).T
+    furthest = np.maximum.reduceat(solids.planes @ homogeneous, solids.first_face[:-1])
+    in_ball = np.linalg.norm(solids.world_to_unit[solids.is_ball, :3] @ homogeneous, axis=1) < 1
+    return (furthest[~solids.is_ball] < 0).any() or in_ball.any()

@@ -24,6 +24,7 @@ COMMANDS = (
     "dataset",
     "evaluate",
     "protocol",
+    "ablation",
 )
 
 

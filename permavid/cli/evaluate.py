@@ -77,16 +77,23 @@ def run(args: argparse.Namespace) -> None:
     from ..evaluate import write_report
 
     metrics = chosen_metrics(args)
-    if args.report and args.report.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"The report is a web page, so {args.report} should end in .html.")
-    if args.report and args.report.exists() and not args.overwrite:
-        raise InputError(f"{args.report} already exists. Choose another name, or add --overwrite.")
+    if args.report:
+        check_new_file(args.report, (".html", ".htm"), args.overwrite)
     footage = _footage(args)
     evaluation = score(footage, metrics, args, _predictor(args, footage, metrics))
     print(json.dumps(evaluation.as_json()) if args.json else evaluation.text())
     if args.report:
         write_report(args.report, evaluation, args.source.resolve().name)
         logger.info("Report: %s", args.report)
+
+
+def check_new_file(file: Path, suffixes: tuple[str, ...], overwrite: bool) -> None:
+    if file.suffix.lower() not in suffixes:
+        raise InputError(f"{file} should end in {suffixes[0]}.")
+    if file.exists() and not overwrite:
+        raise InputError(f"{file} already exists. Choose another name, or add --overwrite.")
+    if not (folder := next(parent for parent in file.absolute().parents if parent.exists())).is_dir():
+        raise InputError(f"{file} can't be written, since {folder} is not a folder.")
 
 
 def chosen_metrics(args: argparse.Namespace) -> list[str]:

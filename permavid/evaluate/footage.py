@@ -20,7 +20,7 @@ from ..media.video import count_frames, read_frames
 from ..memory import Edit, Memory
 from ..memory.records import Frames
 from .poses import Poses, Tolerance
-from .views import turned
+from .views import seen_from
 
 if TYPE_CHECKING:
     from ..world import World
@@ -48,6 +48,8 @@ class Change:
     before: np.ndarray
     after: np.ndarray
     mask: np.ndarray
+    depths: np.ndarray
+    """2×H×W, before and after. 0 is unknown."""
     prompt: str = ""
 
 
@@ -106,7 +108,8 @@ def _changes(memory: Memory) -> Iterator[Change]:
             newest = record.segments[-1]
         elif isinstance(record, Edit) and record.scope != "none":
             before, after = newest.read("rgb", len(newest) - 1), record.segment.read("rgb", 0)
-            yield Change(record.frame, "local" if record.scope == "local" else "global", before, after, record.mask)
+            depths = np.array([newest.read("depth", len(newest) - 1), record.segment.read("depth", 0)], np.float32)
+            yield Change(record.frame, _kind(record.scope), before, after, record.mask, depths)
             newest = record.segment
 
 
@@ -117,7 +120,8 @@ def _change_at(edit: EditTime, path: CameraPath, read: Reader) -> Change:
     same = np.flatnonzero(Poses(path, Tolerance()).apart(edit.frame, slice(edit.frame)) <= 1)
     earlier = int(same[-1]) if len(same) else edit.frame - 1
     before, after = read([earlier, edit.frame])
-    before, known = turned(before, path[earlier], path[edit.frame])
+    unknown = np.zeros((2, *after.shape[:2]), np.float32)
+    before, known = seen_from(path[edit.frame], unknown[0], before, path[earlier])
     before = np.where(known[..., None], before, after)
     analysis = analyse_edit(before, after, mask=edit.mask, scope=edit.scope)
     if analysis.scope == "none":
@@ -125,7 +129,12 @@ def _change_at(edit: EditTime, path: CameraPath, read: Reader) -> Change:
             f"Frame {edit.frame} shows no edit. Give the first frame that does, counting from 0, "
             "or say that the edit is global, or give its mask."
         )
-    return Change(edit.frame, "local" if analysis.scope == "local" else "global", before, after, analysis.mask)
+    return Change(edit.frame, _kind(analysis.scope), before, after, analysis.mask, unknown)
+
+
+def _kind(scope: str) -> str:
+    """A grade changes the whole look, so it is scored as a global edit."""
+    return "local" if scope == "local" else "global"
 
 
 def _prompted(edits: list[Change], prompts: Sequence[str]) -> list[Change]:

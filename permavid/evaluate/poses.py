@@ -44,10 +44,6 @@ class Poses:
     def apart(self, frame: int, others: slice | np.ndarray) -> np.ndarray:
         return np.linalg.norm(self._points[others] - self._points[frame], axis=1)
 
-    def at_place_of(self, frame: int) -> np.ndarray:
-        """For each frame, whether the camera stands where it did in `frame`, facing any way."""
-        return np.linalg.norm(self._points[:, :3] - self._points[frame, :3], axis=1) <= 1
-
     def travel(self) -> np.ndarray:
         """How far the camera has moved and turned up to each frame."""
         return np.append(0, np.linalg.norm(np.diff(self._points, axis=0), axis=1).cumsum())

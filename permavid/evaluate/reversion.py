@@ -6,42 +6,52 @@ import cv2
 import numpy as np
 
 from ..media.images import resize
-from ..memory.geometry import grid, nearest
+from ..memory.geometry import grid, invert, nearest, typical_nearness
 from .footage import Change, Footage
-from .poses import Pair, Poses
+from .poses import Pair, Tolerance
 from .score import Score
-from .views import turned
+from .views import seen_from
 
-_PIXELS = 40_000
+_PIXELS = 30_000
 _LEAST_CHANGE = 6
 """Levels by which a pixel must differ between the two looks in order to tell them apart."""
 _IN_VIEW = 0.5
+_REACH = 0.25
+"""Where depth is known, the camera may stand this share of the region's distance from where it stood."""
 
 
-def reversion(footage: Footage, poses: Poses, revisits: Sequence[Pair]) -> Score:
+def reversion(footage: Footage, revisits: Sequence[Pair], tolerance: Tolerance) -> Score:
     """The share of returning frames that are nearer the old look. By frame, 0 is the new look and 1 the old."""
     ends = [*(edit.frame for edit in footage.edits[1:]), len(footage)]
-    paired, oldness = {later for _, later in revisits}, {}
+    paired, oldness = {later for _, later in revisits}, dict[int, float]()
     for edit, end in zip(footage.edits, ends, strict=True):
-        oldness.update(_oldness(footage, edit, poses.at_place_of(edit.frame)[:end], paired))
+        oldness.update(_oldness(footage, edit, _nearby(footage, edit, end, tolerance), paired))
     if not oldness:
-        return Score(missing="The camera never comes back to where it stood for an edit and looks at what changed.")
+        return Score(missing="The camera never comes back to where an edit was made and looks at what changed.")
     return Score(float(np.mean([value > 0.5 for value in oldness.values()])), oldness)
 
 
-def _oldness(footage: Footage, edit: Change, in_place: np.ndarray, paired: set[int]) -> Iterator[tuple[int, float]]:
+def _nearby(footage: Footage, edit: Change, end: int, tolerance: Tolerance) -> list[int]:
+    nearness = invert(edit.depths[:, edit.mask]).max(axis=0)
+    reach = _REACH / typical_nearness(nearness) if np.count_nonzero(nearness) > 0.8 * nearness.size else 0
+    places = footage.path.camera_to_world[:, :3, 3]
+    distances = np.linalg.norm(places[edit.frame + 1 : end] - places[edit.frame], axis=1)
+    return (edit.frame + 1 + np.flatnonzero(distances <= max(reach, tolerance.metres))).tolist()
+
+
+def _oldness(footage: Footage, edit: Change, frames: list[int], paired: set[int]) -> Iterator[tuple[int, float]]:
     """A frame returns if it repeats a pose, or if the region has been out of view since the edit."""
-    size, view = grid(_PIXELS, footage.size), footage.path[edit.frame]
+    size, view, unbroken = grid(_PIXELS, footage.size), footage.path[edit.frame], edit.frame
     old, new = resize(edit.before, size), resize(edit.after, size)
     region = nearest(edit.mask.view(np.uint8), size).view(bool) & (cv2.absdiff(old, new).max(axis=2) >= _LEAST_CHANGE)
-    frames = [int(frame) for frame in np.flatnonzero(in_place) if frame > edit.frame and region.any()]
-    unbroken = edit.frame
+    shapes = [invert(nearest(depth, size)) for depth in edit.depths]
     for frame, image in zip(frames, footage.read(frames), strict=True):
-        picture, known = turned(resize(image, size), footage.path[frame], view)
-        seen = region & known
-        if seen.sum() < _IN_VIEW * region.sum():
+        small, taken = resize(image, size), footage.path[frame]
+        (as_old, has_old), (as_new, has_new) = (seen_from(view, shape, small, taken) for shape in shapes)
+        seen = region & has_old & has_new
+        if seen.sum() <= _IN_VIEW * region.sum():
             continue
         unbroken += frame == unbroken + 1
         if frame > unbroken or frame in paired:
-            from_old, from_new = (cv2.norm(picture, look, cv2.NORM_L1, seen.view(np.uint8)) for look in (old, new))
-            yield frame, from_new / (from_old + from_new)
+            from_old, from_new = (float(cv2.absdiff(a, b)[seen].mean()) for a, b in ((as_old, old), (as_new, new)))
+            yield frame, from_new / max(from_old + from_new, 1e-9)

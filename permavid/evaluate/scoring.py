@@ -46,7 +46,8 @@ def evaluate(
 
     The `predictor` replaces the footage's own depth. `tick` is called often, and may raise to interrupt.
     """
-    metrics, poses = checked_metrics(metrics), Poses(footage.path, tolerance or Tolerance())
+    metrics, tolerance = checked_metrics(metrics), tolerance or Tolerance()
+    poses = Poses(footage.path, tolerance)
     playback, revisits = play(footage, poses, tick), poses.revisits([edit.frame for edit in footage.edits])
     relit = [edit.frame for edit in footage.edits if edit.scope == "global"]
     judge = _Judge(footage, playback, [name for name in metrics if name in SIMILARITIES], device, tick)
@@ -58,7 +59,7 @@ def evaluate(
         depth, worst_depth = judge.pairs("depth", poses.across(relit), depth_reader(footage, predictor), nowhere)
         scores, worst = scores | depth, worst + worst_depth
     if "reversion" in metrics and footage.edits:
-        scores["reversion.rate"] = reversion(footage, poses, revisits)
+        scores["reversion.rate"] = reversion(footage, revisits, tolerance)
     if "drift" in metrics:
         scores |= drift(footage, playback, revisits)
     if "joins" in metrics:

@@ -11,10 +11,9 @@ from torch.nn import functional
 from ...camera import CameraPath
 from ...media.images import SKY
 from ...memory.geometry import invert
-from .stage import Stage
+from .stage import PROBE_SEEDS, Stage
 
 STEPS = 900
-_FIRST_SEED = 2**31
 _BATCH, _VIEWS = 16, 8
 _METRES = 3.0
 """The depth at which the network's output is 1."""
@@ -23,12 +22,12 @@ _METRES = 3.0
 class DepthProbe:
     metric = True
 
-    def __init__(self, size: tuple[int, int], steps: int = STEPS) -> None:
-        images, depths = _examples(size, scenes=max(2, steps // 2))
+    def __init__(self, size: tuple[int, int]) -> None:
+        images, depths = _examples(size, scenes=STEPS // 2)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
             self._network = _Network()
-            _fit(self._network, _as_input(images), torch.from_numpy(invert(depths) * _METRES), steps)
+            _fit(self._network, _as_input(images), torch.from_numpy(invert(depths) * _METRES))
 
     @torch.inference_mode()
     def predict(self, frames: np.ndarray) -> np.ndarray:
@@ -61,7 +60,7 @@ def _block(inputs: int, outputs: int, stride: int) -> nn.Module:
 
 def _examples(size: tuple[int, int], scenes: int) -> tuple[np.ndarray, np.ndarray]:
     shots = []
-    for seed in range(_FIRST_SEED, _FIRST_SEED + scenes):
+    for seed in range(PROBE_SEEDS, PROBE_SEEDS + scenes):
         stage, rng = Stage.of(seed, size), np.random.default_rng(seed)
         views = [stage.scene.view(*rng.uniform(-1, 1, 2), rng.uniform(0, 360)) for _ in range(_VIEWS)]
         shots.append(stage.film(stage.with_lens(CameraPath.concatenate(views).camera_to_world)))
@@ -76,11 +75,11 @@ def _as_input(images: np.ndarray) -> Tensor:
     return pixels / (pixels.std((1, 2, 3), keepdim=True) + 4)
 
 
-def _fit(network: nn.Module, images: Tensor, nearness: Tensor, steps: int) -> None:
+def _fit(network: nn.Module, images: Tensor, nearness: Tensor) -> None:
     """Pictures are blurred and speckled at random, as generated ones are."""
     optimiser = torch.optim.AdamW(network.parameters())
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, total_steps=steps)
-    for _ in range(steps):
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, total_steps=STEPS)
+    for _ in range(STEPS):
         batch, (blur, noise) = torch.randint(len(images), (_BATCH,)), torch.rand(2, _BATCH, 1, 1, 1)
         sharp = images[batch][:, torch.randperm(3)]
         soft = sharp.lerp(functional.avg_pool2d(sharp, 3, 1, 1, count_include_pad=False), blur)

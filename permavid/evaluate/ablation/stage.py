@@ -5,10 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...camera import CameraPath
+from ...errors import InputError
 from ...scenes import LIGHTS, Scene, make_scene
 from ...scenes.layouts import pick
 from ...train.synthesis.recording import square_lens
 from ...world import World
+
+PROBE_SEEDS = 2**31
+"""Trials take seeds below this, the depth probe those from here on, and datasets those from 2³²."""
+
+
+def unseen_seeds(first: int, count: int) -> range:
+    if count < 1 or not 0 <= first <= PROBE_SEEDS - count:
+        raise InputError(f"Choose 1 or more scenes with seeds from 0 to {PROBE_SEEDS - 1}, not {count} from {first}.")
+    return range(first, first + count)
 
 
 @dataclass(frozen=True)
@@ -18,7 +28,6 @@ class Stage:
 
     @classmethod
     def of(cls, seed: int, size: tuple[int, int]) -> "Stage":
-        """Datasets draw their seeds from 2³² and above, so a scene with a smaller one is unseen."""
         return cls(make_scene(seed, "outdoor", "simple", pick(np.random.default_rng(seed), list(LIGHTS))), size)
 
     def with_lens(self, camera_to_world: np.ndarray) -> CameraPath:

@@ -1,7 +1,7 @@
 """Three trials in one scene. Each starts from true memory, lets the model go on, and compares it with the truth."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from ...train.synthesis.policies import MOVE_FRAMES, walk
 from ...train.synthesis.routes import Routes
 from ...world import World
 from ..footage import Footage
-from ..poses import Poses, Tolerance
+from ..poses import Tolerance
 from ..recall import depth_gray
 from ..reversion import reversion
 from ..similarity import psnr
@@ -28,13 +28,14 @@ _WALKED = 8 * MOVE_FRAMES
 
 @dataclass(frozen=True)
 class Trial:
-    name: str
     start: World
     path: CameraPath
     truth: np.ndarray
     """The true frame at each pose of the path."""
     score: Callable[[World], dict[str, float]]
     """Takes the world at the path's end."""
+    ceilings: Mapping[str, float] = field(default_factory=dict)
+    """What the true frames score, where the measuring itself has an error."""
 
 
 def trials(stage: Stage, seed: int, probe: DepthPredictor) -> list[Trial]:
@@ -49,13 +50,17 @@ def _global(stage: Stage, world: World, path: CameraPath, seed: int, probe: Dept
     """The light changes, and the camera turns back over what it saw in the old light."""
     scene = global_edit(stage.scene, seed).scene
     images, depths = scene.render(path, stage.size)
+    true_depth = [*map(depth_gray, depths[_HALF_VIEW:])]
+
+    def structure(frames: np.ndarray) -> dict[str, float]:
+        return {"structure": _mean_psnr(map(depth_gray, probe.predict(frames)), true_depth)}
 
     def score(end: World) -> dict[str, float]:
         frames = last_frames(end, len(path) - _HALF_VIEW)
-        read, true = (np.array([*map(depth_gray, maps)]) for maps in (probe.predict(frames), depths[_HALF_VIEW:]))
-        return {"appearance": _mean_psnr(frames, images[_HALF_VIEW:]), "structure": _mean_psnr(read, true)}
+        return {"appearance": _mean_psnr(frames, images[_HALF_VIEW:])} | structure(frames)
 
-    return Trial("global", world.edit(images[0], scope="global", prompt=scene.description), path, images, score)
+    start = world.edit(images[0], scope="global", prompt=scene.description)
+    return Trial(start, path, images, score, structure(images[_HALF_VIEW:]))
 
 
 def _local(stage: Stage, world: World, away: CameraPath, seed: int) -> Trial:
@@ -65,12 +70,12 @@ def _local(stage: Stage, world: World, away: CameraPath, seed: int) -> Trial:
     mask = (images[0] != world.view).any(axis=2)
 
     def score(end: World) -> dict[str, float]:
-        rate = reversion(Footage.from_world(end), Poses(end.path, Tolerance()), []).value
+        rate = reversion(Footage.from_world(end), [], Tolerance()).value
         scores = {"return": _mean_psnr(last_frames(end, _TURN), images[-_TURN:])}
         return scores if rate is None else scores | {"reversion": rate}
 
     start = world.edit(images[0], mask, "local", depth=depths[0], geometry=edit.geometry)
-    return Trial("local", start, path, images, score)
+    return Trial(start, path, images, score)
 
 
 def _walk(stage: Stage, rng: np.random.Generator) -> Trial:
@@ -81,12 +86,12 @@ def _walk(stage: Stage, rng: np.random.Generator) -> Trial:
     def score(end: World) -> dict[str, float]:
         return {"walk": _mean_psnr(last_frames(end, _TURN), images[1:])}
 
-    return Trial("walk", stage.world(whole[: _WALKED + 1]), whole[_WALKED:], images, score)
+    return Trial(stage.world(whole[: _WALKED + 1]), whole[_WALKED:], images, score)
 
 
 def last_frames(world: World, count: int) -> np.ndarray:
     return np.array([world.frame(number) for number in range(len(world) - count, len(world))])
 
 
-def _mean_psnr(a: np.ndarray, b: np.ndarray) -> float:
+def _mean_psnr(a: Iterable[np.ndarray], b: Iterable[np.ndarray]) -> float:
     return float(np.mean([psnr(*pair) for pair in zip(a, b, strict=True)]))

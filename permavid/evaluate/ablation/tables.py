@@ -1,0 +1,65 @@
+"""What the scores of many scenes come to."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..intervals import Estimate
+from .study import BASELINE, SETTINGS, Scores
+
+_COLUMNS = {
+    "appearance": ("Global: appearance, dB", "{:.2f}"),
+    "structure": ("Global: structure, dB", "{:.2f}"),
+    "reversion": ("Local: reversion", "{:.1%}"),
+    "return": ("Local: return, dB", "{:.2f}"),
+    "walk": ("Walk, dB", "{:.2f}"),
+    "references": ("References a chunk", "{:.1f}"),
+}
+
+Table = dict[str, dict[str, Estimate]]
+"""By setting, then by column."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    scenes: Sequence[Scores]
+
+    def means(self) -> Table:
+        return {name: _estimates([scene[name] for scene in self.scenes]) for name in self.scenes[0]}
+
+    def differences(self) -> Table:
+        """Each setting less the baseline, scene by scene, which takes the scenes' own spread out of the intervals."""
+        others = [name for name in SETTINGS if name != BASELINE]
+        return {name: _estimates([_less(scene[name], scene[BASELINE]) for scene in self.scenes]) for name in others}
+
+    def as_json(self) -> dict[str, Any]:
+        return {"means": _plain(self.means()), "differences": _plain(self.differences()), "scenes": self.scenes}
+
+    def text(self) -> str:
+        """Two Markdown tables."""
+        return (
+            f"Means over {len(self.scenes)} scenes, with 95% intervals:\n\n{_markdown(self.means())}\n\n"
+            f"Each setting less {BASELINE} memory, scene by scene:\n\n{_markdown(self.differences(), signed=True)}"
+        )
+
+
+def _less(scores: Mapping[str, float], baseline: Mapping[str, float]) -> dict[str, float]:
+    return {key: value - baseline[key] for key, value in scores.items() if key in baseline}
+
+
+def _estimates(scenes: Sequence[Mapping[str, float]]) -> dict[str, Estimate]:
+    columns = {key: [scene[key] for scene in scenes if key in scene] for key in _COLUMNS}
+    return {key: Estimate.of(values) for key, values in columns.items() if values}
+
+
+def _plain(table: Table) -> dict[str, Any]:
+    return {name: {key: estimate._asdict() for key, estimate in row.items()} for name, row in table.items()}
+
+
+def _markdown(table: Table, signed: bool = False) -> str:
+    forms = {key: form.replace(":", ":+") if signed else form for key, (_, form) in _COLUMNS.items()}
+    lines = [["Memory", *(title for title, _ in _COLUMNS.values())], ["---"] * (len(_COLUMNS) + 1)]
+    lines += [
+        [name, *(row[key].text(forms[key]) if key in row else "" for key in forms)] for name, row in table.items()
+    ]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

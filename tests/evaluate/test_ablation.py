@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+
+from permavid.cli import main
+from permavid.evaluate.ablation.stage import Stage
+from permavid.evaluate.ablation.study import SETTINGS
+from permavid.evaluate.ablation.tables import Summary
+from permavid.evaluate.ablation.trials import trials
+from permavid.generation.generator import Chunk
+
+SIZE = (64, 32)
+
+
+class Brightness:
+    """Reads depth from the picture, so that other pictures give other depth."""
+
+    metric = True
+
+    def predict(self, frames):
+        return 1 + frames.mean(axis=3, dtype=np.float32) / 25
+
+
+@pytest.fixture(scope="module")
+def scene():
+    stage = Stage.of(7, SIZE)
+    return stage, trials(stage, 7, Brightness())
+
+
+def scored(trial, frames):
+    return trial.score(trial.start.remember(trial.path, Chunk(frames), match_colour=False))
+
+
+def test_a_perfect_model_gets_perfect_scores(scene):
+    relit, edited, walk = scene[1]
+    assert scored(relit, relit.truth) == {"appearance": 100, **relit.ceilings}
+    assert scored(edited, edited.truth) == {"return": 100, "reversion": 0}
+    assert scored(walk, walk.truth) == {"walk": 100}
+
+
+def test_a_model_that_brings_back_the_old_scene_loses(scene):
+    stage, (relit, edited, _) = scene
+    assert scored(relit, stage.film(relit.path)[0])["appearance"] < 25
+    assert scored(edited, stage.film(edited.path)[0])["reversion"] == 1
+
+
+def test_after_the_global_edit_each_setting_offers_its_own_kind_of_memory(scene):
+    relit = scene[1][0]
+    offered = {name: relit.start.memory.retrieve(relit.path[:17], retrieval) for name, retrieval in SETTINGS.items()}
+    kinds = {name: {reference.modality for reference in references} for name, references in offered.items()}
+    assert (kinds["disentangled"], kinds["entangled"], kinds["none"]) == ({"depth"}, {"rgb"}, set())
+    assert len(offered["disentangled"]) < len(offered["fill to 10"]) == 10
+
+
+def test_differences_are_taken_scene_by_scene():
+    scenes = [{name: {"walk": level + 2.0 * (name == "none")} for name in SETTINGS} for level in (10, 20, 30, 40)]
+    summary = Summary(scenes)
+    mean = summary.means()["none"]["walk"]
+    assert mean.low < 20 and mean.mean == 27 and mean.high > 34
+    assert summary.differences()["none"]["walk"] == (2, 2, 2, 4)
+    assert "| none |  |  |  |  | +2.00 (+2.00 to +2.00) |  |" in summary.text()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ([], "no miniature"),
+        (["--scenes", "0"], "1 or more scenes"),
+        (["--first-scene", str(2**31)], "seeds from 0"),
+        (["--picture", "sheet.gif"], ".png"),
+    ],
+)
+def test_bad_input_is_refused(options, message, golden, capsys):
+    assert main(["ablation", str(golden / "tiny_permavid.safetensors"), *options]) == 1
+    assert message in capsys.readouterr().err

@@ -8,8 +8,11 @@ const MARGIN = 34;
 const LEAST_METRES = 5;
 const HEADROOM = 0.8; // Metres above the highest camera at which ceilings are cut off.
 const MOST_FRUSTA = 60;
+const [ZOOM_STEP, MOST_ZOOM] = [1.5, 12];
 
 export class TopMap {
+  #zoom = 1;
+
   constructor() {
     this.ground = html("canvas");
     this.drawing = svg("svg");
@@ -34,6 +37,11 @@ export class TopMap {
     );
   }
 
+  /** Takes effect at the next `draw`. */
+  zoom(steps) {
+    this.#zoom = Math.min(Math.max(this.#zoom * ZOOM_STEP ** steps, 1 / MOST_ZOOM), MOST_ZOOM);
+  }
+
   show(pose) {
     this.camera.replaceChildren(this.#frustum("", pose, 30), this.#dot("", pose, 3));
   }
@@ -51,17 +59,20 @@ export class TopMap {
     return best.frame;
   }
 
-  /** Fits the path, and the middle of the scenery if there is any. */
+  /** Fits the path and the nearer scenery. Far walls would make the path tiny. */
   #fit() {
     const [x, z] = [0, 2].map((axis) => {
       const scenery = this.scenery.points.filter((_, index) => index % 48 === axis).sort();
-      const middle = scenery.length ? [0.1, 0.75].map((share) => scenery[Math.floor(share * scenery.length)]) : [];
+      const middle = scenery.length ? [0.3, 0.6].map((share) => scenery[Math.floor(share * scenery.length)]) : [];
       const values = [...this.outline.poses.map((pose) => position(pose)[axis]), ...middle];
       const [low, high] = [Math.min(...values), Math.max(...values)];
       return { centre: (low + high) / 2, extent: Math.max(high - low, LEAST_METRES) };
     });
-    this.centre = [x.centre, z.centre];
-    this.scale = Math.min((this.width - 2 * MARGIN) / x.extent, (this.height - 2 * MARGIN) / z.extent);
+    const room = (pixels) => Math.max(pixels - 2 * MARGIN, MARGIN);
+    this.scale = this.#zoom * Math.min(room(this.width) / x.extent, room(this.height) / z.extent);
+    const [cameraX, , cameraZ] = position(this.outline.poses.at(-1));
+    const pull = Math.min(1 / this.#zoom, 1); // Zooming in closes on the camera.
+    this.centre = [cameraX + pull * (x.centre - cameraX), cameraZ + pull * (z.centre - cameraZ)];
   }
 
   #place([x, , z]) {

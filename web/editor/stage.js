@@ -30,6 +30,8 @@ export class Stage {
     this.onStep = onStep;
     this.#look.addEventListener("click", onLook);
     this.#viewfinder.element.append(this.#look);
+    const zooms = [this.#zoomButton("+", "Zoom in", 1), this.#zoomButton("−", "Zoom out", -1)];
+    this.#map.element.append(html("div", { class: "pv-zoom" }, ...zooms));
     const side = html("div", { class: "pv-side" }, this.#viewfinder.element, this.#readout, this.#length);
     this.element = html("div", { class: "pv-stage" }, this.#map.element, side, this.#timeline.element);
     for (const part of [this.#map, this.#timeline]) {
@@ -88,6 +90,15 @@ export class Stage {
   stop() {
     cancelAnimationFrame(this.#animation);
     this.#animation = 0;
+  }
+
+  #zoomButton(cap, title, steps) {
+    const button = html("button", { type: "button", title, "aria-label": title }, cap);
+    button.addEventListener("click", () => {
+      this.#map.zoom(steps);
+      this.#redraw();
+    });
+    return button;
   }
 
   #point(frame) {

@@ -13,9 +13,9 @@ from comfy.latent_formats import Wan21
 from torch import Tensor
 
 from ..permavid.errors import InputError
-from ..permavid.generation.checkpoint import Settings
 from ..permavid.generation.conditioning import CELL, LATENT_CHANNELS, Conditioning
 from ..permavid.generation.sampling import TEXT_TOKENS
+from ..permavid.generation.settings import Settings
 from . import camera_patch, progress
 from .journal import Journal
 
@@ -39,7 +39,7 @@ class ComfyBackbone:
         camera_patch.check_vace(model)
         if (vae.latent_channels, vae.latent_dim, vae.spacial_compression_encode()) != (LATENT_CHANNELS, 3, CELL):
             raise InputError("The VAE is not Wan 2.1's. Load wan_2.1_vae.safetensors.")
-        settings = model.get_attachment(SETTINGS) or Settings()
+        settings = settings_of(model)
         self.model, self.vae, self.sampler, self.journal = model, vae, sampler, journal
         self.chunk_frames = settings.chunk_frames
         self.text = lru_cache(maxsize=8)(_text_encoder(clip, model.model.diffusion_model.text_dim, settings.uses_text))
@@ -98,6 +98,10 @@ class ComfyBackbone:
         if not samples.isfinite().all():
             raise RuntimeError("The sampler gave NaN. Try another weight_dtype or attention option, or a lower cfg.")
         return Wan21().process_in(samples.float().cpu())
+
+
+def settings_of(model: Any) -> Settings:
+    return model.get_attachment(SETTINGS) or Settings()
 
 
 def _text_encoder(clip: Any, width: int, uses_text: bool) -> Callable[[str], Any]:

@@ -12,10 +12,12 @@ import torch
 from comfy import model_management
 from comfy.model_patcher import ModelPatcher
 from comfy.patcher_extension import WrappersMP
+from torch import Tensor
 
 from ..permavid.errors import InputError
 from ..permavid.generation.adapter import CameraAdapter, camera_added
 from ..permavid.generation.conditioning import Conditioning
+from ..permavid.generation.sampling import NOISE_LEVELS, model_timestep
 
 KEY = "permavid_camera"
 """Names the adapter among a model's attachments, its wrappers, and the entry in a conditioning."""
@@ -69,6 +71,9 @@ def _features(adapter: ModelPatcher, chunk: Conditioning) -> comfy.conds.CONDReg
     return comfy.conds.CONDRegular(adapter.model.features(chunk))
 
 
-def _add_features(executor: Any, *args: Any, **kwargs: Any) -> Any:
+def _add_features(executor: Any, latents: Tensor, timestep: Tensor, *args: Any, **kwargs: Any) -> Any:
+    """In half precision the timestep is rounded as in training. ComfyUI may run bf16 weights in fp16."""
+    if latents.dtype != torch.float32:
+        timestep = model_timestep(timestep / NOISE_LEVELS, torch.bfloat16)
     with camera_added(executor.class_obj.patch_embedding, kwargs.pop(KEY, None)):
-        return executor(*args, **kwargs)
+        return executor(latents, timestep, *args, **kwargs)

@@ -5,14 +5,22 @@ from typing import Any
 from comfy_api.latest import io
 
 from ..permavid.camera import CameraPath
-from ..permavid.camera.script import EditStep, follow, parse_script
+from ..permavid.camera.script import EditStep, Step, follow, parse_script
 from ..permavid.errors import InputError
 from ..permavid.limits import MAX_FRAMES
 from ..permavid.world import World
 from . import folders
-from .sockets import PATH, schema, script_inputs, world_in
+from .checks import verdict
+from .sockets import PATH, SHORTEST_MOVE, schema, script_inputs, world_in
 
 CAMERA_SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".npy")
+
+
+def _moves(script: str, frames: int = SHORTEST_MOVE) -> tuple[Step, ...]:
+    steps = parse_script(script, frames)
+    if edit := next((step for step in steps if isinstance(step, EditStep)), None):
+        raise InputError(f"A camera path can't hold the step {edit.text}. Give this script to Run Script.")
+    return steps
 
 
 class CameraScript(io.ComfyNode):
@@ -24,20 +32,16 @@ class CameraScript(io.ComfyNode):
             *script_inputs("Moves, such as 'forward 2, turn left 30' or 'w-49-0.05'."),
             world_in("Lets a move go back to an earlier frame, and an orbit find its centre from depth.", True),
         ]
-        return schema(
-            cls,
-            "PermaVidCameraScript",
-            "Camera Script",
-            "camera",
-            inputs,
-            [PATH.Output(display_name="path", tooltip="Every move.")],
-        )
+        outputs = [PATH.Output(display_name="path", tooltip="Every move.")]
+        return schema(cls, "PermaVidCameraScript", "Camera Script", "camera", inputs, outputs)
+
+    @classmethod
+    def validate_inputs(cls, script: str | None) -> bool | str:
+        return verdict(_moves, script)
 
     @classmethod
     def execute(cls, script: str, frames: int, world: World | None = None) -> io.NodeOutput:
-        steps = parse_script(script, frames)
-        if edit := next((step for step in steps if isinstance(step, EditStep)), None):
-            raise InputError(f"A camera path can't hold the step {edit.text}. Give this script to Run Script.")
+        steps = _moves(script, frames)
         return io.NodeOutput(follow(steps) if world is None else follow(steps, world.path, world.depth_at))
 
 
@@ -57,14 +61,8 @@ class LoadCamera(io.ComfyNode):
                 "scale", default=1, min=0, max=1e6, step=0.01, tooltip="Multiplies every distance, to make it metres."
             ),
         ]
-        return schema(
-            cls,
-            "PermaVidLoadCamera",
-            "Load Camera",
-            "camera",
-            inputs,
-            [PATH.Output(display_name="path", tooltip="Its poses.")],
-        )
+        outputs = [PATH.Output(display_name="path", tooltip="Its poses.")]
+        return schema(cls, "PermaVidLoadCamera", "Load Camera", "camera", inputs, outputs)
 
     @classmethod
     def fingerprint_inputs(cls, file: str, **_: Any) -> Any:

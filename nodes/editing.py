@@ -10,6 +10,7 @@ from ..permavid.edits.analysis import SCOPES
 from ..permavid.inspector import describe_edit, summary
 from ..permavid.world import World
 from . import progress, tensors
+from .showing import sketched
 from .sockets import depth_in, depth_model_in, prompt_in, schema, world_in, world_out
 
 GEOMETRY = {"auto": None, "changed": True, "unchanged": False}
@@ -44,7 +45,7 @@ class Edit(io.ComfyNode):
             io.Mask.Output(display_name="mask", tooltip="The region that counted as edited."),
             io.String.Output(display_name="decision", tooltip="The scope, and how much memory was forgotten."),
         ]
-        return schema(cls, "PermaVidEdit", "Edit", "edit", inputs, outputs)
+        return schema(cls, "PermaVidEdit", "Edit", "edit", inputs, outputs, has_intermediate_output=True)
 
     @classmethod
     def execute(
@@ -69,7 +70,7 @@ class Edit(io.ComfyNode):
         )
         decision = describe_edit(summary(world)["edits"][-1])
         progress.say(decision)
-        return io.NodeOutput(world, tensors.mask_batch([world.edits[-1].mask]), decision)
+        return sketched(world, tensors.mask_batch([world.edits[-1].mask]), decision)
 
 
 class Prompt(io.ComfyNode):
@@ -77,9 +78,8 @@ class Prompt(io.ComfyNode):
 
     @classmethod
     def define_schema(cls) -> io.Schema:
-        return schema(
-            cls, "PermaVidPrompt", "Set Prompt", "edit", [world_in(), prompt_in()], [world_out("With the new prompt.")]
-        )
+        outputs = [world_out("With the new prompt.")]
+        return schema(cls, "PermaVidPrompt", "Set Prompt", "edit", [world_in(), prompt_in()], outputs)
 
     @classmethod
     def execute(cls, world: World, prompt: str) -> io.NodeOutput:

@@ -6,8 +6,8 @@ from comfy_api.latest import io
 from ..permavid.world import World
 from . import folders, progress, tensors
 from .saving import Saver, name_in
+from .showing import previews
 from .sockets import schema, world_in
-from .viewing import shown
 
 METRICS = ("psnr", "ssim", "reversion", "drift", "joins")
 """Those that need no weights, since a node downloads nothing."""
@@ -34,4 +34,4 @@ class Evaluate(Saver):
         write_report(report := folders.new_output(name, ".html"), result)
         table, worst = result.text(), tensors.image_of(result.worst_sheet())
         progress.say(f"{table}\nSaved {folders.shown(report)}")
-        return io.NodeOutput(table, worst, ui={**shown(worst), "text": [folders.shown(report)]})
+        return io.NodeOutput(table, worst, ui={**previews(worst), "text": [folders.shown(report)]})

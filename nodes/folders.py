@@ -1,19 +1,37 @@
 """Where nodes read and write. A workflow may come from a stranger, so every name stays inside ComfyUI's folders."""
 
+import math
+import re
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 import folder_paths
+from comfy.memory_management import extra_ram_release
 
 from ..permavid.errors import InputError
 
 OURS = "permavid"
 """The pack's subfolder in ComfyUI's input, output and temp folders."""
+_UNUSABLE = re.compile(r'[<>:"|?*\x00-\x1f]|[^/\\]{81}|(^|[/\\])[. ]*$')
+"""Characters that Windows forbids, a part that may be too long for a file system, or no last part."""
+_SPARE_BYTES = 10 * 2**30
 
 
 def scratch() -> Path:
     """For chunk files and videos. Each goes with the last value that needs it, or else when ComfyUI next starts."""
-    return Path(folder_paths.get_temp_directory(), OURS)
+    folder = Path(folder_paths.get_temp_directory(), OURS)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def make_room() -> None:
+    """When the disk fills up, have ComfyUI drop what it cached for earlier runs, and so those worlds' chunk files.
+
+    By itself it does that only for want of RAM, of which a world takes little.
+    """
+    if shutil.disk_usage(scratch()).free < _SPARE_BYTES:
+        extra_ram_release(math.inf)
 
 
 def input_folder() -> Path:
@@ -53,18 +71,16 @@ def folder_stamp(folder: Path, endings: tuple[str, ...]) -> list[tuple[int, int]
 
 def new_output(name: str, suffix: str = "") -> Path:
     """An unused place under output/permavid/, numbered as ComfyUI numbers its own files."""
-    if fault := fault_in(name):
-        raise InputError(fault)
+    check_name(name)
     folder, stem, number, *_ = folder_paths.get_save_image_path(name.strip(), str(_outputs()))
     return Path(folder, f"{stem}_{number:05}_{suffix}")
 
 
-def fault_in(name: str) -> str | None:
-    """Why `new_output` can't take this name."""
+def check_name(name: str) -> None:
+    """Refuse what `new_output` can't take, on any system."""
     place = _outputs() / name.strip()
-    if place.resolve() == _outputs().resolve() or not folder_paths.is_within_directory(str(_outputs()), str(place)):
-        return f"{name!r} is no name inside output/{OURS}/. Give a plain one, such as 'kitchen'."
-    return None
+    if _UNUSABLE.search(name) or not folder_paths.is_within_directory(str(_outputs()), str(place.parent)):
+        raise InputError(f"{name!r} is no name inside output/{OURS}/. Give a plain one, such as 'kitchen'.")
 
 
 def shown(output: Path) -> str:

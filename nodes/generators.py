@@ -11,7 +11,7 @@ from ..permavid.generation.sampling import NOISE_LEVELS, Sampling
 from ..permavid.generation.wan import make_generator
 from ..permavid.limits import MAX_REFERENCES
 from ..permavid.memory.retrieval import MemoryMode
-from .backbone import ComfyBackbone, Sampler
+from .backbone import ComfyBackbone, Sampler, settings_of
 from .camera_patch import check_vace
 from .journal import Journal
 from .sockets import GENERATOR, RETRIEVAL, retrieval_in, schema
@@ -19,6 +19,10 @@ from .stock import stock
 
 DEPTH_ONLY = "vace depth only"
 METHODS = {"auto": None, "permavid": "permavid", "vace": "vace", DEPTH_ONLY: "vace"}
+
+
+def _own(tooltip: str, usual: float) -> dict[str, Any]:
+    return {"default": 0, "min": 0, "tooltip": f"{tooltip} 0 takes the checkpoint's own, or else {usual:g}."}
 
 
 class Generator(io.ComfyNode):
@@ -36,20 +40,9 @@ class Generator(io.ComfyNode):
                 tooltip="permavid gives memory as references, and needs a camera adapter. vace warps memory into a "
                 "control video; depth only keeps no colour, so that water and people move. auto goes by the model.",
             ),
-            io.Int.Input(
-                "steps", default=authors.steps, min=1, max=NOISE_LEVELS, tooltip="Sampler steps for each chunk."
-            ),
-            io.Float.Input(
-                "cfg", default=authors.cfg, min=0, max=100, step=0.1, tooltip="Guidance. 1 halves the work of a step."
-            ),
-            io.Float.Input(
-                "shift",
-                default=authors.shift,
-                min=0,
-                max=100,
-                step=0.1,
-                tooltip="The shift of the noise schedule. 0 keeps the one that the model comes with.",
-            ),
+            io.Int.Input("steps", **_own("Sampler steps for each chunk.", authors.steps), max=NOISE_LEVELS),
+            io.Float.Input("cfg", **_own("Guidance. 1 halves the work of a step.", authors.cfg), max=100, step=0.1),
+            io.Float.Input("shift", **_own("The shift of the noise schedule.", authors.shift), max=100, step=0.1),
             io.Combo.Input("sampler_name", sampler.SAMPLERS, default="euler", tooltip="The authors use euler."),
             io.Combo.Input("scheduler", sampler.SCHEDULERS, default="simple", tooltip="The authors' is simple."),
             io.String.Input(
@@ -88,7 +81,10 @@ class Generator(io.ComfyNode):
         retrieval: memory.Retrieval | None = None,
     ) -> io.NodeOutput:
         check_vace(model)
-        model = stock("ModelSamplingSD3", model=model, shift=shift) if shift else model
+        own, authors = settings_of(model), Sampling()
+        if shift or "model_sampling" not in model.object_patches:  # A node before this one may have set the shift.
+            model = stock("ModelSamplingSD3", model=model, shift=shift or own.shift or authors.shift)
+        steps, cfg = steps or own.steps or authors.steps, cfg or own.cfg or authors.cfg
         sampler = Sampler(steps, cfg, sampler_name, scheduler, negative_prompt)
         backbone = ComfyBackbone(model, clip, vae, sampler, Journal.of_node(cls.hidden.dynprompt, cls.hidden.unique_id))
         return io.NodeOutput(

@@ -10,7 +10,10 @@ import torch
 from comfy_api.latest import io
 
 from ..permavid.errors import InputError
-from ..permavid.generation.checkpoint import load_adapter, read_header, read_weights
+from ..permavid.generation.checkpoint import load_adapter, read_weights
+from ..permavid.generation.headers import read_header
+from ..permavid.generation.settings import Settings
+from . import progress
 from .backbone import SETTINGS
 from .camera_patch import check_vace, with_camera
 from .sockets import schema
@@ -48,9 +51,7 @@ class LoadCheckpoint(io.ComfyNode):
         adapter = weights.load_adapter()
         if adapter is None:
             raise InputError(f"{checkpoint} holds no camera adapter. Load stock VACE with Load Diffusion Model.")
-        model = with_camera(load_model(files, WEIGHT_TYPES[weight_dtype]), adapter)
-        model.set_attachments(SETTINGS, weights.settings)
-        return io.NodeOutput(model)
+        return _trained(with_camera(load_model(files, WEIGHT_TYPES[weight_dtype]), adapter), weights.settings)
 
 
 class CameraAdapter(io.ComfyNode):
@@ -67,23 +68,24 @@ class CameraAdapter(io.ComfyNode):
                 tooltip="The adapter's own file or a whole checkpoint, in models/model_patches or diffusion_models.",
             ),
         ]
-        return schema(
-            cls,
-            "PermaVidCameraAdapter",
-            "Camera Adapter",
-            "models",
-            inputs,
-            [io.Model.Output(tooltip="It follows the camera.")],
-        )
+        outputs = [io.Model.Output(tooltip="It follows the camera.")]
+        return schema(cls, "PermaVidCameraAdapter", "Camera Adapter", "models", inputs, outputs)
 
     @classmethod
     def execute(cls, model: Any, adapter: str) -> io.NodeOutput:
         check_vace(model)
         folder = next(folder for folder in ADAPTER_FOLDERS if adapter in folder_paths.get_filename_list(folder))
         file = Path(folder_paths.get_full_path_or_raise(folder, adapter))
-        patched = with_camera(model, load_adapter(file))
-        patched.set_attachments(SETTINGS, read_header(file).settings)
-        return io.NodeOutput(patched)
+        return _trained(with_camera(model, load_adapter(file)), read_header(file).settings)
+
+
+def _trained(model: Any, settings: Settings) -> io.NodeOutput:
+    """The generator follows the settings. The size and the VAE come from other nodes, so the user is told."""
+    model.set_attachments(SETTINGS, settings)
+    needs = [settings.size and "at {}×{}".format(*settings.size), settings.vae and f"with its own {settings.vae}"]
+    if any(needs):
+        progress.say(f"Trained {' '.join(filter(None, needs))}")
+    return io.NodeOutput(model)
 
 
 def load_model(files: list[Path], dtype: torch.dtype | None, **options: Any) -> Any:

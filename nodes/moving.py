@@ -9,11 +9,12 @@ from ..permavid.camera import CameraPath
 from ..permavid.depth import DepthPredictor
 from ..permavid.errors import InputError
 from ..permavid.generation.generator import Chunk, Generator
-from ..permavid.generation.wan import Vace
+from ..permavid.generation.wan import Vace, WanGenerator
 from ..permavid.world import World
 from . import tensors
 from .backbone import ComfyBackbone
 from .progress import Progress
+from .showing import sketched
 from .sockets import (
     MAX_CHUNK_FRAMES,
     depth_model_in,
@@ -27,15 +28,17 @@ from .sockets import (
 )
 
 
+def _grown() -> list[io.Output]:
+    return [world_out("With a frame for each pose after the first.")]
+
+
 class Move(io.ComfyNode):
     """Moves the camera along a path of any length, chunk by chunk, and remembers what it sees."""
 
     @classmethod
     def define_schema(cls) -> io.Schema:
         inputs = [world_in(), generator_in(), path_in(), *loop_inputs(), depth_model_in()]
-        return schema(
-            cls, "PermaVidMove", "Move", "generate", inputs, [world_out("With a frame for each pose after the first.")]
-        )
+        return schema(cls, "PermaVidMove", "Move", "generate", inputs, _grown(), has_intermediate_output=True)
 
     @classmethod
     def execute(
@@ -53,7 +56,7 @@ class Move(io.ComfyNode):
         progress = Progress(len(world), goal, chunk_frames)
         settings = {"seed": seed, "chunk_frames": chunk_frames, "match_colour": match_colour}
         worlds = world.chunks(path, generator, predictor=depth_model, on_step=progress.on_step, **settings)
-        return io.NodeOutput(progress.follow(worlds, world, goal))
+        return sketched(progress.follow(worlds, world, goal))
 
 
 class Condition(io.ComfyNode):
@@ -73,13 +76,12 @@ class Condition(io.ComfyNode):
 
     @classmethod
     def execute(cls, world: World, generator: Generator, path: CameraPath) -> io.NodeOutput:
-        backbone = getattr(generator, "backbone", None)
-        if not isinstance(backbone, ComfyBackbone):
+        if not isinstance(generator, WanGenerator) or not isinstance(backbone := generator.backbone, ComfyBackbone):
             raise InputError("Only a Wan Generator makes conditioning. Use Move with any other generator.")
         if not 2 <= len(path) <= MAX_CHUNK_FRAMES:
             raise InputError(f"One chunk has 2 to {MAX_CHUNK_FRAMES} poses, not {len(path)}. Move takes any path.")
         check_depth(world, generator, None, 1)
-        conditioning = generator.condition(world.request(path))  # type: ignore[attr-defined]
+        conditioning = generator.condition(world.request(path))
         positive, negative, latent = backbone.stock_inputs(conditioning, world.prompt)
         return io.NodeOutput(backbone.model, positive, negative, {"samples": latent}, conditioning.references)
 
@@ -96,14 +98,7 @@ class Remember(io.ComfyNode):
             match_colour_in(),
             depth_model_in(),
         ]
-        return schema(
-            cls,
-            "PermaVidRemember",
-            "Remember",
-            "generate",
-            inputs,
-            [world_out("With a frame for each pose after the first.")],
-        )
+        return schema(cls, "PermaVidRemember", "Remember", "generate", inputs, _grown(), has_intermediate_output=True)
 
     @classmethod
     def execute(
@@ -120,7 +115,7 @@ class Remember(io.ComfyNode):
                 "Cut the references off with Trim Video Latent before decoding."
             )
         chunk = Chunk(np.stack(list(tensors.pictures(images))))
-        return io.NodeOutput(world.remember(path, chunk, predictor=depth_model, match_colour=match_colour))
+        return sketched(world.remember(path, chunk, predictor=depth_model, match_colour=match_colour))
 
 
 def check_depth(world: World, generator: Generator, predictor: DepthPredictor | None, chunks: int) -> None:

@@ -6,11 +6,13 @@ from typing import TypeVar
 
 from comfy import model_management
 from comfy.utils import ProgressBar
+from comfy_execution.progress import get_progress_state
 from comfy_execution.utils import get_executing_context
 from PIL import Image
 from server import PromptServer
 
 from ..permavid.world import World
+from . import folders
 
 PREVIEW_SIDE = 512
 _PARTS = 100
@@ -25,7 +27,8 @@ class Progress:
     """Counts a world's frames on their way from `first` to `last`."""
 
     def __init__(self, first: int, last: int, chunk_frames: int) -> None:
-        self.first, self.last, self.chunk_frames, self.frames = first, last, chunk_frames, first
+        self.first, self.last, self.chunk_frames = first, last, chunk_frames
+        self.frames = self.goal = first
         self.bar = ProgressBar(_PARTS * max(last - first, 1))
 
     def on_step(self, done: int, steps: int) -> None:
@@ -43,6 +46,7 @@ class Progress:
                 self.bar.current = max(self.bar.current, self._ticks(self.frames))
                 say(f"Frame {self.frames} of {self.last}")
                 show(Image.fromarray(world.view))
+                folders.make_room()
         finally:
             _bar.reset(token)
         return world
@@ -66,4 +70,5 @@ def show(image: Image.Image) -> None:
 
 def say(text: str) -> None:
     if running := get_executing_context():
-        PromptServer.instance.send_progress_text(text, running.node_id, PromptServer.instance.client_id)
+        node_id = get_progress_state().dynprompt.get_display_node_id(running.node_id)
+        PromptServer.instance.send_progress_text(text, node_id, PromptServer.instance.client_id)

@@ -12,6 +12,7 @@ from ..permavid.export import SPLAT_FORMATS, export_splat_folder
 from ..permavid.media.video import write_video
 from ..permavid.world import World
 from . import folders, progress
+from .checks import verdict
 from .sockets import path_in, schema, world_in, world_out
 
 
@@ -29,7 +30,7 @@ class Saver(io.ComfyNode):
 
     @classmethod
     def validate_inputs(cls, name: str | None) -> bool | str:
-        return name is None or folders.fault_in(name) or True
+        return verdict(folders.check_name, name)
 
 
 class _TemporaryName(str):
@@ -46,9 +47,8 @@ class Video(io.ComfyNode):
     def define_schema(cls) -> io.Schema:
         tooltip = "Frames a second. Wan 2.1 was trained at 16."
         inputs = [world_in(), io.Float.Input("fps", default=16, min=1, max=240, step=1, tooltip=tooltip)]
-        return schema(
-            cls, "PermaVidVideo", "World to Video", "save", inputs, [io.Video.Output(tooltip="H.264 in an MP4 file.")]
-        )
+        outputs = [io.Video.Output(tooltip="H.264 in an MP4 file.")]
+        return schema(cls, "PermaVidVideo", "World to Video", "save", inputs, outputs)
 
     @classmethod
     def execute(cls, world: World, fps: float) -> io.NodeOutput:

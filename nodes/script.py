@@ -21,10 +21,22 @@ from ..permavid.media.images import read_image
 from ..permavid.story import Mark, check_edits, tell
 from ..permavid.world import World
 from . import folders, qwen, tensors
+from .checks import verdict
 from .finished import Finished
 from .moving import check_depth
 from .progress import Progress
-from .sockets import EDITOR, depth_model_in, generator_in, loop_inputs, schema, script_inputs, world_in, world_out
+from .showing import sketched
+from .sockets import (
+    EDITOR,
+    SHORTEST_MOVE,
+    depth_model_in,
+    generator_in,
+    loop_inputs,
+    schema,
+    script_inputs,
+    world_in,
+    world_out,
+)
 
 RUN = io.Custom("PERMAVID_RUN")
 
@@ -61,7 +73,7 @@ class Run:
             key, worlds = self._key(step), tell(world, [step], self.generator, **self._settings(progress), **helpers)
             world, helpers = progress.follow(worlds, world, Mark.of(world).after(step).frames), {}
             self.finished.add(key, world)
-        return io.NodeOutput(world)
+        return sketched(world)
 
     def _settings(self, progress: Progress) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in ("seed", "chunk_frames", "match_colour")}
@@ -97,6 +109,10 @@ def _stamps(step: Step) -> list[Any]:
     return [folders.stamp(folders.input_file(name)) for name in names if name]
 
 
+def _named_files(script: str) -> list[Any]:
+    return [_stamps(step) for step in parse_script(script, SHORTEST_MOVE)]
+
+
 class RunScript(io.ComfyNode):
     """Runs a whole script of moves and edits. After a change it runs again only from that step."""
 
@@ -125,12 +141,17 @@ class RunScript(io.ComfyNode):
             outputs,
             hidden=[io.Hidden.unique_id],
             enable_expand=True,
+            has_intermediate_output=True,
         )
 
     @classmethod
     def fingerprint_inputs(cls, script: str | None, **_: Any) -> Any:
-        """The files that edit steps name. A script that comes over a wire isn't known yet, and is None."""
-        return [_stamps(step) for step in parse_script(script)] if script else None
+        """A script that comes over a wire isn't known yet, and is None."""
+        return _named_files(script) if script else None
+
+    @classmethod
+    def validate_inputs(cls, script: str | None) -> bool | str:
+        return verdict(_named_files, script)
 
     @classmethod
     def execute(
@@ -161,6 +182,7 @@ class ContinueScript(io.ComfyNode):
             inputs,
             outputs,
             enable_expand=True,
+            has_intermediate_output=True,
             is_dev_only=True,
         )
 

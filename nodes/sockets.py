@@ -8,6 +8,7 @@ from ..permavid.camera.path import DEFAULT_MOVE_FRAMES
 from ..permavid.limits import MAX_FRAMES
 
 MAX_CHUNK_FRAMES = 401
+SHORTEST_MOVE = 2
 
 WORLD = io.Custom("PERMAVID_WORLD")
 PATH = io.Custom("PERMAVID_PATH")
@@ -82,7 +83,7 @@ def script_inputs(tooltip: str) -> list[io.Input]:
         io.Int.Input(
             "frames",
             default=DEFAULT_MOVE_FRAMES,
-            min=2,
+            min=SHORTEST_MOVE,
             max=MAX_FRAMES,
             tooltip="The length of a move that names none, counting the frame that it starts from.",
         ),

@@ -9,24 +9,18 @@ import numpy as np
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..permavid.beginning import snapped_size
+from ..permavid.beginning import PIXELS, lens_for, snapped_size
 from ..permavid.camera import CameraPath
-from ..permavid.cli.shared.picture import PIXELS, lens_for
 from ..permavid.depth import DepthPredictor
 from ..permavid.errors import InputError
 from ..permavid.limits import MAX_SIDE
 from ..permavid.media.images import resize, size_of
 from ..permavid.media.video import count_frames, read_frames
 from ..permavid.storage import MANIFEST
-from ..permavid.studio import sketch
 from ..permavid.world import World
 from . import folders, progress, tensors
+from .showing import sketched
 from .sockets import depth_in, depth_model_in, path_in, prompt_in, schema, world_out
-
-
-def begun(world: World, *others: Any) -> io.NodeOutput:
-    """With the sketch that the camera editor draws under its map."""
-    return io.NodeOutput(world, *others, ui={"permavid_sketch": [sketch(world)]})
 
 
 def _size_inputs() -> list[io.Input]:
@@ -86,7 +80,7 @@ class Start(io.ComfyNode):
             size=_size(size_of(picture), width, height),
             scratch=folders.scratch(),
         )
-        return begun(world)
+        return sketched(world)
 
 
 class Footage(io.ComfyNode):
@@ -110,11 +104,10 @@ class Footage(io.ComfyNode):
     @classmethod
     def execute(cls, footage: Any, **inputs: Any) -> io.NodeOutput:
         if isinstance(footage, Tensor):
-            return begun(cls._world(tensors.pictures(footage), len(footage), **inputs))
-        folders.scratch().mkdir(parents=True, exist_ok=True)
+            return sketched(cls._world(tensors.pictures(footage), len(footage), **inputs))
         with TemporaryDirectory(dir=folders.scratch()) as folder:
             footage.save_to(file := str(Path(folder, "footage.mp4")))
-            return begun(cls._world(read_frames(file), count_frames(file), **inputs))
+            return sketched(cls._world(read_frames(file), count_frames(file), **inputs))
 
     @staticmethod
     def _world(
@@ -150,4 +143,4 @@ class LoadWorld(io.ComfyNode):
 
     @classmethod
     def execute(cls, name: str) -> io.NodeOutput:
-        return begun(World.load(folders.existing(name), folders.scratch()))
+        return sketched(World.load(folders.existing(name), folders.scratch()))

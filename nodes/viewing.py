@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
-from comfy_api.latest import io, ui
+from comfy_api.latest import io
 from torch import Tensor
 
 from ..permavid.camera import CameraPath
@@ -18,12 +18,8 @@ from ..permavid.memory.pictures import depth_pictures
 from ..permavid.memory.shortlist import spread
 from ..permavid.world import World
 from . import tensors
+from .showing import previews
 from .sockets import PATH, path_in, retrieval_in, schema, world_in
-
-
-def shown(*images: Tensor) -> dict[str, list[ui.SavedResult]]:
-    """What makes a node show pictures of different sizes."""
-    return {"images": [result for image in images for result in ui.PreviewImage(image).values]}
 
 
 class View(io.ComfyNode):
@@ -61,14 +57,8 @@ class Frames(io.ComfyNode):
             ),
             io.Int.Input("every", default=1, min=1, max=MAX_FRAMES, tooltip="2 takes every second frame."),
         ]
-        return schema(
-            cls,
-            "PermaVidFrames",
-            "Frames",
-            "look",
-            inputs,
-            [io.Image.Output(display_name="images", tooltip="In time order.")],
-        )
+        outputs = [io.Image.Output(display_name="images", tooltip="In time order.")]
+        return schema(cls, "PermaVidFrames", "Frames", "look", inputs, outputs)
 
     @classmethod
     def execute(cls, world: World, start: int, count: int, every: int) -> io.NodeOutput:
@@ -158,7 +148,7 @@ class Inspect(io.ComfyNode):
         lines = [f"{len(world)} frames: {report['rgb_entries']} valid as RGB, {report['depth_entries']} as depth."]
         lines += map(describe_edit, report["edits"])
         lines += [] if path is None else [_listed(next_references(world, path, retrieval))]
-        return io.NodeOutput(*images, "\n".join(lines), ui=shown(*images))
+        return io.NodeOutput(*images, "\n".join(lines), ui=previews(*images))
 
 
 def _frame_in(name: str, default: int, tooltip: str) -> io.Input:

@@ -1,6 +1,11 @@
 """Builds API-format prompts, filling in each widget's default as the frontend would."""
 
+import uuid
 from dataclasses import dataclass
+
+import numpy as np
+
+from permavid import World
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,12 @@ class Graph(dict):
         self[node.id] = {"class_type": kind, "inputs": defaults | given}
         return node
 
+    def batch(self, array):
+        """An IMAGE or a MASK with these values: uint8, or from 0 to 1."""
+        file = self.server.base / f"{uuid.uuid4().hex}.npy"
+        np.save(file, np.asarray(array, np.float32) / (255 if array.dtype == np.uint8 else 1))
+        return self.add("TestBatch", file=str(file))
+
     def set(self, node, **inputs):
         self[node.id]["inputs"].update(inputs)
 
@@ -34,10 +45,6 @@ class Graph(dict):
 
     def values(self, *links):
         """Run, and return what is on these wires: arrays, text, numbers, or a World."""
-        import numpy as np
-
-        from permavid import World
-
         probes = [self.add("TestProbe", value=link) for link in links]
         try:
             shown = self.run().outputs

@@ -2,9 +2,11 @@
 
 import asyncio
 import atexit
+import json
 import os
 import shutil
 import socket
+import struct
 import subprocess
 import sys
 import tempfile
@@ -23,6 +25,7 @@ from .depth_weights import write_tiny_depth_model
 PACK_FOLDER = "PermaVid"
 VIDEO_DEPTH_FILES = ("metric_video_depth_anything_vits.pth", "video_depth_anything_vitl.pth")
 ENDINGS = ("execution_success", "execution_error", "execution_interrupted")
+PREVIEW, TEXT = 1, 3
 
 
 class Refused(Exception):
@@ -39,6 +42,14 @@ class Run:
 
     events: list = field(default_factory=list)
     previews: int = 0
+    texts: list = field(default_factory=list)
+    """(node id, text) for each line that a node showed."""
+
+    def add_binary(self, data):
+        kind, length = struct.unpack_from(">II", data)
+        self.previews += kind == PREVIEW
+        if kind == TEXT:
+            self.texts.append((data[8 : 8 + length].decode(), data[8 + length :].decode()))
 
     def of(self, kind):
         return [event["data"] for event in self.events if event["type"] == kind]
@@ -61,8 +72,9 @@ class Server:
         self.input, self.output, self.temp = (self.base / name for name in ("input", "output", "temp"))
         self.http = requests.Session()
         self.http.trust_env = False
+        self.options = options
         self._install()
-        self._start(options)
+        self._start()
 
     def _install(self):
         packs = self.base / "custom_nodes"
@@ -76,13 +88,13 @@ class Server:
             for name in VIDEO_DEPTH_FILES:
                 write_tiny_depth_model(depth_models / name)
 
-    def _start(self, options):
+    def _start(self):
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             port = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{port}"
         fixed = f"--cpu --listen 127.0.0.1 --port {port} --disable-api-nodes --disable-auto-launch".split()
-        command = [sys.executable, str(comfyui_folder() / "main.py"), *fixed, *options]
+        command = [sys.executable, str(comfyui_folder() / "main.py"), *fixed, *self.options]
         command += ["--base-directory", str(self.base), "--database-url", "sqlite:///:memory:"]
         with (self.base / "server.log").open("w") as log:
             environment = {**os.environ, "HF_HUB_OFFLINE": "1"}
@@ -100,6 +112,11 @@ class Server:
     def stop(self):
         self.process.kill()
         self.process.wait()
+
+    def restart(self):
+        """Kill it, and start it again on the same folders."""
+        self.stop()
+        self._start()
 
     @property
     def log(self):
@@ -137,10 +154,10 @@ class Server:
             await ws.receive()
             answer = self.post("/prompt", {"prompt": prompt, "client_id": client})
             if not answer.ok or answer.json()["node_errors"]:
-                raise Refused(answer.text)
+                raise Refused(json.dumps(answer.json(), ensure_ascii=False))
             async for message in ws:
                 if message.type == aiohttp.WSMsgType.BINARY:
-                    run.previews += int.from_bytes(message.data[:4], "big") == 1
+                    run.add_binary(message.data)
                     continue
                 run.events.append(message.json())
                 if run.events[-1]["type"] in ENDINGS:

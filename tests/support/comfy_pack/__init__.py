@@ -1,11 +1,23 @@
 """A node pack for the test server only: stand-in models under the real file names, probes, counters and faults."""
 
-from . import depth, qwen, stand_ins, watch
-from .probe import Probe
+import sys
 
+from . import depth, golden, qwen, stand_ins, watch
+from .probe import Batch, Probe
+
+NOT_IN_COMFYUI = ("diffusers", "ftfy", "peft", "permavid", "skimage", "torchmetrics", "unrealcv")
+"""The tests' environment has these and a clean ComfyUI doesn't, so importing one must fail."""
+
+sys.modules.update(dict.fromkeys(NOT_IN_COMFYUI))
 stand_ins.install()
 depth.install()
 qwen.install()
 watch.install()
 
-NODE_CLASS_MAPPINGS = {"TestProbe": Probe}
+NODE_CLASS_MAPPINGS = {
+    "TestProbe": Probe,
+    "TestBatch": Batch,
+    "TestGoldenParts": golden.Parts,
+    "TestGoldenPass": golden.Pass,
+    "TestGoldenRun": golden.Run,
+}

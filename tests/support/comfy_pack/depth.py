@@ -2,6 +2,7 @@
 
 import sys
 
+import comfy.model_management
 import comfy.model_patcher
 import comfy.sd
 import comfy.supported_models
@@ -22,6 +23,7 @@ def install():
     resize = preprocess.preprocess_image
     preprocess.preprocess_image = lambda image, process_res, method: resize(image, SIDE, method)
     moge.build_from_state_dict = lambda *args, **kwargs: moge_network()
+    comfy.model_management.text_encoder_dtype = lambda device=None: torch.float32  # MoGe's; fp16 fails on a CPU.
     PromptServer.instance.add_on_prompt_handler(shrink_video_depth)
 
 

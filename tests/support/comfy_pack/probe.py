@@ -1,4 +1,4 @@
-"""Hands the value on a wire to the test."""
+"""Hands the value on a wire to the test, and a test's arrays to a wire."""
 
 import uuid
 from pathlib import Path
@@ -9,6 +9,8 @@ import torch
 
 
 class Probe:
+    """A camera path is given as its poses, and a CONDITIONING as its text embedding."""
+
     CATEGORY, FUNCTION, OUTPUT_NODE, RETURN_TYPES = "tests", "show", True, ()
 
     @classmethod
@@ -20,8 +22,22 @@ class Probe:
             return {"ui": {"plain": [value]}}
         place = Path(folder_paths.base_path, "probes", uuid.uuid4().hex)
         place.parent.mkdir(exist_ok=True)
+        value = value[0][0] if isinstance(value, list) else getattr(value, "camera_to_world", value)
         if isinstance(value, (torch.Tensor, np.ndarray)):
             np.save(place, np.asarray(value))
             return {"ui": {"array": [f"{place}.npy"]}}
         value.save(place)
         return {"ui": {"world": [str(place)]}}
+
+
+class Batch:
+    """A .npy file of floats as an IMAGE or a MASK."""
+
+    CATEGORY, FUNCTION, RETURN_TYPES = "tests", "load", ("*",)
+
+    @classmethod
+    def INPUT_TYPES(cls):
+        return {"required": {"file": ("STRING",)}}
+
+    def load(self, file):
+        return (torch.from_numpy(np.load(file)),)

@@ -1,46 +1,71 @@
-"""Counts what the server samples, and makes a chosen chunk fail."""
+"""Counts what the server samples, makes a chosen chunk fail, and feigns a full disk."""
 
 import gc
-import sys
+import math
+import shutil
 
+import comfy.ldm.wan.model
 import comfy.model_base
 import comfy.model_management
 import comfy.samplers
+import comfy.sd
+import comfy_execution.caching
 import comfy_execution.graph
 import torch
 from aiohttp import web
 from server import PromptServer
 
-stats = {"chunks": 0, "edits": 0, "patches": [], "expanded": {}}
+stats = {"chunks": 0, "edits": 0, "decodes": 0, "passes": 0, "patches": [], "timesteps": [], "expanded": {}}
+"""`patches` has an entry for each chunk. `timesteps` and `latent_frames` are those of the latest."""
 faults = {}
+pretence = {"ample_ram": False, "full_disk": False}
 
 
 def install():
-    sample = comfy.samplers.CFGGuider.sample
-
-    def counted(guider, *args, **kwargs):
-        note(guider.model_patcher)
-        return sample(guider, *args, **kwargs)
-
-    comfy.samplers.CFGGuider.sample = counted
-    watch_expansion()
+    before(comfy.samplers.CFGGuider, "sample", lambda guider, *_: note(guider.model_patcher))
+    before(comfy.sd.VAE, "decode", lambda *_: stats.update(decodes=stats["decodes"] + 1))
+    before(comfy.ldm.wan.model.VaceWanModel, "forward_orig", note_pass)
+    before(comfy_execution.graph.DynamicPrompt, "add_ephemeral_node", note_expansion)
+    allow_pretence()
     routes = PromptServer.instance.routes
     routes.get("/permavid_tests/stats")(report)
     routes.get("/permavid_tests/census")(census)
     routes.post("/permavid_tests/fault")(arm)
+    routes.post("/permavid_tests/pretend")(pretend)
 
 
-def watch_expansion():
-    """Note the inputs of each kind of node that is added by expansion. An object is noted as None."""
-    add = comfy_execution.graph.DynamicPrompt.add_ephemeral_node
+def before(owner, name, observe):
+    method = getattr(owner, name)
 
-    def noted(graph, node_id, node, *args):
-        plain = (str, int, float, list)
-        inputs = {name: value if isinstance(value, plain) else None for name, value in node["inputs"].items()}
-        stats["expanded"][node["class_type"]] = inputs
-        add(graph, node_id, node, *args)
+    def observed(*args, **kwargs):
+        observe(*args)
+        return method(*args, **kwargs)
 
-    comfy_execution.graph.DynamicPrompt.add_ephemeral_node = noted
+    setattr(owner, name, observed)
+
+
+def allow_pretence():
+    """With ample RAM, ComfyUI's cache drops nothing by itself."""
+    cache = comfy_execution.caching.RAMPressureCache
+    release, usage = cache.ram_release, shutil.disk_usage
+
+    def ram_release(self, target, **options):
+        return 0 if pretence["ample_ram"] and target < math.inf else release(self, target, **options)
+
+    cache.ram_release = ram_release
+    shutil.disk_usage = lambda path: usage(path)._replace(free=0 if pretence["full_disk"] else 2**40)
+
+
+def note_expansion(graph, node_id, node, *_):
+    """The inputs of each kind of node that is added by expansion. An object is noted as None."""
+    plain = (str, int, float, list)
+    inputs = {name: value if isinstance(value, plain) else None for name, value in node["inputs"].items()}
+    stats["expanded"][node["class_type"]] = inputs
+
+
+def note_pass(network, latents, timestep, *_):
+    stats["timesteps"].append(float(timestep[0]))
+    stats.update(passes=stats["passes"] + 1, latent_frames=latents.shape[2])
 
 
 def note(patcher):
@@ -53,7 +78,7 @@ def note(patcher):
     if fault == "interrupt":
         comfy.model_management.interrupt_current_processing()
         return
-    stats["chunks"] += 1
+    stats.update(chunks=stats["chunks"] + 1, timesteps=[])
     wrappers = sum(len(patcher.get_all_wrappers(kind)) for kind in patcher.wrappers)
     hooks = sum(len(module._forward_hooks) for module in patcher.model.modules())
     stats["patches"].append(wrappers + hooks + len(patcher.patches) + len(patcher.object_patches))
@@ -66,8 +91,13 @@ async def arm(request):
     return web.json_response({})
 
 
+async def pretend(request):
+    pretence.update(await request.json())
+    return web.json_response({})
+
+
 async def report(request):
-    return web.json_response({**stats, "modules": [name for name in sys.modules if "." not in name]})
+    return web.json_response(stats)
 
 
 async def census(request):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -24,6 +25,8 @@ from .views import seen_from
 
 if TYPE_CHECKING:
     from ..world import World
+
+logger = logging.getLogger(__name__)
 
 Reader = Callable[[Iterable[int]], Iterator[np.ndarray]]
 
@@ -119,6 +122,8 @@ def _change_at(edit: EditTime, path: CameraPath, read: Reader) -> Change:
         raise InputError(f"An edit must first show in a frame from 1 to {len(path) - 1}, not in {edit.frame}.")
     same = np.flatnonzero(Poses(path, Tolerance()).apart(edit.frame, slice(edit.frame)) <= 1)
     earlier = int(same[-1]) if len(same) else edit.frame - 1
+    if np.linalg.norm(np.subtract(*path.camera_to_world[[earlier, edit.frame], :3, 3])) > Tolerance().metres:
+        _allow_for_parallax(edit)
     before, after = read([earlier, edit.frame])
     unknown = np.zeros((2, *after.shape[:2]), np.float32)
     before, known = seen_from(path[edit.frame], unknown[0], before, path[earlier])
@@ -130,6 +135,16 @@ def _change_at(edit: EditTime, path: CameraPath, read: Reader) -> Change:
             "or say that the edit is global, or give its mask."
         )
     return Change(edit.frame, _kind(analysis.scope), before, after, analysis.mask, unknown)
+
+
+def _allow_for_parallax(edit: EditTime) -> None:
+    """Between two places every edge moves, which can pass for a global edit and widens a local one."""
+    if edit.mask is not None or edit.scope == "global":
+        return
+    cause = f"No earlier frame was taken from the place of frame {edit.frame}"
+    if edit.scope == "auto":
+        raise InputError(f"{cause}, so its edit's scope can't be told. Give {edit.frame}:local or {edit.frame}:global.")
+    logger.warning("%s, so the edited region is found only roughly. Give its mask for reversion.", cause)
 
 
 def _kind(scope: str) -> str:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from support.posed_clips import OUT, ROOM, SIZE, THERE_AND_BACK, WEIGHTLESS, filmed
 
-from permavid import World
+from permavid import CameraPath, World
 from permavid.cli import main
 from permavid.media.images import write_image
 from permavid.media.video import write_video
@@ -55,6 +55,14 @@ def test_a_local_edit_in_another_methods_video(options, reverts, run):
     result = run(f"video.mp4 --camera poses.txt {options}")
     assert result["edits"] == [{"frame": 21, "scope": "local", "prompt": ""}]
     assert result["reversion"]["rate"] == reverts and result["recall"]["pairs"] == 20
+
+
+def test_the_scope_of_an_edit_made_on_the_move_is_not_guessed(run, caplog):
+    path = CameraPath.concatenate([ROOM.view(0, step / 20) for step in (0, 1, 2, 3, 4, 3, 2)]).fitted(1.5)
+    old, new = (scene.render(path, SIZE)[0] for scene in (ROOM, local_edit(ROOM, path[2], 1, "add").scene))
+    save(path, np.concatenate([old[:2], new[2:5], old[5:]]))
+    assert "2:local or 2:global" in run("video.mp4 --camera poses.txt --edit 2")
+    assert run("video.mp4 --camera poses.txt --edit 2:local")["reversion"]["rate"] == 1 and "roughly" in caplog.text
 
 
 def test_a_global_edit_with_depth_maps(run, tmp_path):

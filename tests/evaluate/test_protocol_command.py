@@ -46,7 +46,8 @@ def test_a_run_is_scored_and_a_rerun_makes_only_what_is_missing(tmp_path, capsys
     (tmp_path / "edits.csv").write_text("image,depth,global,local\nroom.png,room.npy,dusk.png,square.png\n")
     out = tmp_path / "out"
     command = ["protocol", str(tmp_path), "--edits", str(tmp_path / "edits.csv"), "--out", str(out), "--json"]
-    command += "--generator preview --depth-model none --editor none --size 48x32 --metrics psnr reversion".split()
+    command += ["--generator", "preview", "--depth-model", "none", "--editor", "none", "--size", "48x32"]
+    command += ["--metrics", "psnr", "reversion"]
 
     assert main([*command, "--only", "local"]) == 0
     local, video = json.loads(capsys.readouterr().out)["local"], next(out.glob("local/room/*.mp4"))

@@ -44,7 +44,8 @@ def add_depth(archive: zipfile.ZipFile, frame: int, depth: np.ndarray) -> None:
     """Store 10⁶ / depth as a 24-bit PNG with red as the high byte. Planes are linear in it, so it packs well."""
     units = np.rint(invert(depth) * _UNITS).clip(0, 2**24 - 1).astype("<u4")
     picture = cv2.cvtColor(units[..., None].view(np.uint8), cv2.COLOR_BGRA2BGR)
-    archive.writestr(zipfile.ZipInfo(_entry(frame)), cv2.imencode(".png", picture)[1].tobytes())
+    png = cv2.imencode(".png", picture, [cv2.IMWRITE_PNG_COMPRESSION, 2])[1]  # Under half of OpenCV's default size.
+    archive.writestr(zipfile.ZipInfo(_entry(frame)), png.tobytes())
 
 
 def read_depths(file: Path, frames: Iterable[int]) -> Iterator[np.ndarray]:

@@ -56,9 +56,7 @@ def analyse_edit(before: Any, edited: Any, *, depth: Any = None, mask: Any = Non
         return Analysis(before, scope, mask, False, depth)
     if scope == "local":
         return _local(before, after, mask, depth)
-    grade = _checked_grade(before, after) if scope == "grade" else None
-    image = after.image if grade is None else np.where(after.valid[..., None], after.image, grade.apply(before))
-    return Analysis(image, scope, np.ones_like(after.valid), False, depth, grade)
+    return _whole(before, after, scope, depth)
 
 
 def _checked_mask(mask: Any, size: tuple[int, int]) -> np.ndarray:
@@ -87,7 +85,13 @@ def _without_drift(before: np.ndarray, after: Registered, mask: np.ndarray) -> n
     return fit_grade(after.image, before, rest).apply(after.image)
 
 
-def _checked_grade(before: np.ndarray, after: Registered) -> Grade:
+def _whole(before: np.ndarray, after: Registered, scope: str, depth: np.ndarray | None) -> Analysis:
+    """Sides that the editor cropped away show the old picture in the new colours. A thin border stays mirrored."""
+    everywhere = np.ones_like(after.valid)
+    if scope == "global" and after.valid.mean() > 0.92:
+        return Analysis(after.image, scope, everywhere, False, depth)
     grade = fit_grade(before, after.image, after.valid)
-    check_grade(grade, before, after)
-    return grade
+    if scope == "grade":
+        check_grade(grade, before, after)
+    image = np.where(after.valid[..., None], after.image, grade.apply(before))
+    return Analysis(image, scope, everywhere, False, depth, grade if scope == "grade" else None)

@@ -38,7 +38,7 @@ def compare(before: np.ndarray, after: np.ndarray, valid: np.ndarray) -> Compari
     residual = (smooth + change - np.clip(smooth + recolouring + sharpening, 0, 255)) * valid[..., None]
     residual = cv2.transform(residual, LUMA_CHROMA)
     activity = blur(magnitude(scales[0] - scales[2]), 2)
-    doubt = _doubt(smooth, recolouring, chosen)
+    doubt = _doubt(smooth, recolouring, chosen) + _overshoot(scales[0], sharpening)
     fine = _surprise(residual, activity, doubt, chosen)
     coarse = _surprise(blur(residual, 2), blur(activity, 2), doubt, chosen)
     return Comparison(np.maximum(fine, coarse), magnitude(residual) * np.float32(np.sqrt(3)), change - sharpening)
@@ -86,6 +86,12 @@ def _doubt(smooth: np.ndarray, recolouring: np.ndarray, chosen: np.ndarray) -> n
     """H×W levels by which the fitted recolouring may be off: more for a colour that is far from the common ones."""
     oddness = magnitude(smooth - np.median(pixels(smooth, chosen), axis=0))
     return oddness * min(0.002 * float(magnitude(pixels(recolouring, chosen)).mean()), 0.015)
+
+
+def _overshoot(before: np.ndarray, sharpening: np.ndarray) -> np.ndarray:
+    """H×W levels that sharpening may have lost beyond black or white, which a fit on smoothed pictures can't see."""
+    sharpened = before + 2.5 * sharpening
+    return 0.5 * blur(magnitude(sharpened - sharpened.clip(0, 255)), 1.5)
 
 
 def _surprise(residual: np.ndarray, activity: np.ndarray, doubt: np.ndarray, chosen: np.ndarray) -> np.ndarray:

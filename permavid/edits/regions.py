@@ -10,10 +10,11 @@ SURE, BROAD, LIKELY = 9.0, 5.5, 3.5
 """Multiples of the noise: what starts a region, what does so if it is no mere line, and what extends one."""
 
 
-def changed_pixels(comparison: Comparison) -> np.ndarray:
-    """The pixels that differ beyond doubt, with the fainter differences that touch them, such as shadows."""
+def changed_pixels(comparison: Comparison, trusted: np.ndarray) -> np.ndarray:
+    """The `trusted` pixels that differ beyond doubt, with the fainter differences that touch them, such as shadows."""
     surprise = comparison.surprise
     seeds = (surprise > SURE) | ((surprise > BROAD) & shrink(surprise > LIKELY, 2 + 0.003 * np.sqrt(surprise.size)))
+    seeds &= trusted
     changed = np.zeros(surprise.shape, bool)
     for window, part in parts(surprise > LIKELY):
         if np.count_nonzero(seeds[window][part]) >= max(3, 1e-4 * surprise.size):
@@ -26,12 +27,12 @@ def cover(changed: np.ndarray, valid: np.ndarray, noise: float) -> np.ndarray:
 
     `noise`, in levels, hides the faint ends of shadows, so it widens the margin.
     """
-    margin = 1 + (0.003 + 0.004 * min(noise, 2)) * np.sqrt(changed.size)
+    margin = max(1, (0.003 + 0.004 * min(noise, 2)) * np.sqrt(changed.size))
     gap = 0.02 * np.sqrt(changed.size)
     mask = np.zeros(changed.shape, bool)
     for window, group in parts(grow(changed, gap)):
         mask[window] |= _filled(group, changed[window] & group, gap, 0.02 * changed.size)
-    return _continued(grow(mask, margin), valid)
+    return grow(_continued(grow(mask, 1.5), valid), margin)
 
 
 def _halo(difference: np.ndarray) -> np.ndarray:

@@ -32,9 +32,17 @@ def register(before: np.ndarray, edited: np.ndarray) -> Registered:
     size = size_of(before)
     stretched = resize(edited, size)
     transform = _fit(before, stretched, _framings(size, size_of(edited))) if min(size) >= 24 else None
+    unmoved = Registered(stretched, np.ones(before.shape[:2], bool), moved=False)
     if transform is None:
-        return Registered(stretched, np.ones(before.shape[:2], bool), moved=False)
-    return Registered(_warp(stretched, transform, cv2.INTER_CUBIC), _reach(transform, size), moved=True)
+        return unmoved
+    moved = Registered(_warp(stretched, transform, cv2.INTER_CUBIC), _reach(transform, size), moved=True)
+    kept, restored = (_identical(before, one.image, moved.valid) for one in (unmoved, moved))
+    return unmoved if kept >= max(restored, 0.3) else moved
+
+
+def _identical(first: np.ndarray, second: np.ndarray, where: np.ndarray) -> float:
+    """The share of pixels with the very same colour, as a paint program leaves most of them."""
+    return float((first == second).all(axis=2)[where].mean())
 
 
 def _framings(size: tuple[int, int], edited_size: tuple[int, int]) -> list[np.ndarray]:
@@ -55,7 +63,8 @@ def _fit(before: np.ndarray, edited: np.ndarray, framings: list[np.ndarray]) -> 
     finest = levels[-1]
     agreement, unmoved = _agreement(finest, transform), _agreement(finest, np.eye(3))
     wild = agreement < MIN_AGREEMENT or _travel(transform, framing, size) > 2 * slack
-    return None if wild or agreement <= unmoved + 1e-3 or _travel(transform, np.eye(3), size) < 0.1 else transform
+    needless = agreement - unmoved <= 1e-3 + 0.1 * (1 - unmoved) or _travel(transform, np.eye(3), size) < 0.1
+    return None if wild or needless else transform
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ class Drift:
     @property
     def is_incidental(self) -> bool:
         """Whether it can be an editor's side effect while it works on one place."""
-        return self.strength < 2 and self.chroma < 0.6 and self.noise < 6
+        return self.strength < 2 and self.chroma < 0.6 and self.noise < 5
 
 
 @dataclass(frozen=True)
@@ -44,11 +44,10 @@ class Verdict:
 
 
 def decide_scope(before: np.ndarray, after: Registered) -> Verdict:
-    old, new, valid = _working_size(before, after.image, after.valid)
-    if after.moved:  # Sharpening and resampling carry whatever filled the border a little way in.
-        valid = shrink(np.pad(valid, 1), 1 if min(valid.shape) < 100 else 3)[1:-1, 1:-1]
+    old, new, valid = working_size(before, after.image, after.valid)
+    valid = _inset(valid) if after.moved else valid
     comparison = compare(old, new, valid)
-    changed = changed_pixels(comparison)
+    changed = changed_pixels(comparison, _inset(valid) if after.moved else valid)
     mask = cover(changed, valid, float(np.median(comparison.unexplained)))
     scope = _scope(old, comparison, changed, mask, valid, after.moved)
     if scope == "global":
@@ -57,8 +56,19 @@ def decide_scope(before: np.ndarray, after: Registered) -> Verdict:
 
 
 def measure_drift(before: np.ndarray, after: np.ndarray, where: np.ndarray) -> Drift:
-    old, new, where = _working_size(before, after, where)
+    old, new, where = working_size(before, after, where)
     return _drift(old, compare(old, new, where), where)
+
+
+def working_size(before: np.ndarray, after: np.ndarray, where: np.ndarray) -> tuple[np.ndarray, ...]:
+    scale = min(1, np.sqrt(WORKING_PIXELS / where.size))
+    size = round(where.shape[1] * scale), round(where.shape[0] * scale)
+    return resize(before, size), resize(after, size), resize(where.astype(np.float32), size) > 0.5
+
+
+def _inset(valid: np.ndarray) -> np.ndarray:
+    """Sharpening and resampling carry whatever filled the border a little way in."""
+    return shrink(np.pad(valid, 1), 1 if min(valid.shape) < 100 else 3)[1:-1, 1:-1]
 
 
 def _scope(
@@ -83,9 +93,3 @@ def _drift(before: np.ndarray, comparison: Comparison, where: np.ndarray) -> Dri
     variety, shift = (float(np.linalg.norm((values @ LUMA_CHROMA[1:].T).std(axis=0))) for values in (colours, change))
     noise = float(np.median(pixels(comparison.unexplained, chosen)))
     return Drift(levels, levels / (3 + 0.04 * brightness), shift / (variety + 5), noise)
-
-
-def _working_size(before: np.ndarray, after: np.ndarray, where: np.ndarray) -> tuple[np.ndarray, ...]:
-    scale = min(1, np.sqrt(WORKING_PIXELS / where.size))
-    size = round(where.shape[1] * scale), round(where.shape[0] * scale)
-    return resize(before, size), resize(after, size), resize(where.astype(np.float32), size) > 0.5

@@ -22,6 +22,7 @@ COMMANDS = (
     "export",
     "convert",
     "dataset",
+    "train",
     "evaluate",
     "protocol",
     "ablation",

@@ -1,0 +1,69 @@
+"""Train camera control and memory into Wan2.1-VACE, or a miniature model from nothing.
+
+Settings come from the preset, then the config file, then the options. Run the same command again to resume. For several
+GPUs, start `python -m permavid.train` with `accelerate launch`.
+"""
+
+import argparse
+import dataclasses
+import json
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+
+_OPTIONS = ("preset", "data", "out", "steps", "base_model", "checkpoint", "lora_rank")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--preset",
+        choices=("camera", "memory", "miniature"),
+        help="camera: the paper's first stage (default); memory: its second; miniature: a tiny model, on a CPU",
+    )
+    add("--config", type=Path, metavar="FILE", help="settings in YAML or JSON")
+    add("--data", metavar="DIR_OR_CSV", help="UE-Mem, SpatialVID, or what `permavid dataset` made")
+    add("--out", metavar="DIR", help="the run's folder")
+    add("--steps", type=int, metavar="N", help="default: the preset's")
+    add("--base-model", metavar="MODEL", help="Wan2.1-VACE (default: stock VACE of the checkpoint's size, or 1.3B)")
+    add("--checkpoint", metavar="MODEL", help="start from this, such as the first stage's result")
+    add("--lora-rank", type=int, metavar="N", help="train a LoRA and the camera adapter, not the whole DiT")
+    add("--set", action="append", default=[], metavar="NAME=VALUE", help="any other setting; may be repeated")
+    add("--json", action="store_true", help="report as JSON")
+
+
+def run(args: argparse.Namespace) -> None:
+    try:
+        from ..train.config import load_config
+
+        given = {name: getattr(args, name) for name in _OPTIONS if getattr(args, name) is not None}
+        config = load_config(args.config, _settings(args.set) | given)
+
+        from ..train.run import train
+
+        report = train(config)
+    except ModuleNotFoundError as error:
+        raise InputError(f"Training needs {error.name}. Install it with: pip install 'permavid[train]'") from None
+    if not report.files:
+        return
+    if args.json:
+        print(json.dumps(dataclasses.asdict(report), default=str))
+        return
+    print(f"{report.steps:,} steps ({report.steps - report.resumed_at:,} new) on {report.clips:,} clips")
+    if report.clips_left_out:
+        print(f"Left out: {report.clips_left_out:,} clips, named above")
+    for file in report.files:
+        print(f"Wrote {file}")
+
+
+def _settings(assignments: list[str]) -> dict[str, Any]:
+    from ..train.config import read_yaml
+
+    settings: dict[str, Any] = {}
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set takes NAME=VALUE, not {assignment!r}.")
+        settings |= read_yaml(f"{name.strip()}: {value}", f"--set {assignment}")
+    return settings

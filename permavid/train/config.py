@@ -1,0 +1,221 @@
+"""The settings of a training run: a preset, then a config file, then single settings."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from ..camera.formats.text import read_text
+from ..errors import InputError
+from ..limits import MAX_REFERENCES, MAX_SIDE
+from .clips.table import slashed
+
+MAX_CLIP_FRAMES = 1001
+MAX_STEPS = 10_000_000
+MODELS = ("base_model", "checkpoint", "vae", "text_encoder")
+OPERATIONAL = {
+    "data",
+    "out",
+    "cache",
+    "cache_latents",
+    "preload",
+    "workers",
+    "gradient_checkpointing",
+    "log_every",
+    "validate_every",
+    "save_every",
+    "keep",
+}
+"""Settings that leave the weights as they would be anyway, so that a resumed run may change them."""
+
+
+def _as_location(value: Any) -> Any:
+    return slashed(str(value)) if isinstance(value, str | Path) else value
+
+
+def _as_list(value: Any) -> Any:
+    """`832x480`, `25, 81` or a single number."""
+    if isinstance(value, str):
+        return value.lower().translate(str.maketrans("x×,;", "    ")).split()
+    return [value] if isinstance(value, int) else value
+
+
+Folder = Annotated[Path, BeforeValidator(_as_location)]
+Model = Annotated[str, BeforeValidator(_as_location)] | None
+Count = Annotated[int, Field(ge=1, le=MAX_STEPS)]
+CountOrZero = Annotated[int, Field(ge=0, le=MAX_STEPS)]
+Positive = Annotated[float, Field(gt=0)]
+Side = Annotated[int, Field(ge=16, le=MAX_SIDE, multiple_of=16)]
+Length = Annotated[int, Field(ge=5, le=MAX_CLIP_FRAMES)]
+References = Annotated[int, Field(ge=0, le=MAX_REFERENCES)]
+
+
+class Config(BaseModel):
+    """The defaults are those of the paper's first stage. docs/training.md describes each setting."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    preset: Literal["camera", "memory", "miniature"] = "camera"
+    data: Folder
+    out: Folder
+
+    base_model: Model = None
+    checkpoint: Model = None
+    vae: Model = None
+    text_encoder: Model = None
+    lora_rank: Annotated[int, Field(ge=0, le=1024)] = 0
+
+    size: Annotated[tuple[Side, Side], BeforeValidator(_as_list)] = (832, 480)
+    frames: Annotated[tuple[Length, ...], BeforeValidator(_as_list), Field(min_length=1, max_length=2)] = (25, 81)
+    references: Annotated[tuple[References, ...], BeforeValidator(_as_list), Field(min_length=1)] = (0,)
+    windows: Annotated[int, Field(ge=1, le=1000)] = 30
+    history: Count = 50
+    start_draws: Annotated[int, Field(ge=1, le=100)] = 1
+    augment: bool = False
+
+    steps: Count = 10_000
+    batch_size: Annotated[int, Field(ge=1, le=4096)] = 1
+    accumulation: Annotated[int, Field(ge=1, le=4096)] = 1
+    optimizer: Literal["adamw", "soap"] = "adamw"
+    learning_rate: Positive = 1e-5
+    weight_decay: Annotated[float, Field(ge=0)] = 0.01
+    warmup: CountOrZero = 5
+    cooldown: Annotated[float, Field(ge=0, le=1)] = 0.0
+    max_grad_norm: Positive = 1.0
+    shift: Positive = 5.0
+    weighted_loss: bool = True
+    precision: Literal["bf16", "fp32"] = "bf16"
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+
+    gradient_checkpointing: bool = True
+    workers: Annotated[int, Field(ge=0, le=256)] = 2
+    preload: bool = False
+    cache: Folder | None = None
+    cache_latents: bool = False
+    validation_clips: CountOrZero = 4
+    log_every: Count = 10
+    validate_every: Count = 500
+    save_every: Count = 200
+    keep: Count = 2
+
+    @field_validator("preset", "optimizer", "precision", mode="before")
+    @classmethod
+    def _in_any_case(cls, value: Any) -> Any:
+        return value.lower() if isinstance(value, str) else value
+
+    @field_validator("data", "out", "cache")
+    @classmethod
+    def _at_home(cls, folder: Path | None) -> Path | None:
+        return folder and folder.expanduser()
+
+    @field_validator("frames")
+    @classmethod
+    def _whole_latents(cls, frames: tuple[int, ...]) -> tuple[int, ...]:
+        if any(length % 4 != 1 for length in frames) or frames[0] > frames[-1]:
+            raise ValueError("Give a length of 4n+1 frames, or the shortest and the longest, such as [25, 81]")
+        return frames
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "Config":
+        if self.from_nothing and (given := [name for name in (*MODELS, "lora_rank") if getattr(self, name)]):
+            raise ValueError(f"The miniature starts from nothing, so it takes no {given[0]}. Use another preset")
+        if self.optimizer == "soap" and not self.from_nothing:
+            raise ValueError("The soap optimizer is for the miniature only")
+        if self.windows < len(self.references):
+            raise ValueError(f"windows must be at least {len(self.references)}, one for each count in references")
+        return self
+
+    @property
+    def from_nothing(self) -> bool:
+        return self.preset == "miniature"
+
+    @property
+    def cache_folder(self) -> Path:
+        return self.cache or self.out / "cache"
+
+    def recipe(self) -> dict[str, Any]:
+        """The settings that decide the weights."""
+        return self.model_dump(mode="json", exclude=OPERATIONAL)
+
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "camera": {},
+    "memory": {"steps": 8000, "references": tuple(range(1, MAX_REFERENCES + 1))},
+    "miniature": {
+        "size": (64, 32),
+        "frames": (17,),
+        "references": (0, 1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 10),
+        "windows": 12,
+        "history": 16,
+        "start_draws": 3,
+        "augment": True,
+        "steps": 5500,
+        "batch_size": 24,
+        "optimizer": "soap",
+        "learning_rate": 3e-3,
+        "warmup": 50,
+        "cooldown": 0.6,
+        "shift": 16.0,
+        "weighted_loss": False,
+        "precision": "fp32",
+        "gradient_checkpointing": False,
+        "workers": 0,
+        "preload": True,
+        "validation_clips": 16,
+        "log_every": 48,
+        "save_every": 120,
+        "validate_every": 240,
+    },
+}
+
+
+def load_config(file: Path | None = None, settings: Mapping[str, Any] | None = None) -> Config:
+    given = (read_yaml(_text_of(file), str(file)) if file else {}) | dict(settings or {})
+    try:
+        return Config(**PRESETS.get(str(given.get("preset")).lower(), {}) | given)
+    except ValidationError as error:
+        raise InputError(_explained(error.errors()[0])) from None
+
+
+def read_yaml(text: str, source: str) -> dict[str, Any]:
+    """`name: value` pairs, in YAML or JSON. Names may be in any letter case, and have dashes for underscores."""
+    text = text.replace("\t", " ")
+    try:
+        tree, values = yaml.compose(text, yaml.SafeLoader), yaml.safe_load(text)
+    except (yaml.YAMLError, ValueError) as error:
+        hint = " Put a Windows path in single quotes, or in none." if "\\" in text else ""
+        raise InputError(f"{source} is not YAML: {' '.join(str(error).split())}.{hint}") from None
+    if not isinstance(values, dict | None):
+        raise InputError(f"{source} must hold lines of the form `name: value`.")
+    names = [_plain(key.value) for key, _ in tree.value] if values else []
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"{source} sets {twice[0]} twice.")
+    if escaped := [name for name, value in (values or {}).items() if isinstance(value, str) and min(value + " ") < " "]:
+        raise InputError(f"{escaped[0]} in {source} holds a control character. Put a Windows path in single quotes.")
+    return {_plain(name): value for name, value in (values or {}).items()}
+
+
+def _text_of(file: Path) -> str:
+    if not file.is_file():
+        raise InputError(f"The config file {file} does not exist.")
+    if "\ufffd" in (text := read_text(file)):
+        raise InputError(f"{file} is not Unicode text. Save it as UTF-8.")
+    return text
+
+
+def _plain(name: object) -> str:
+    return str(name).lower().replace("-", "_")
+
+
+def _explained(error: Mapping[str, Any]) -> str:
+    message = error["msg"].removeprefix("Value error, ")
+    if not error["loc"]:
+        return f"{message}."
+    name = error["loc"][0]
+    if error["type"] == "extra_forbidden":
+        return f"There is no setting {name}. The settings are: {', '.join(Config.model_fields)}."
+    if error["type"] == "missing" and len(error["loc"]) == 1:
+        return f"Give --{name}, or set {name} in the config file."
+    return f"The setting {name} can't be {error['input']!r}. {message}."

@@ -1,0 +1,72 @@
+"""A dataset as one run sees it: split, scheduled and loaded."""
+
+import hashlib
+from collections.abc import Iterator
+from itertools import count
+
+from torch.utils.data import DataLoader
+
+from ...errors import InputError
+from ..clips import find_clips
+from ..config import Config
+from .draws import stream
+from .samples import Sample, Samples
+from .schedule import Schedule, Ticket, slots_of, usable
+
+_CLIPS_PER_HELD_OUT = 4
+
+
+class Feed:
+    def __init__(self, config: Config, processes: int = 1) -> None:
+        self._config, self._processes, slots = config, processes, slots_of(config)
+        catalogue = find_clips(config.data)
+        clips = usable(catalogue.clips, slots)
+        self.left_out = len(catalogue.bad) + len(catalogue.clips) - len(clips)
+        self.batch = config.batch_size * config.accumulation * processes
+        chosen = stream(0, "held out").permutation(len(clips))
+        held_out = set(chosen[: min(config.validation_clips, len(clips) // _CLIPS_PER_HELD_OUT)].tolist())
+        self.held_out = [clips[number] for number in sorted(held_out)]
+        self.clips = [clip for number, clip in enumerate(clips) if number not in held_out]
+        self._schedule, self._samples = Schedule(self.clips, slots, self.batch, config.seed), Samples(config, slots)
+
+    @property
+    def digest(self) -> str:
+        """Of the clips' names, captions and poses. It survives moving the dataset."""
+        digest = hashlib.sha256()
+        for clip in self.clips:
+            digest.update(repr((clip.name, clip.caption)).encode() + clip.path.camera_to_world.round(4).tobytes())
+        return digest.hexdigest()[:12]
+
+    def captions(self, steps: range) -> list[str]:
+        """Of the clips that these steps and validation use."""
+        needed, every = set(), {clip.caption for clip in self.clips}
+        for step in steps:
+            needed.update(ticket.clip.caption for ticket in self._schedule.step(step))
+            if len(needed) == len(every):
+                break
+        return sorted(needed | {clip.caption for clip in self.held_out})
+
+    def batches(self, steps: range, process: int = 0) -> Iterator[list[Sample]]:
+        tickets = self._schedule.share(steps, self._config.batch_size, process, self._processes)
+        loader = DataLoader(self._samples, batch_sampler=tickets, collate_fn=list, num_workers=self._config.workers)
+        try:
+            yield from loader
+        except InputError as error:  # A worker's error comes wrapped in its traceback.
+            raise InputError(str(error).strip().rpartition("InputError: ")[2]) from None
+
+    def endless(self) -> Iterator[Sample]:
+        return (self._samples[ticket] for step in count() for ticket in self._schedule.step(step))
+
+    def validation(self) -> list[list[Sample]]:
+        """A batch's worth of held-out clips at a time, each batch in another slot."""
+        slots, size, groups = self._schedule.slots, self._config.batch_size, []
+        for number in range(len(self.held_out)):
+            turn = self.held_out[number:] + self.held_out[:number]
+            fitting = [slot for slot in slots if slot.fits(turn[0])]
+            if fitting:
+                slot = fitting[number * len(fitting) // len(self.held_out)]
+                clips = [clip for clip in turn if slot.fits(clip)][:size]
+                groups.append(
+                    [self._samples[Ticket(clip, slot, -1 - number * size - n)] for n, clip in enumerate(clips)]
+                )
+        return groups

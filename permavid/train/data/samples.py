@@ -1,0 +1,94 @@
+"""The pixels of one sample. This is the work that loader processes do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+from torch.utils.data import Dataset
+
+from ...camera import CameraPath
+from ...errors import InputError
+from ..clips import Clip
+from ..config import Config
+from .draws import stream
+from .schedule import Slot, Ticket
+from .windows import Windows
+
+MODALITY_SHARES = {"rgb": 0.4, "depth": 0.4, "mixed": 0.2}
+_MIRROR = np.diag([-1.0, 1, 1, 1])
+
+
+@dataclass(frozen=True)
+class Sample:
+    frames: np.ndarray
+    """uint8 T×H×W×3."""
+    references: np.ndarray
+    """uint8 K×H×W×3, in time order."""
+    as_depth: np.ndarray
+    """K booleans."""
+    path: CameraPath
+    caption: str
+    serial: int
+
+
+class Samples(Dataset):
+    def __init__(self, config: Config, slots: Sequence[Slot]) -> None:
+        self._config, self._windows = config, Windows(config, slots)
+        self._held: dict[tuple[str, bool], np.ndarray] = {}
+
+    def __getitem__(self, ticket: Ticket) -> Sample:
+        try:
+            return self._read(ticket)
+        except (InputError, OSError) as error:
+            raise InputError(f"The clip {ticket.clip.name} can't be read: {error}") from None
+
+    def _read(self, ticket: Ticket) -> Sample:
+        clip, window = ticket.clip, self._windows.find(ticket.clip, ticket.slot)
+        rng = stream(self._config.seed, "sample", ticket.serial)
+        shown, earlier = window.start + np.arange(ticket.slot.frames), np.array(window.references, int)
+        as_depth = draw_modalities(len(earlier), rng)
+        colour = self._pictures(clip, np.concatenate([earlier[~as_depth], shown]), depth=False)
+        if self._config.augment:
+            colour = _recoloured(colour, rng)
+        references = np.empty((len(earlier), *colour.shape[1:]), np.uint8)
+        references[~as_depth] = colour[: -len(shown)]
+        if as_depth.any():
+            references[as_depth] = self._pictures(clip, earlier[as_depth], depth=True)
+        sample = Sample(colour[-len(shown) :], references, as_depth, clip.path[shown], clip.caption, ticket.serial)
+        return mirrored(sample) if self._config.augment and rng.random() < 0.5 else sample
+
+    def _pictures(self, clip: Clip, frames: np.ndarray, depth: bool) -> np.ndarray:
+        if not self._config.preload:
+            return self._decode(clip, frames, depth)
+        if (clip.name, depth) not in self._held:
+            self._held[clip.name, depth] = self._decode(clip, np.arange(len(clip)), depth)
+        return self._held[clip.name, depth][frames]
+
+    def _decode(self, clip: Clip, frames: np.ndarray, depth: bool) -> np.ndarray:
+        """Depth is gray, and has one channel here."""
+        if not depth:
+            return clip.frames(frames, self._config.size)
+        pictures = clip.depth_pictures(frames, self._config.size)
+        assert pictures is not None
+        return pictures[..., 1:2].copy()
+
+
+def draw_modalities(count: int, rng: np.random.Generator) -> np.ndarray:
+    """Which references are given as depth. A mixed set has both kinds; a single reference is either."""
+    kind = rng.choice(list(MODALITY_SHARES), p=list(MODALITY_SHARES.values()))
+    if kind != "mixed":
+        return np.full(count, kind == "depth")
+    return rng.permutation(count) < (rng.integers(1, count) if count > 1 else rng.integers(2))
+
+
+def mirrored(sample: Sample) -> Sample:
+    lenses = sample.path.intrinsics * (1, 1, -1, 1) + (0, 0, 1, 0)
+    path = CameraPath.unchecked(_MIRROR @ sample.path.camera_to_world @ _MIRROR, lenses)
+    return replace(sample, frames=sample.frames[:, :, ::-1], references=sample.references[:, :, ::-1], path=path)
+
+
+def _recoloured(images: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Channels swapped, scaled and lifted, so that a model can't know a scene by its colours."""
+    matrix = np.column_stack([rng.permutation(np.eye(3)) * rng.uniform(0.75, 1.15, 3), rng.uniform(-12, 20, 3)])
+    return cv2.transform(images.reshape(-1, *images.shape[2:]), matrix).reshape(images.shape)

@@ -1,0 +1,84 @@
+"""Where each slot lies in a clip, and which earlier frames are retrieved for it."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+from ...camera import CameraPath
+from ...camera.formats.text import write_text
+from ...memory.index import Index
+from ...memory.retrieval import Retrieval, retrieve
+from ..clips import Clip
+from ..config import Config
+from .draws import stream
+from .schedule import Slot
+
+_METRES_PER_RADIAN = 3.0
+"""A step this long changes the view about as much as a turn of one radian."""
+_BLOCK = 144
+"""Frames decoded at a time for a clip's index."""
+
+
+@dataclass(frozen=True)
+class Window:
+    start: int
+    references: Sequence[int]
+    """Frames before `start`, in time order."""
+
+
+class Windows:
+    """Retrieval needs a clip's whole history, so it runs once for all of the clip's slots and is kept on disk."""
+
+    def __init__(self, config: Config, slots: Sequence[Slot]) -> None:
+        self._config, self._slots = config, slots
+
+    def find(self, clip: Clip, slot: Slot) -> Window:
+        if not slot.references:
+            return Window(self._start(clip, slot), ())
+        file = self._config.cache_folder / "windows" / f"{self._key(clip)}.json"
+        if not file.is_file():
+            index, slots = _index(clip), [other for other in self._slots if other.references and other.fits(clip)]
+            write_text(file, json.dumps({s.number: astuple(_window(index, self._start(clip, s), s)) for s in slots}))
+        return Window(*json.loads(file.read_bytes())[str(slot.number)])
+
+    def _start(self, clip: Clip, slot: Slot) -> int:
+        """Of a few random starts, the one whose window has the most to gain from memory."""
+        draws = self._config.start_draws if slot.references else 1
+        rng = stream(self._config.seed, "start", clip.name, slot.number)
+        starts = rng.integers(slot.history, len(clip) - slot.frames + 1, draws).tolist()
+        return max(starts, key=lambda start: _return_gain(clip.path, start, start + slot.frames - 1))
+
+    def _key(self, clip: Clip) -> str:
+        about = (clip.name, clip.video.stat().st_size, self._config.seed, self._config.start_draws, self._slots)
+        return hashlib.sha256(repr(about).encode() + clip.path.camera_to_world.tobytes()).hexdigest()[:32]
+
+
+def _return_gain(path: CameraPath, start: int, end: int) -> float:
+    """How much nearer the last view is to some earlier one than to the window's first."""
+    poses, last = path.camera_to_world[: start + 1, :3], path.camera_to_world[end, :3]
+    turns = np.arccos((poses[:, :, 2] @ last[:, 2]).clip(-1, 1))
+    distances = turns + np.linalg.norm(poses[:, :, 3] - last[:, 3], axis=1) / _METRES_PER_RADIAN
+    return distances[-1] - distances.min()
+
+
+def _window(index: Index, start: int, slot: Slot) -> Window:
+    """Where too few earlier frames overlap the window, some are given twice."""
+    retrieval = Retrieval(budget=slot.references, fill=True, use_depth=bool(index.depth_valid.any()))
+    found = retrieve(index[: start + 1], index.path[start : start + slot.frames], retrieval)
+    frames = [reference.frame for reference in found] or [start - 1]
+    return Window(start, sorted(np.resize(frames, slot.references).tolist()))
+
+
+def _index(clip: Clip) -> Index:
+    """Without metric depth, retrieval goes by the poses alone, and no frame is decoded."""
+    if clip.metric_depth is None:
+        return Index.of(clip.path, clip.size)
+    return Index.of(clip.path, clip.size, _streamed(clip.depths, len(clip)), _streamed(clip.frames, len(clip)))
+
+
+def _streamed(read: Callable, count: int) -> Iterator[np.ndarray]:
+    for start in range(0, count, _BLOCK):
+        yield from read(range(start, min(start + _BLOCK, count)))

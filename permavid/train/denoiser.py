@@ -1,0 +1,39 @@
+"""The transformer and the camera adapter as one module, which is what gets wrapped, sharded and saved."""
+
+from collections.abc import Mapping
+
+import torch
+from diffusers import WanVACETransformer3DModel
+from torch import Tensor, nn
+
+from ..camera.rays import plucker_rays
+from ..generation.architecture import ADAPTER_PREFIX, to_released
+from ..generation.conditioning import CELL
+from ..generation.diffusers_wan.transformer import velocity
+from .data.batches import Batch
+
+
+class Denoiser(nn.Module):
+    rays_per_cell = CELL
+    """Along each side of a latent cell."""
+
+    def __init__(self, transformer: WanVACETransformer3DModel, adapter: nn.Module, dtype: torch.dtype) -> None:
+        """`dtype` is the precision of the arithmetic. Weights that train are held in float32."""
+        super().__init__()
+        self.transformer, self.adapter, self._dtype = transformer, adapter, dtype
+
+    def forward(self, latents: Tensor, timesteps: Tensor, batch: Batch) -> Tensor:
+        size = latents.shape[4] * self.rays_per_cell, latents.shape[3] * self.rays_per_cell
+        rays = torch.cat([plucker_rays(path, size, latents.device, self._dtype) for path in batch.paths])
+        latents, context, text = (part.to(self._dtype) for part in (latents, batch.context, self._text(batch)))
+        return velocity(self.transformer, latents, timesteps, text, context, self.adapter(rays, batch.references))
+
+    def released(self, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """This module's state under the names of the released checkpoint."""
+        parts = ((*name.split(".", 1), tensor) for name, tensor in state.items())
+        return {ADAPTER_PREFIX + name if part == "adapter" else to_released(name): x for part, name, x in parts}
+
+    def _text(self, batch: Batch) -> Tensor:
+        """Attending to one token of zeros gives what attending to 512 does."""
+        zeros = (len(batch.latents), 1, self.transformer.config.text_dim)
+        return batch.latents.new_zeros(zeros) if batch.text is None else batch.text

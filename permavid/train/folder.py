@@ -1,0 +1,92 @@
+"""A run's folder: its settings, its checkpoints and its results."""
+
+import json
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from accelerate import Accelerator
+from filelock import FileLock, Timeout
+
+from ..camera.formats.text import write_text
+from ..errors import InputError
+
+FORMAT = 1
+_MANIFEST, _LOCK = "run.json", ".lock"
+
+
+class RunFolder:
+    def __init__(self, root: Path) -> None:
+        if root.exists() and not (root / _MANIFEST).is_file() and (root.is_file() or any(root.glob("[!.]*"))):
+            raise InputError(f"{root} holds other files. Choose a new or empty folder.")
+        self.root, self._states = root, root / "checkpoints"
+        self.vae, self.logs, self.validation = root / "vae.safetensors", root / "logs", root / "validation"
+
+    @property
+    def step(self) -> int:
+        """The newest whole checkpoint's, or 0."""
+        return max((int(state.name.removeprefix("step-")) for state in self._states.glob("step-[0-9]*")), default=0)
+
+    def check(self, recipe: Mapping[str, Any]) -> None:
+        """A recipe is binding from the first checkpoint on. Until the cooldown starts, the steps may change."""
+        if not (self.root / _MANIFEST).is_file():
+            return
+        stored = self._stored()
+        if not self.step:
+            return
+        level_until = min(stored["steps"], recipe["steps"]) * (1 - recipe["cooldown"])
+        free = {"steps"} if self.step <= level_until else set()
+        differing = [name for name, value in recipe.items() if name not in free and stored.get(name) != value]
+        if changes := [f"{name} {stored.get(name)} (not {recipe[name]})" for name in differing]:
+            raise InputError(f"{self.root} was trained with {', '.join(changes)}. Use the same, or another folder.")
+
+    @contextmanager
+    def claimed(self, recipe: Mapping[str, Any]) -> Iterator[None]:
+        """For the main process, while it trains."""
+        self.root.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.root / _LOCK).acquire(timeout=0)
+        except Timeout:
+            raise InputError(f"Another run is training in {self.root}.") from None
+        with lock:
+            self.check(recipe)
+            if (self.root / _MANIFEST).is_file() and self._stored() != recipe and not self.step:
+                self.vae.unlink(missing_ok=True)
+            write_text(self.root / _MANIFEST, json.dumps({"format": FORMAT, "recipe": recipe}, indent=1))
+            for unfinished in self.root.glob(".partial-*"):
+                unfinished.unlink()
+            shutil.rmtree(self._states / ".partial", ignore_errors=True)
+            yield
+
+    def save(self, accelerator: Accelerator, step: int, keep: int) -> None:
+        """Every process writes its part. The checkpoint gets its name only when all have finished."""
+        partial = self._states / ".partial"
+        accelerator.save_state(str(partial))
+        accelerator.wait_for_everyone()
+        if accelerator.is_main_process:
+            partial.rename(self._state(step))
+            for old in sorted(self._states.glob("step-[0-9]*"))[:-keep]:
+                shutil.rmtree(old.rename(partial))
+        accelerator.wait_for_everyone()
+
+    def load(self, accelerator: Accelerator) -> None:
+        state = self._state(self.step)
+        try:
+            accelerator.load_state(str(state))
+        except Exception as error:  # Safetensors, pickle and the distributed reader share no base class.
+            raise InputError(f"{state} can't be loaded ({error}). Delete it to go on from the one before.") from None
+
+    def _state(self, step: int) -> Path:
+        return self._states / f"step-{step:08d}"
+
+    def _stored(self) -> dict[str, Any]:
+        file = self.root / _MANIFEST
+        try:
+            manifest = json.loads(file.read_bytes())
+            if manifest["format"] == FORMAT:
+                return dict(manifest["recipe"])
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{file} is damaged, or is not a training run's.") from None
+        raise InputError(f"{file} has format {manifest['format']}, and this PermaVid reads {FORMAT}. Update it.")

@@ -1,0 +1,117 @@
+"""The miniature's VAE: the fixed encoder, and a decoder trained to undo it."""
+
+import copy
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import torch
+from diffusers import AutoencoderKLWan
+from pytorch_optimizer import SOAP
+from safetensors.torch import save_file
+from torch import Tensor, nn
+from torch.nn import functional
+from tqdm import tqdm
+
+from ...media.files import atomic
+from . import encoder
+
+WIDTH = 6
+CLIPS_PER_STEP = 4
+_LEARNING_RATE = 2e-3
+_ANCHOR, _BEND = 8.0, 0.25
+_JITTER = 0.06
+"""Noise on the latents, since generated ones are never exact."""
+_WAN_NAMES = {
+    "mid_block.attentions.0": "middle.1",
+    "down_blocks": "downsamples",
+    ".norm1.": ".residual.0.",
+    ".conv1.": ".residual.2.",
+    ".norm2.": ".residual.3.",
+    ".conv2.": ".residual.6.",
+    "conv_shortcut": "shortcut",
+    "norm_out": "head.0",
+    "conv_out": "head.2",
+    "conv_in": "conv1",
+    "post_quant_conv": "conv2",
+    "quant_conv": "conv1",
+}
+
+
+def train_vae(batches: Iterable[Tensor], steps: int) -> AutoencoderKLWan:
+    """From `steps` batches of clips, B×3×T×H×W."""
+    vae = _new_vae()
+    lean = _without_fine_blocks(vae)
+    mean, deviation = _statistics(vae)
+    optimizer = SOAP(lean.decoder.parameters(), weight_decay=0, precondition_frequency=20)
+    for step, clips in enumerate(tqdm(batches, "Decoder", steps, disable=None)):
+        optimizer.param_groups[0]["lr"] = _LEARNING_RATE * min((step + 1) / 20, 1 - step / steps)
+        latents = encoder.encode(clips)
+        decoded = lean.decode((latents + _JITTER * torch.randn_like(latents)) * deviation + mean).sample
+        functional.smooth_l1_loss(decoded, clips, beta=0.1).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    vae.load_state_dict(lean.state_dict(), strict=False)
+    return vae
+
+
+def save_vae(vae: AutoencoderKLWan, file: Path) -> None:
+    """Under Wan's own key names, which ComfyUI loads too."""
+    with atomic(file) as partial:
+        save_file({_wan_name(name): tensor for name, tensor in vae.state_dict().items()}, partial)
+
+
+@torch.no_grad()
+def _new_vae() -> AutoencoderKLWan:
+    vae = AutoencoderKLWan(base_dim=WIDTH).eval()
+    encoder.write_into(vae)
+    mean, deviation = (values.flatten() for values in _statistics(vae))
+    scale = torch.tensor([1.0] * 3 + [2.0] * (encoder.CHANNELS - 3) + [0.0]) / (deviation * encoder.GAIN)
+    vae.post_quant_conv.weight[:, :, 0, 0, 0], vae.post_quant_conv.bias[:] = scale.diag(), -mean * scale
+    vae.post_quant_conv.requires_grad_(False)
+    _show_cell_colours(vae.decoder)
+    return vae
+
+
+def _show_cell_colours(decoder: nn.Module) -> None:
+    """Start the decoder as an enlargement of each cell's mean colour, with every layer near the identity."""
+    for name, conv in decoder.named_modules():
+        if not isinstance(conv, nn.Conv2d | nn.Conv3d) or name.endswith(("conv1", "to_qkv")):
+            continue
+        if name.endswith(("conv2", "proj")):
+            conv.weight.zero_()
+            conv.bias.zero_()
+        else:
+            conv.weight.mul_(0.05)
+            conv.bias.zero_()
+            tap = [-1] * (conv.weight.dim() - 4) + [side // 2 for side in conv.weight.shape[-2:]]
+            identity = torch.eye(conv.out_channels, conv.in_channels)
+            identity = identity + identity.roll(conv.in_channels, 0) if name.endswith("time_conv") else identity
+            conv.weight[(..., *tap)] += identity
+    # A large constant channel keeps the last norm from taking out brightness, and the norm's gain keeps SiLU straight.
+    decoder.up_blocks[2].upsamplers[0].resample[1].bias[-1] = _ANCHOR
+    decoder.norm_out.gamma.fill_(_BEND * _ANCHOR / decoder.norm_out.scale)[-1] = 0
+    decoder.conv_out.weight.mul_(2 / _BEND)
+
+
+def _without_fine_blocks(vae: AutoencoderKLWan) -> AutoencoderKLWan:
+    """Residual blocks at the finer resolutions take most of the time and add little, so they stay the identity."""
+    lean = copy.deepcopy(vae)
+    for block, kept in zip(lean.decoder.up_blocks, (3, 1, 0, 0), strict=True):
+        block.resnets = nn.ModuleList(block.resnets[:kept])
+    return lean
+
+
+def _statistics(vae: AutoencoderKLWan) -> tuple[Tensor, Tensor]:
+    return torch.tensor(vae.config.latents_mean).view(-1, 1, 1, 1), torch.tensor(vae.config.latents_std).view(
+        -1, 1, 1, 1
+    )
+
+
+def _wan_name(name: str) -> str:
+    name = re.sub(r"up_blocks\.(\d)\.resnets\.(\d)", lambda at: f"upsamples.{4 * int(at[1]) + int(at[2])}", name)
+    name = re.sub(r"up_blocks\.(\d)\.upsamplers\.0", lambda at: f"upsamples.{4 * int(at[1]) + 3}", name)
+    name = re.sub(r"mid_block\.resnets\.(\d)", lambda at: f"middle.{2 * int(at[1])}", name)
+    for diffusers_name, wan_name in _WAN_NAMES.items():
+        name = name.replace(diffusers_name, wan_name)
+    return name

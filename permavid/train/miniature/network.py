@@ -1,0 +1,66 @@
+"""The miniature's transformer and adapter, with the work left out that could teach it nothing."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ...generation.adapter import CameraAdapter
+from ...generation.architecture import ADAPTER_PREFIX, PACKED_RAYS, Architecture
+from ...generation.conditioning import CELL
+from ...generation.diffusers_wan.transformer import new_transformer
+from ..denoiser import Denoiser
+
+ARCHITECTURE = Architecture(width=128, feed_forward=256, blocks=6, vace_blocks=1)
+"""With one VACE block, the references pass through every later block, which is the most depth for the cost."""
+
+
+class Miniature(Denoiser):
+    """It reads no text: cross-attention has weights of zero, and is skipped."""
+
+    rays_per_cell = 1
+
+    def __init__(self, dtype: torch.dtype) -> None:
+        transformer = new_transformer(ARCHITECTURE)
+        _zero(transformer.condition_embedder.text_embedder)
+        for block in (*transformer.blocks, *transformer.vace_blocks):
+            _zero(block.norm2)
+            _zero(block.attn2)
+            block.attn2.set_processor(_nothing)
+        super().__init__(transformer, _CellAdapter(ARCHITECTURE.width), dtype)
+
+    def released(self, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """The full adapter reads a ray for every pixel. It gets the mean of the four at each cell's centre."""
+        tensors, name = super().released(state), f"{ADAPTER_PREFIX}conv.weight"
+        centre = functional.pad(tensors[name].new_full((2, 2), 0.25), [CELL // 2 - 1] * 4)
+        return tensors | {name: (tensors[name][:, :, None] * centre.view(-1, 1, 1)).flatten(1, 2)}
+
+
+class _CellAdapter(nn.Module):
+    """The camera adapter on one ray a cell. On all 64 it would cost as much as the transformer."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(PACKED_RAYS, width, kernel_size=2, stride=2)
+        self.residual_blocks = CameraAdapter.silent(width).residual_blocks
+
+    def forward(self, rays: Tensor, references: int) -> Tensor:
+        frames = rays.transpose(1, 2).flatten(0, 1)
+        features = self.residual_blocks[0](self.conv(torch.cat([torch.zeros_like(frames[:1]), frames])))
+        blank, video = (
+            features[:1].expand(len(rays), references, -1, -1, -1),
+            features[1:].unflatten(0, (len(rays), -1)),
+        )
+        return torch.cat([blank, video], dim=1).transpose(1, 2)
+
+
+@torch.no_grad()
+def _zero(module: nn.Module) -> None:
+    for parameter in module.requires_grad_(False).parameters():
+        parameter.zero_()
+
+
+def _nothing(attention: nn.Module, tokens: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    return tokens.new_zeros(())

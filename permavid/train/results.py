@@ -1,0 +1,28 @@
+"""The files that a run is for, under the released key names."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from safetensors.torch import save_file
+from torch import Tensor
+
+from ..generation.architecture import Part, part_of
+from ..generation.settings import Settings
+from ..media.files import atomic
+
+MODEL, ADAPTER, LORA = "model.safetensors", "adapter.safetensors", "lora.safetensors"
+
+
+def write_results(
+    folder: Path, tensors: Mapping[str, Tensor], parts: Collection[Part], settings: Settings
+) -> list[Path]:
+    """The model, or else a camera adapter and a LoRA with the key names that ComfyUI's loader takes."""
+    lora = {f"diffusion_model.{name.replace('.default.', '.')}": x for name, x in tensors.items() if ".lora_" in name}
+    model = {name: tensor for name, tensor in tensors.items() if part_of(name) in parts}
+    files = {folder / ADAPTER: model, folder / LORA: lora} if lora else {folder / MODEL: model}
+    for file, content in files.items():
+        with atomic(file) as partial:
+            save_file(
+                {name: x.cpu().bfloat16().contiguous() for name, x in content.items()}, partial, settings.metadata()
+            )
+    return list(files)

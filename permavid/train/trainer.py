@@ -1,0 +1,133 @@
+"""The training loop."""
+
+import logging
+import math
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import torch
+from accelerate import Accelerator
+from torch.utils.tensorboard import SummaryWriter
+from tqdm import tqdm
+
+from ..errors import InputError
+from ..generation.settings import Settings
+from ..loop import CHUNK_FRAMES
+from ..media.video import write_video
+from .config import MODELS, Config
+from .data.batches import Batcher
+from .data.caches import Texts
+from .data.feed import Feed
+from .data.samples import Sample
+from .folder import RunFolder
+from .loss import FlowMatching
+from .optimization import learning_rate, make_optimizer
+from .results import write_results
+from .start import Start
+from .validation import Validation, strip
+
+log = logging.getLogger(__name__)
+
+_VALIDATION_STEPS = 20
+
+
+class Trainer:
+    def __init__(
+        self, config: Config, accelerator: Accelerator, folder: RunFolder, feed: Feed, start: Start, texts: Texts | None
+    ) -> None:
+        self._config, self._accelerator, self._folder, self._feed = config, accelerator, folder, feed
+        self._start, self._codec = start, start.codec(folder.vae)
+        self._batcher = Batcher(self._codec.encode, texts, accelerator.device)
+        self._loss = FlowMatching(config.shift, config.weighted_loss, start.dtype, config.seed)
+        self._validation = Validation(groups, self._batcher, self._loss) if (groups := feed.validation()) else None
+        torch.manual_seed(config.seed)
+        self._denoiser = start.denoiser().train()
+        if config.gradient_checkpointing:
+            self._denoiser.transformer.enable_gradient_checkpointing()
+        trained = [parameter for parameter in self._denoiser.parameters() if parameter.requires_grad]
+        if not (accelerator.is_fsdp2 or accelerator.state.deepspeed_plugin):  # These keep their own float32 copies.
+            for parameter in trained:
+                parameter.data = parameter.data.float()
+        self._model, self._optimizer = accelerator.prepare(self._denoiser, make_optimizer(trained, config))
+        self.step = folder.step
+        self.loss: float | None = None
+        self.validation_loss: float | None = None
+        if self.step:
+            folder.load(accelerator)
+            log.info("Resuming after step %d.", self.step)
+
+    def run(self) -> list[Path]:
+        """Train to the last step, and give the files that hold the result."""
+        config, main = self._config, self._accelerator.is_main_process
+        steps, losses, since = range(self.step, config.steps), [], time.monotonic()
+        self._board = SummaryWriter(self._folder.logs, purge_step=self.step + 1) if main else None
+        with closing(self._feed.batches(steps, self._accelerator.process_index)) as batches:
+            for _ in tqdm(steps, "Training", config.steps, initial=self.step, disable=None if main else True):
+                losses.append(self._update(batches))
+                self.step += 1
+                if self._due(config.log_every):
+                    self._log(sum(losses) / len(losses), (time.monotonic() - since) / len(losses))
+                    losses, since = [], time.monotonic()
+                if self._due(config.save_every):
+                    self._folder.save(self._accelerator, self.step, config.keep)
+                if self._due(config.validate_every) and self._validation:
+                    self._validate(self._validation)
+                if self.step % config.save_every == 0 and self.step < config.steps:
+                    self._export()
+        if self._board:
+            self._board.close()
+        return self._export()
+
+    def _update(self, batches: Iterator[list[Sample]]) -> float:
+        accelerator, config, losses = self._accelerator, self._config, []
+        for group in self._optimizer.param_groups:
+            group["lr"] = learning_rate(config, self.step)
+        for _ in range(config.accumulation):
+            with accelerator.accumulate(self._model):
+                loss = self._loss(self._model, self._batcher(next(batches)))
+                accelerator.backward(loss)
+                losses.append(loss.detach())
+        norm = accelerator.clip_grad_norm_(self._model.parameters(), config.max_grad_norm)
+        mean = accelerator.reduce(torch.stack(losses).mean(), "mean").item()
+        if not math.isfinite(mean + float(norm or 0)):
+            raise InputError(f"Step {self.step + 1} gave NaN, and nothing of it was saved. Lower the learning_rate.")
+        self._optimizer.step()
+        self._optimizer.zero_grad()
+        return mean
+
+    def _due(self, every: int) -> bool:
+        return self.step % every == 0 or self.step == self._config.steps
+
+    def _log(self, loss: float, seconds: float) -> None:
+        self.loss = loss
+        if self._board:
+            self._board.add_scalar("train/loss", loss, self.step)
+            self._board.add_scalar("train/learning_rate", learning_rate(self._config, self.step - 1), self.step)
+            self._board.add_scalar("train/seconds_per_step", seconds, self.step)
+
+    def _validate(self, validation: Validation) -> None:
+        self.validation_loss, steps = validation.loss(self._model), self._start.settings.steps or _VALIDATION_STEPS
+        clip = validation.clip(self._model, self._codec.decode, steps, self._config.shift)
+        if self._board:
+            log.info("Step %d: loss %.4f, on held-out clips %.4f", self.step, self.loss, self.validation_loss)
+            write_video(self._folder.validation / f"step-{self.step:08d}.mp4", clip)
+            self._board.add_scalar("validation/loss", self.validation_loss, self.step)
+            self._board.add_image("validation/truth_above_generated", strip(clip), self.step, dataformats="HWC")
+            self._board.flush()
+
+    def _export(self) -> list[Path]:
+        state = self._accelerator.get_state_dict(self._model)
+        if not self._accelerator.is_main_process:
+            return []
+        return write_results(self._folder.root, self._denoiser.released(state), self._start.parts, self._settings())
+
+    def _settings(self) -> Settings:
+        """The record leaves out where the files were, since checkpoints get shared."""
+        config, feed = self._config, self._feed
+        record = {name: value for name, value in config.recipe().items() if name not in MODELS}
+        record |= {"step": self.step, "clips": len(feed.clips), "samples_per_step": feed.batch}
+        chunk_frames = min(max(CHUNK_FRAMES, config.frames[0]), config.frames[-1])
+        trained_for = {"size": config.size, "chunk_frames": chunk_frames, "shift": config.shift, "training": record}
+        return self._start.settings.model_copy(update=trained_for)

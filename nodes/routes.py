@@ -35,7 +35,9 @@ class History(_Strict):
     """The part of a sketch that says where the camera has been."""
 
     frames: int = Field(ge=1, le=MAX_FRAMES)
-    poses: list[Annotated[list[float], Field(min_length=16, max_length=16)]] = Field(max_length=MOST_POSES)
+    poses: list[Annotated[list[float], Field(min_length=16, max_length=16)]] = Field(
+        min_length=1, max_length=MOST_POSES
+    )
 
     def path(self) -> CameraPath:
         return CameraPath(np.reshape(self.poses, (-1, 4, 4))).resampled(self.frames)

@@ -4,28 +4,17 @@ import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
 import { html } from "./editor/dom.js";
 import { Editor } from "./editor/editor.js";
+import { look } from "./editor/look.js";
 import { surroundings } from "./editor/surroundings.js";
 
 const MIN_WIDTH = 560;
 const MIN_HEIGHT = 460;
-const PROMPT_OUTPUT = 2;
 const editors = new WeakMap();
 
 async function ask(question) {
   const response = await api.fetchApi("/permavid/script", { method: "POST", body: JSON.stringify(question) });
   if (!response.ok) throw new Error(await response.text());
   return response.json();
-}
-
-/** Runs the node that begins a world, and nothing after it. The whole graph is sent, so that its cache is kept. */
-async function look(origin) {
-  const prompt = await app.graphToPrompt();
-  prompt.output.permavid_view = { class_type: "PermaVidView", inputs: { world: [String(origin.id), 0], frame: 0 } };
-  prompt.output.permavid_look = { class_type: "PreviewAny", inputs: { source: ["permavid_view", PROMPT_OUTPUT] } };
-  await api.queuePrompt(0, prompt, { partialExecutionTargets: ["permavid_look"] }).catch((error) => {
-    const [fault] = Object.values(error.response?.node_errors ?? {}).flatMap((node) => node.errors);
-    throw fault ? new Error(`${fault.message} (${fault.details})`) : error;
-  });
 }
 
 function refreshAll() {
@@ -44,7 +33,7 @@ function addEditor(node, name, [, options]) {
   const editor = new Editor(options.default ?? "", {
     ask,
     surroundings: () => surroundings(node, app.nodeOutputs),
-    look: () => look(surroundings(node, app.nodeOutputs).origin),
+    look: () => look(app, api, surroundings(node, app.nodeOutputs).origin).then(refreshAll),
     // Going through the widget lets ComfyUI hear of the change.
     onChange: (text) => (widget.value = text),
   });

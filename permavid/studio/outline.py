@@ -18,7 +18,7 @@ from ..memory.shortlist import spread
 MOST_STEPS = 500
 """Steps that are drawn. Each costs a little on every key press; a run has no such limit."""
 _MOST_POSES = 1000
-_UNKNOWN = "The frames before this script aren't known here, so the map starts afresh."
+_UNKNOWN = "The frames before this script aren't known here, so the map may start in the wrong place."
 _UNSEEN = "The frames before this script aren't known here, so the map stops at a move that needs them."
 _ORBIT = f"An orbit with no radius is drawn at {DEFAULT_ORBIT_RADIUS:g} m. A run measures it from depth."
 
@@ -53,10 +53,7 @@ def outline(
 
     Each move is divided into chunks by itself, unless the script is run as one `whole_path`, which holds no edits.
     """
-    known, past = history is not None, history or CameraPath(np.eye(4)[None])
-    for script in earlier:
-        before = _read(script, past, known)
-        past, known = before.path, known and not (before.mistake or before.doubt)
+    past, known = _past(history, earlier)
     reading, start = _read(draft, past, known, edits=not whole_path), len(past) - 1
     ends = list(accumulate((step.frames - 1 if isinstance(step, Move) else 0 for step in reading.steps), initial=start))
     shown = np.union1d(spread(np.arange(len(reading.path)), _MOST_POSES), [0, *ends])
@@ -79,6 +76,17 @@ def outline(
 def pose_rows(path: CameraPath) -> list[list[float]]:
     """Each camera-to-world matrix as sixteen numbers, by rows."""
     return path.camera_to_world.reshape(-1, 16).round(5).tolist()
+
+
+def _past(history: CameraPath | None, earlier: Sequence[Draft]) -> tuple[CameraPath, bool]:
+    """The path before a draft, and whether that is all of it."""
+    past, known, steps = history or CameraPath(np.eye(4)[None]), history is not None, 0
+    for script in earlier:
+        if steps >= MOST_STEPS:
+            return past, False
+        before = _read(script, past, known)
+        past, known, steps = before.path, known and not (before.mistake or before.doubt), steps + len(before.steps)
+    return past, known
 
 
 def _read(draft: Draft, history: CameraPath, known: bool, edits: bool = True) -> _Reading:

@@ -78,6 +78,12 @@ def test_long_scripts_give_a_short_answer():
     assert str(MOST_STEPS) in result["note"]
 
 
+def test_earlier_scripts_share_the_limit_on_steps():
+    result = drawn("w-9", *["w-2," * (MOST_STEPS // 2)] * 50)
+    assert result["start"] == MOST_STEPS
+    assert "aren't known" in result["note"]
+
+
 def test_a_sketch_is_in_the_first_views_coordinates():
     pose = np.eye(4)
     pose[:3, :3], pose[:3, 3] = Rotation.from_euler("xy", (90, 40), degrees=True).as_matrix(), (5, 6, 7)

@@ -74,7 +74,7 @@ export class Editor {
     } else {
       const key = { action, blend, frame: this.#stage.pointedAt ?? 0 };
       this.#enqueue(() => this.#steer(key));
-      if (action === "edit") this.#box.input.focus({ preventScroll: true });
+      if (action === "edit") this.#box.typeAfter(this.#queue);
     }
   }
 

@@ -40,6 +40,15 @@ export class ScriptBox {
     this.input.setSelectionRange(...span.map((offset) => characters.slice(0, offset).join("").length));
   }
 
+  /** Takes the focus at once, so that a prompt's letters don't steer, and takes typing when the text is `ready`. */
+  async typeAfter(ready) {
+    this.input.readOnly = true;
+    this.input.focus({ preventScroll: true });
+    await ready;
+    this.input.readOnly = false;
+    this.input.setSelectionRange(this.input.value.length, this.input.value.length);
+  }
+
   scrollToEnd() {
     this.input.scrollTop = this.input.scrollHeight;
   }

@@ -1,0 +1,154 @@
+"""ComfyUI's frontend in Chromium, used as a person would use it."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+from filelock import FileLock
+from playwright.sync_api import expect, sync_playwright
+
+from .comfy_server import PACK_FOLDER
+from .comfy_source import ROOT
+
+NEWEST_FRONTEND = os.environ.get("COMFYUI_FRONTEND", "1.62.3")
+QUIET = "--disable-background-networking --disable-component-update --disable-sync --disable-quic --no-first-run"
+SETTINGS = {
+    "Comfy.TutorialCompleted": True,
+    "Comfy.Workflow.Persist": False,
+    "Comfy.Minimap.Visible": False,
+    "Comfy.Graph.CanvasInfo": False,
+    "Comfy.EnableTooltips": False,
+    "LiteGraph.Canvas.MaximumFps": 10,
+}
+STILL = "* { animation: none !important; transition: none !important; backdrop-filter: none !important }"
+"""Without a GPU, these take most of a test's time."""
+PATIENCE_MS = 120_000
+
+
+def give_up(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@contextmanager
+def chromium():
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or give_up("chromium is not on the PATH")
+    expect.set_options(timeout=PATIENCE_MS / 4)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=[*QUIET.split(), "--disable-gpu"])
+
+
+def newest_frontend():
+    """The files of a later frontend than the host's own, fetched into .cache/."""
+    folder = ROOT / ".cache" / f"frontend-{NEWEST_FRONTEND}"
+    folder.parent.mkdir(exist_ok=True)
+    with FileLock(f"{folder}.lock"), tempfile.TemporaryDirectory(dir=folder.parent) as fetched:
+        if not folder.is_dir():
+            options = ["--no-deps", "--target", fetched, f"comfyui-frontend-package=={NEWEST_FRONTEND}"]
+            pip = subprocess.run([sys.executable, "-m", "pip", "install", *options], capture_output=True, text=True)
+            if pip.returncode:
+                give_up(f"Frontend {NEWEST_FRONTEND} could not be fetched.\n{pip.stderr[-1000:]}")
+            Path(fetched, "comfyui_frontend_package", "static").rename(folder)
+    return folder
+
+
+class Studio:
+    """One page. `errors` collects uncaught exceptions, and `outside` every request that was not for the server.
+
+    The files in `frontend` replace the server's own, which saves starting a second server.
+    """
+
+    def __init__(self, browser, server, vue_nodes, frontend=None, size=(1024, 640)):
+        self.server, self.errors, self.outside = server, [], []
+        server.post("/api/settings", SETTINGS | {"Comfy.VueNodes.Enabled": vue_nodes}).raise_for_status()
+        self.page = browser.new_page(viewport={"width": size[0], "height": size[1]}, reduced_motion="reduce")
+        self.page.set_default_timeout(PATIENCE_MS)
+        self.page.on("pageerror", lambda error: self.errors.append(error.stack))
+        if frontend:
+            self._serve(frontend)
+        self.page.route(lambda url: not url.startswith(server.url), self._refuse)
+        self.page.goto(server.url)
+        self.page.wait_for_function("Boolean(window.app?.extensionManager?.workflow.activeWorkflow)", polling=200)
+        self.page.locator("#splash-loader").wait_for(state="hidden")
+        self.page.add_style_tag(content=STILL)
+
+    def _serve(self, frontend):
+        def file(url):
+            return frontend / (urlsplit(url).path.lstrip("/") or "index.html")
+
+        def answer(route):
+            route.fulfill(path=file(route.request.url), headers={"Content-Security-Policy": policy})
+
+        policy = self.server.http.get(self.server.url).headers["Content-Security-Policy"]
+        self.page.context.grant_permissions(["local-network-access"])
+        self.page.route(lambda url: file(url).is_file(), answer)
+
+    def _refuse(self, route):
+        self.outside.append(route.request.url)
+        route.abort()
+
+    def open_template(self, name):
+        self.page.evaluate("app.extensionManager.command.execute('Comfy.BrowseTemplates')")
+        dialog = self.page.get_by_role("dialog")
+        dialog.get_by_role("button", name=PACK_FOLDER).first.click()
+        card = self.page.get_by_test_id(f"template-workflow-{name}")
+        card.scroll_into_view_if_needed()
+        expect(card.locator("img").first).not_to_have_js_property("naturalWidth", 0)
+        card.click()
+        dialog.wait_for(state="hidden")
+        active = "name => app.extensionManager.workflow.activeWorkflow.filename.startsWith(name)"
+        self.page.wait_for_function(active, arg=name, polling=100)
+
+    def load(self, workflow):
+        self.page.evaluate("async (workflow) => void (await app.loadGraphData(workflow))", workflow)
+
+    def prompt(self):
+        """What Run would send."""
+        prompt = self.page.evaluate("async () => (await app.graphToPrompt()).output")
+        return {key: {"class_type": node["class_type"], "inputs": node["inputs"]} for key, node in prompt.items()}
+
+    def set_widgets(self, changes):
+        self.page.evaluate(
+            """(changes) => Object.entries(changes).forEach(([id, values]) => app.graph.getNodeById(id).widgets
+                ?.forEach((widget) => widget.name in values && (widget.value = values[widget.name])))""",
+            changes,
+        )
+
+    def look_at(self, node_id, scale=0.7):
+        """Put a node in the window's upper left."""
+        self.page.evaluate(
+            """([id, scale]) => {
+                const [x, y] = app.graph.getNodeById(id).pos;
+                Object.assign(app.canvas.ds, { scale, offset: [100 / scale - x, 130 / scale - y] });
+                app.canvas.setDirty(true, true);
+            }""",
+            [node_id, scale],
+        )
+
+    def editor(self, node_id):
+        """The camera editor of a node, brought into view."""
+        self.look_at(node_id)
+        widget = "app.graph.getNodeById(id).widgets.find((widget) => widget.name === 'script')"
+        self.page.evaluate(f"(id) => {{ {widget}.element.dataset.testid = `editor-${{id}}`; }}", node_id)
+        return self.page.get_by_test_id(f"editor-{node_id}")
+
+    def run(self, button=None):
+        """Press Run or another button, and wait for the end. Returns the ids of the nodes that ran."""
+        self.page.evaluate(
+            """() => {
+                const ran = [];
+                app.api.addEventListener("executing", (event) => ran.push(event.detail));
+                window.ending = Promise.race(["execution_success", "execution_error"].map((type) =>
+                    new Promise((done) => app.api.addEventListener(type, (event) => done({ ...event.detail, ran })))));
+                window.ending.then((ending) => (window.ending = ending));
+            }"""
+        )
+        (button or self.page.get_by_test_id("queue-button")).click()
+        ending = self.page.wait_for_function("window.ending.ran && window.ending", polling=200).json_value()
+        assert "exception_message" not in ending, ending["exception_message"]
+        return set(ending["ran"])

@@ -1,0 +1,45 @@
+from itertools import combinations
+
+import pytest
+from PIL import Image
+from support.workflow_files import FOLDER, NAMES, NOTE, read
+
+TITLE_BAR = 30
+each_workflow = pytest.mark.parametrize("name", NAMES)
+
+
+def box(node):
+    (x, y), (width, height) = node["pos"], node["size"]
+    return x, y - TITLE_BAR, x + width, y + height
+
+
+def test_there_are_workflows_and_each_has_its_own_id():
+    assert len({read(name)["id"] for name in NAMES}) == len(NAMES) >= 7
+
+
+@each_workflow
+def test_it_has_a_note_and_a_thumbnail(name):
+    assert any(node["type"] == NOTE for node in read(name)["nodes"])
+    with Image.open(FOLDER / f"{name}.jpg") as thumbnail:
+        assert thumbnail.format == "JPEG"
+
+
+@each_workflow
+def test_every_node_has_its_own_place_inside_a_group(name):
+    workflow = read(name)
+    for one, other in combinations(map(box, workflow["nodes"]), 2):
+        assert one[2] <= other[0] or other[2] <= one[0] or one[3] <= other[1] or other[3] <= one[1]
+    groups = [group["bounding"] for group in workflow["groups"]]
+    for left, top, right, bottom in map(box, workflow["nodes"]):
+        assert any(x <= left and y <= top and right <= x + w and bottom <= y + h for x, y, w, h in groups)
+
+
+@each_workflow
+def test_every_model_file_has_a_download_link(name):
+    for node in read(name)["nodes"]:
+        files = [value for value in node["widgets_values"] if str(value).endswith((".safetensors", ".pth"))]
+        models = node["properties"].get("models", [])
+        assert [model["name"] for model in models] == files
+        for model in models:
+            assert model["url"].startswith("https://huggingface.co/")
+            assert model["url"].endswith(f"/{model['name']}")

@@ -1,5 +1,6 @@
 """The first memory of a world, from a picture or from posed footage."""
 
+import math
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -18,6 +19,8 @@ from .memory.geometry import Size
 from .memory.records import Frames
 from .memory.segment import Segment
 
+PIXELS = 832 * 480
+"""The area that Wan's 480p weights were trained at."""
 _FILE_FRAMES = 48
 
 
@@ -29,6 +32,12 @@ def snapped_size(size: Size, max_pixels: int | None = None) -> Size:
     width, height = (max(16, 16 * int(side * scale / 16 + 0.5)) for side in size)
     _check_size((width, height))
     return width, height
+
+
+def lens_for(degrees: float, size: Size) -> tuple[float, float, float, float]:
+    """The intrinsics of square pixels and a horizontal field of view."""
+    focal = 0.5 / math.tan(math.radians(degrees) / 2)
+    return focal, focal * size[0] / size[1], 0.5, 0.5
 
 
 def first_memory(

@@ -151,7 +151,7 @@ def _records(manifest: _Manifest, segments: dict[str, Segment]) -> list[Record]:
     records: list[Record] = []
     frames = 0
     for entry in manifest.history:
-        if isinstance(entry, _FramesEntry):
+        if isinstance(entry, _FramesEntry) and (frames or entry.original):
             records.append(Frames(tuple(segments[name] for name in entry.files), entry.original))
             for name in entry.files:
                 _check_arrays(segments[name], manifest.size)

@@ -27,6 +27,9 @@ COMMANDS = (
     "protocol",
     "ablation",
 )
+_OUT_OF_MEMORY = (
+    "out of memory; finished work is saved. Close other programs or add --offload block, and run the command again."
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -41,6 +44,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("permavid: interrupted; finished work is saved", file=sys.stderr)
         return 130
+    except (MemoryError, RuntimeError) as error:
+        if "MemoryError" not in type(error).__name__:  # torch has its own, and may not be loaded
+            raise
+        print(f"permavid: {_OUT_OF_MEMORY}", file=sys.stderr)
+        return 1
     return 0
 
 

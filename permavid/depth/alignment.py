@@ -67,7 +67,8 @@ def _fit_line(x: np.ndarray, y: np.ndarray, solid: np.ndarray) -> tuple[float, f
         weighted = design / (1 + (error / (2 * noise)) ** 2)[:, None]
         towards_no_shift = np.diag([0, len(x) * (0.3 * noise / typical) ** 2])
         line = np.linalg.solve(weighted.T @ design + towards_no_shift, weighted.T @ target)
-    return (float(line[0]), float(line[1])) if line[0] > 0 else (ratio, 0.0)
+    explained = line[0] * np.ptp(np.percentile(x, (2, 98))) / typical
+    return (float(line[0]), float(line[1])) if explained > 4 * noise else (ratio, 0.0)
 
 
 def _answered(prediction: np.ndarray, metric: bool) -> np.ndarray:

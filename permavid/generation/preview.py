@@ -45,7 +45,7 @@ def _complete(known: Layer, guessed: Layer, lens: np.ndarray, light: np.ndarray,
     nearness = np.where(known.nearness > 0, known.nearness, guessed.nearness)
     bare = (nearness > _SKY_NEARNESS) & ~coloured
     if bare.any():
-        clay = cv2.addWeighted(picture, 0.5, np.full_like(picture, round(average.mean() + 40)), 0.5, 0)
+        clay = cv2.addWeighted(picture, 0.5, np.full_like(picture, min(round(average.mean() + 40), 255)), 0.5, 0)
         shade = cv2.cvtColor(_shading(nearness, lens, light), cv2.COLOR_GRAY2RGB)
         cv2.copyTo(cv2.multiply(clay, shade, dtype=cv2.CV_8U), bare.view(np.uint8), picture)
     return cv2.copyTo(rgb, coloured.view(np.uint8), picture)

@@ -7,14 +7,18 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from .geometry import Size, grid, invert, nearest, square
+from ..camera import CameraPath
+from .geometry import Size, grid, nearest, square
 from .index import Index
-from .region import Cloud, Region
+from .region import Bundle, Region
 from .slack import TIGHT, rotation_slack
 
 _SPREADS = (1.05, 1.35)
 """Factors by which depth may be off: in frames that are in place, and in the rest."""
+_BALLS = (96, 24)
+_IN_FRONT = 1.03
 _OUTLINE_CELLS = 12_000
+_BATCH = 256
 
 
 @dataclass(frozen=True)
@@ -23,9 +27,9 @@ class Cut:
 
     frame: int
     geometry: bool
-    old: tuple[Cloud, ...]
-    """What was there, at each of the spreads."""
-    new: tuple[Cloud, ...]
+    old: tuple[Region, ...]
+    """What was there, at each of the spreads. Empty if the edit only hid a background."""
+    new: tuple[Region, ...]
     """What now stands in space that was empty, at each of the spreads. Empty if nothing does."""
     slack: np.ndarray
     """For each earlier frame, the radians by which its rotation may be off."""
@@ -33,72 +37,57 @@ class Cut:
     @classmethod
     def of(cls, index: Index, mask: np.ndarray, before: np.ndarray, after: np.ndarray, geometry: bool) -> Cut:
         """`mask` and the depth `before` and `after` the edit belong to the index's last frame."""
-        focal = index.path.intrinsics[-1, 0] * mask.shape[1]
-
-        def clouds(where: np.ndarray, depth: np.ndarray) -> tuple[Cloud, ...]:
-            if not where.any():
-                return ()
-            region = Region.of(where, depth, index.projections[-1], focal)
-            return tuple(region.cloud(spread) for spread in _SPREADS)
-
-        added = mask & (invert(after) > 1.03 * invert(before)) & geometry
-        return cls(len(index) - 1, geometry, clouds(mask, before), clouds(added, after), rotation_slack(index))
+        old: Bundle | None = Bundle.of(mask, before, index.path[-1])
+        added = mask & geometry & (after > 0) & ((before == 0) | (before > _IN_FRONT * after.astype(np.float32)))
+        new = Bundle.of(added, after, index.path[-1]) if added.any() else None
+        if old and new and 2 * added.sum() > mask.sum():  # The background that an insertion hides is still true.
+            old = old.before(float(new.back.min()) / _SPREADS[-1])
+        return cls(len(index) - 1, geometry, _regions(old), _regions(new), rotation_slack(index))
 
     def applied_to(self, index: Index) -> Index:
         """Bar the earlier frames that show the region or look through it, and mark where they do."""
-        rgb_valid, depth_valid = index.rgb_valid.copy(), index.depth_valid.copy()
-        coloured, nearness = index.coloured.copy(), index.nearness.copy()
-        for frame in self._facing(index):
-            spread = _SPREADS[self._loose(frame)]
-            farthest = index.farthest[frame].astype(np.float32)
-            old, new = (self._outline(clouds, index, frame, index.grid) for clouds in (self.old, self.new))
-            if any(outline and (farthest < outline[0] * spread).any() for outline in (old, new)):
-                rgb_valid[frame] = False
-                depth_valid[frame] &= not self.geometry
-            if old:
-                stale = _within(old, nearness[frame].astype(np.float32), spread)
-                coloured[frame] &= ~stale
-                nearness[frame][stale & self.geometry] = 0
-        return replace(index, rgb_valid=rgb_valid, depth_valid=depth_valid, coloured=coloured, nearness=nearness)
+        barred, stale = np.zeros(len(index), bool), np.zeros(index.coloured.shape, bool)
+        for loose, spread in enumerate(_SPREADS):
+            alike = np.flatnonzero((self.slack > TIGHT) == loose)
+            for start in range(0, len(alike), _BATCH):
+                frames = alike[start : start + _BATCH]
+                farthest = index.farthest[frames].astype(np.float32)
+                for regions in filter(None, (self.old, self.new)):
+                    front, back = regions[loose].outlines(index.path[frames], index.grid, self.slack[frames])
+                    barred[frames] |= (farthest < front * spread).any(axis=(1, 2))
+                    if regions is self.old:
+                        stale[frames] = _within(front, back, index.nearness[frames].astype(np.float32), spread)
+        index = replace(index, rgb_valid=index.rgb_valid & ~barred, coloured=index.coloured & ~stale)
+        if not self.geometry:
+            return index
+        return replace(index, depth_valid=index.depth_valid & ~barred, nearness=np.where(stale, 0, index.nearness))
 
     def stale_pixels(self, index: Index, frame: int, nearness: np.ndarray) -> np.ndarray:
         """Where an earlier frame, with this H×W nearness, shows what the edit replaced."""
-        size = nearness.shape[1], nearness.shape[0]
-        outline = self._outline(self.old, index, frame, grid(_OUTLINE_CELLS, size))
+        size, loose = (nearness.shape[1], nearness.shape[0]), int(self.slack[frame] > TIGHT)
+        outline = _outline(self.old[loose], index.path[frame], size, self.slack[frame]) if self.old else None
         if outline is None:
             return np.zeros(nearness.shape, bool)
-        front, back = (nearest(side, size) for side in outline)
-        stale = _within((front, back), nearness, _SPREADS[self._loose(frame)])
+        stale = _within(*outline, nearness, _SPREADS[loose])
         # Colour spills over depth edges, the more so with predicted depth.
         return cv2.dilate(stale.view(np.uint8), square(2 + size[0] // 200)).view(bool)
 
-    def hidden_behind(self, projection: np.ndarray, lens: np.ndarray, size: Size) -> np.ndarray | None:
+    def hidden_behind(self, view: CameraPath, size: Size) -> np.ndarray | None:
         """For a new view, the nearness below which an added object hides what earlier frames saw."""
-        outline = self.new[0].outline(projection, lens, grid(_OUTLINE_CELLS, size)) if self.new else None
-        return None if outline is None else nearest(outline[0], size)
-
-    def _loose(self, frame: int) -> bool:
-        return bool(self.slack[frame] > TIGHT)
-
-    def _facing(self, index: Index) -> np.ndarray:
-        """Earlier frames, less those that have the whole region behind them."""
-        ahead = np.zeros(self.frame, bool)
-        for cloud in (self.old[-1], *self.new[-1:]):
-            low, high = cloud.points.min(axis=1), cloud.points.max(axis=1)
-            depth_row = index.projections[: self.frame, 2] @ cloud.to_world
-            ahead |= np.maximum(depth_row * low, depth_row * high).sum(axis=1) > 0
-        return np.flatnonzero(ahead)
-
-    def _outline(
-        self, clouds: tuple[Cloud, ...], index: Index, frame: int, size: Size
-    ) -> tuple[np.ndarray, np.ndarray] | None:
-        if not clouds:
-            return None
-        lens = index.path.intrinsics[frame]
-        return clouds[self._loose(frame)].outline(index.projections[frame], lens, size, float(self.slack[frame]))
+        outline = _outline(self.new[0], view, size, 0) if self.new else None
+        return None if outline is None else outline[0]
 
 
-def _within(outline: tuple[np.ndarray, np.ndarray], nearness: np.ndarray, spread: float) -> np.ndarray:
-    """Pixels in the outline that are neither in front of the region nor behind it. Unknown depth may be either."""
-    front, back = outline
+def _regions(bundle: Bundle | None) -> tuple[Region, ...]:
+    return () if bundle is None else tuple(map(bundle.region, _SPREADS, _BALLS))
+
+
+def _outline(region: Region, view: CameraPath, size: Size, slack: float) -> tuple[np.ndarray, np.ndarray] | None:
+    """Front and back in one view, at full size. None if the view misses the region."""
+    front, back = region.outlines(view, grid(_OUTLINE_CELLS, size), np.array([slack]))
+    return (nearest(front[0], size), nearest(back[0], size)) if front.any() else None
+
+
+def _within(front: np.ndarray, back: np.ndarray, nearness: np.ndarray, spread: float) -> np.ndarray:
+    """Pixels in an outline that are neither in front of the region nor behind it. Unknown depth may be either."""
     return (nearness < front * spread) & ((nearness > back / spread) | (nearness == 0))

@@ -2,103 +2,148 @@
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
-from .geometry import TYPICAL_NEARNESS, Size, cells_of, fill_holes, invert, project, square, z_buffer
+from ..camera import CameraPath
+from .geometry import TYPICAL_NEARNESS, Size, fill_holes, invert, z_buffer
 
-_CELLS = 160
-_LAYERS = 7
+_RAYS = 200
+_LAYERS = np.linspace(0, 1, 9)[:, None]
 _STANDS_OUT = 1.04
 """A surface this much nearer than its surroundings belongs to an object, which has an unseen back."""
 _SKY = 1e-4
+_MOST_OVERHANG = 0.5
+"""Radians by which an object that the frame cuts off is taken to go on."""
 
 
 @dataclass(frozen=True)
-class Region:
-    """A bundle of rays from the edited view, each between two distances."""
+class Bundle:
+    """Rays from the edited view through a mask, each between two distances."""
 
-    to_world: np.ndarray
-    u: np.ndarray
-    v: np.ndarray
+    view: CameraPath
+    directions: np.ndarray
+    """R×3 in the view's axes, with z = 1."""
     front: np.ndarray
     """Nearness at which each ray enters the region."""
     back: np.ndarray
+    overhang: np.ndarray
+    """Radians by which the region may go on beside each ray, where the frame's edge cuts it off."""
     spacing: float
     """Radians between rays."""
 
     @classmethod
-    def of(cls, mask: np.ndarray, depth: np.ndarray, projection: np.ndarray, focal: float) -> Region:
-        """The surfaces under a mask, and the bodies behind them. `focal` is in pixels."""
+    def of(cls, mask: np.ndarray, depth: np.ndarray, view: CameraPath) -> Bundle:
+        """The surfaces under a mask, and the bodies behind them."""
         height, width = mask.shape
-        nearness = invert(depth)
-        step = max(2, int(np.ceil(np.sqrt(mask.sum() / _CELLS))))
-        rows, columns = np.nonzero(mask)
-        cells, ray = np.unique(rows // step * width + columns // step, return_inverse=True)
-        surface = nearness[mask]
-        front = z_buffer(ray, surface, (len(cells), 1))[0]
-        back = invert(z_buffer(ray, invert(surface), (len(cells), 1))[0])
-        v, u = (np.bincount(ray, axis + 0.5) / np.bincount(ray) for axis in (rows, columns))
+        fx, fy, cx, cy = view.intrinsics[0] * (width, height, width, height)
+        rows, columns = np.divmod(np.flatnonzero(mask), width)
+        step = max(2, int(np.ceil(np.sqrt(len(rows) / _RAYS))))
+        cells = rows // step * (width // step + 1) + columns // step
+        ray = (np.cumsum(np.bincount(cells) > 0) - 1)[cells]
+        count = (int(ray.max()) + 1, 1)
+        y, x = (np.tile(np.bincount(ray, axis + 0.5) / np.bincount(ray), 2) for axis in (rows, columns))
+        # A cell on the object's edge holds two surfaces, with nothing between them.
+        surface = depth[rows, columns]
+        front = np.hstack([z_buffer(ray, invert(surface), count), invert(z_buffer(ray, surface, count))])[0]
 
-        stride = max(1, width // 200)
-        coarse, outside = nearness[::stride, ::stride], ~mask[::stride, ::stride]
-        behind = fill_holes(coarse, outside & (coarse > 0))[v.astype(int) // stride, u.astype(int) // stride]
-        body = 1 + 1.5 * np.sqrt(mask.sum()) / focal  # about as deep as it is wide
-        back = np.where(front > _STANDS_OUT * behind, np.minimum(back, np.maximum(front / body, behind)), back)
-
+        stride = max(1, width // 100)
+        coarse, outside = invert(depth[::stride, ::stride]), ~mask[::stride, ::stride]
+        behind = fill_holes(coarse, outside & (coarse > 0))[y.astype(int) // stride, x.astype(int) // stride]
+        body = 1 + 1.5 * np.sqrt(len(rows)) / fx  # about as deep as it is wide
+        back = np.where(front > _STANDS_OUT * behind, np.maximum(front / body, behind), front)
         unknown = front == 0
         if unknown.all():
             front[:], back[:] = 2 * (behind.max() or 2 * TYPICAL_NEARNESS), behind.min() / 2
         else:
             front[unknown], back[unknown] = front.max(), np.minimum(behind[unknown], back[~unknown].min())
-        return cls(np.linalg.inv(projection), u / width, v / height, front, np.maximum(back, _SKY), step / focal)
 
-    def cloud(self, spread: float = 1) -> Cloud:
-        """Points that fill the region, stretched along its rays by a factor each way."""
-        front, back = self.front * spread, self.back / spread
-        layers = np.ceil((1 - back / front) / self.spacing).clip(0, _LAYERS - 1).astype(int) + 1
-        ray = np.repeat(np.arange(len(layers)), layers)
-        gap = ((front - back) / np.maximum(layers - 1, 1))[ray]
-        nearness = front[ray] - gap * (np.arange(len(ray)) - (np.cumsum(layers) - layers)[ray])
-        points = np.stack([self.u[ray], self.v[ray], np.ones(len(ray)), nearness]).astype(np.float32)
-        return Cloud(self.to_world, points, gap.astype(np.float32), self.spacing)
+        on_edge = (np.minimum(rows, columns) == 0) | (rows == height - 1) | (columns == width - 1)
+        extent = min(0.6 * max(np.ptp(rows) / fy, np.ptp(columns) / fx), _MOST_OVERHANG)
+        overhang = np.pad(extent * (np.bincount(ray, on_edge) > 0), (0, count[0]))
+        directions = np.stack([(x - cx) / fx, (y - cy) / fy, np.ones_like(x)], axis=1)
+        return cls(view, directions, np.maximum(front, _SKY), np.maximum(back, _SKY), overhang, step / fx)
+
+    def before(self, nearness: float) -> Bundle | None:
+        """Less the bare surfaces that lie farther off than `nearness`."""
+        kept = (self.front > nearness) | (self.back < self.front)
+        arrays = {name: getattr(self, name)[kept] for name in ("directions", "front", "back", "overhang")}
+        return replace(self, **arrays) if kept.any() else None
+
+    def region(self, spread: float, most: int) -> Region:
+        """At most `most` balls around the rays, which are stretched by a factor each way."""
+        start, end = -np.log(self.front * spread), -np.log(self.back / spread)
+        log_depth = (start + _LAYERS * (end - start)).ravel()
+        ray = np.tile(np.arange(len(start)), len(_LAYERS))
+        points = self.directions[ray] * np.exp(log_depth)[:, None]
+        gaps = (end - start) * np.linalg.norm(self.directions, axis=1) / (len(_LAYERS) - 1)
+        margins = (np.hypot(0.75 * self.spacing, 0.5 * gaps) + self.overhang)[ray] * points[:, 2]
+
+        ball = _clusters(np.column_stack([self.directions[ray, :2], log_depth]), self.spacing, most)
+        centres = np.stack([np.bincount(ball, axis) for axis in points.T], axis=1) / np.bincount(ball)[:, None]
+        reach = np.linalg.norm(points - centres[ball], axis=1) + margins
+        pose = self.view.camera_to_world[0, :3]
+        radii = z_buffer(ball, reach.astype(np.float32), (len(centres), 1))[0]
+        return Region(centres @ pose[:, :3].T + pose[:, 3], radii, np.linalg.norm(centres, axis=1))
 
 
 @dataclass(frozen=True)
-class Cloud:
-    to_world: np.ndarray
-    points: np.ndarray
-    """4×P pixel vectors of the edited view."""
-    gaps: np.ndarray
-    """Nearness between each point and the next on its ray."""
-    spacing: float
+class Region:
+    """Balls, in the world's coordinates."""
 
-    def outline(
-        self, projection: np.ndarray, lens: np.ndarray, size: Size, slack: float = 0
-    ) -> tuple[np.ndarray, np.ndarray] | None:
-        """The cloud's front and back nearness over a view, 0 beside it; None if the view misses it.
+    centres: np.ndarray
+    radii: np.ndarray
+    ranges: np.ndarray
+    """Each ball's distance from the edited view."""
 
-        `slack` is how far the view's stored rotation may be off, in radians.
+    def outlines(self, views: CameraPath, size: Size, slack: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """N×H×W nearness of the region's front and of its back in each view, 0 beside it.
+
+        `slack` is how far each view's rotation may be off against the edited view's, in radians. Either of the two may
+        be the one that is wrong, so the farther from a ball decides.
         """
-        move = projection @ self.to_world
-        u, v, nearness = project(move, self.points)
-        fx, fy, cx, cy = lens.tolist()
-        x, y, z = move[:3, 3].tolist()
-        baseline = math.hypot((x - cx * z) / fx, (y - cy * z) / fy, z)
-        reach = (0.75 * self.spacing + 0.5 * baseline * self.gaps) * np.minimum(nearness / self.points[3], 8)
-        across, down = np.arctan((u - cx) / fx), np.arctan((v - cy) / fy)
-        margin = reach + slack
-        close = (u > -1e5) & (across + margin > np.arctan(-cx / fx)) & (across - margin < np.arctan((1 - cx) / fx))
-        close &= (down + margin > np.arctan(-cy / fy)) & (down - margin < np.arctan((1 - cy) / fy))
-        if not close.any():
-            return None
-        u, v, nearness = u[close].clip(0, 1), v[close].clip(0, 1), nearness[close]
-        stretch = 1 + max(float(np.abs(u - cx).max()) / fx, float(np.abs(v - cy).max()) / fy) ** 2
-        angle = min(float(np.median(reach[close])) * 1.5 + slack, 1.0)
-        kernel = square(min(int(np.ceil(angle * stretch * fx * size[0])), max(size)))
-        cell = cells_of(u, v, size)[0]
-        front = cv2.dilate(z_buffer(cell, nearness, size), kernel)
-        return front, invert(cv2.dilate(z_buffer(cell, 1 / nearness, size), kernel))
+        poses = views.camera_to_world[:, :3]
+        offsets = ((self.centres - poses[:, None, :, 3]) @ poses[:, :, :3]).astype(np.float32)
+        distances = np.sqrt(np.einsum("nki,nki->nk", offsets, offsets)) + 1e-6
+        radii = (self.radii + slack[:, None] * np.maximum(distances, self.ranges)).astype(np.float32)
+        half_cell = (0.75 / (views.intrinsics[:, :1] * size[0])).astype(np.float32)
+        cones = np.where(radii < distances, np.arcsin(np.minimum(radii / distances, 1)) + half_cell, np.pi)
+        bearings, least = offsets / distances[..., None], np.cos(cones)[..., None]
+        entries, exits = 1 / np.maximum(distances - radii, 1e-3)[..., None], (distances + radii)[..., None]
+
+        rays = _unit_rays(views, size)
+        close = _within_one_cone(rays, bearings, cones)
+        front, back = np.zeros((2, *close.shape), np.float32)
+        for view in np.flatnonzero(close.any(axis=1)):
+            cells = np.flatnonzero(close[view])
+            hit = bearings[view] @ rays[view].take(cells, axis=1) >= least[view]
+            front[view, cells], back[view, cells] = (hit * entries[view]).max(axis=0), (hit * exits[view]).max(axis=0)
+        shape = (len(views), size[1], size[0])
+        return (front / rays[:, 2]).reshape(shape), invert(back * rays[:, 2]).reshape(shape)
+
+
+def _clusters(points: np.ndarray, side: float, most: int) -> np.ndarray:
+    """Each point's number among the cubes of the finest grid on which at most `most` are occupied."""
+    points = points - points.min(axis=0)
+    while True:
+        cubes, cube = np.unique((points / side).astype(np.int64) @ (1, 1 << 20, 1 << 40), return_inverse=True)
+        if len(cubes) <= most:
+            return cube
+        side *= max(1.15, (len(cubes) / most) ** (1 / 3))
+
+
+def _unit_rays(views: CameraPath, size: Size) -> np.ndarray:
+    """N×3×(H·W), in each view's axes."""
+    fx, fy, cx, cy = views.intrinsics.T[..., None, None].astype(np.float32)
+    u, v = ((np.arange(side, dtype=np.float32) + 0.5) / side for side in size)
+    x, y = (u - cx) / fx, (v[:, None] - cy) / fy
+    z = 1 / np.sqrt(x * x + y * y + 1)
+    return np.stack([x * z, y * z, z], axis=1).reshape(len(views), 3, -1)
+
+
+def _within_one_cone(rays: np.ndarray, bearings: np.ndarray, cones: np.ndarray) -> np.ndarray:
+    """N×(H·W): the rays inside a cone that holds all of a view's cones. Only these can meet a ball."""
+    axes = bearings[:, bearings.shape[1] // 2, None]
+    apart = np.arccos((axes @ bearings.transpose(0, 2, 1))[:, 0].clip(-1, 1))
+    return (axes @ rays)[:, 0] >= np.cos(np.minimum((apart + cones).max(axis=1, keepdims=True), np.pi))

@@ -58,8 +58,7 @@ def warp_along(memory: Memory, path: CameraPath, size: Size, take: Callable[[int
 
     def paint(view: int, frames: list[int]) -> None:
         canvas = Canvas(to_views[view], size)
-        lens = path.intrinsics[view]
-        added = [(cut.frame, cut.hidden_behind(to_views[view], lens, size)) for cut in memory.cuts]
+        added = [(cut.frame, cut.hidden_behind(path[view], size)) for cut in memory.cuts]
         for frame in frames:
             hiding = [nearness for since, nearness in added if frame < since and nearness is not None]
             canvas.paint(source(frame), np.max(hiding, axis=0) if hiding else None)

@@ -71,6 +71,8 @@ class Canvas:
         """Negative for a surface without measured depth that is in place all the same, for want of parallax."""
         self._limit = np.zeros(count, np.float32)
         """The nearness that a later source must beat."""
+        self._witnesses: list[tuple[Source, np.ndarray]] = []
+        """Earlier sources whose empty space is still empty, and the matrices from this view's pixels to theirs."""
 
     def paint(self, source: Source, hidden_behind: np.ndarray | None = None) -> None:
         """Add a source. Its surfaces that are farther than the nearness `hidden_behind` are only guesses."""
@@ -87,6 +89,8 @@ class Canvas:
             for start in range(0, len(where), _BLOCK):
                 block = where[start : start + _BLOCK]
                 self._look_up(source, move, block, proposal.take(block), hidden_behind)
+        if hidden_behind is None:
+            self._witnesses.append((source, np.linalg.inv(move)))
 
     def _look_up(
         self,
@@ -95,15 +99,18 @@ class Canvas:
         at: np.ndarray,
         nearness: np.ndarray,
         hidden_behind: np.ndarray | None,
-        retries: int = 1,
+        tried: tuple[np.ndarray, np.ndarray] | None = None,
+        retries: int = 2,
     ) -> None:
-        """Look pixels up at a proposed nearness, and again at the nearness that they found if that was off."""
+        """Look pixels up at a proposed nearness, and again where it was off. `tried` is the last try, with errors."""
         row = (at // self.size[0]).astype(np.float32)
         column = at.astype(np.float32) - row * self.size[0]
-        x, y, ahead = (a * column + b * row + c + d * nearness for a, b, c, d in np.linalg.inv(move)[:3].tolist())
-        np.maximum(ahead, 1e-6, out=ahead)
-        x, y = _as_map(x / ahead), _as_map(y / ahead)
+        x, y, ahead = _in_source(np.linalg.inv(move), column, row, nearness)
         stored = cv2.remap(source.nearness, x, y, cv2.INTER_NEAREST).ravel()[: len(at)]
+        if tried is not None:  # A magnified slope shows the steps between the stored pixels.
+            between = cv2.remap(source.nearness, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+            between = between.ravel()[: len(at)]
+            np.copyto(stored, between, where=np.abs(between - stored) < (_EDGE - 1) / 2 * stored)
 
         shift_x, shift_y, shift_z = move[:3, 3].tolist()
         parallax = np.sqrt((shift_x - column * shift_z) ** 2 + (shift_y - row * shift_z) ** 2)
@@ -126,12 +133,17 @@ class Canvas:
 
         again = np.flatnonzero(exists & ~lands)
         if retries and len(again):
-            self._look_up(source, move, at[again], found[again], hidden_behind, retries - 1)
+            last = nearness[again], error[again]
+            better = found[again] if tried is None else _secant(tried[0][again], tried[1][again], *last)
+            self._look_up(source, move, at[again], better, hidden_behind, last, retries - 1)
 
     def _keep(self, at: np.ndarray, colour: np.ndarray, signed: np.ndarray, parallax: np.ndarray) -> None:
         nearness, coloured = np.abs(signed), colour >= _OPAQUE
         limit = self._limit.take(at)
         wins = nearness > np.where(coloured, limit, np.maximum(limit, self.nearness.take(at) * _IN_FRONT))
+        contested = np.flatnonzero(wins & (self.colour.take(at) >= _OPAQUE))
+        if len(contested):
+            wins[contested] = ~self._seen_through(at[contested], nearness[contested])
         if not wins.all():
             at, colour, signed, parallax, nearness, coloured = (
                 values[wins] for values in (at, colour, signed, parallax, nearness, coloured)
@@ -140,6 +152,17 @@ class Canvas:
         limit = nearness * np.where(coloured, np.float32(_IN_FRONT), np.float32(1 / _IN_FRONT))
         # A frame taken from this very place would have seen anything that stood in front.
         self._limit[at] = np.where(coloured & (parallax < _SAME_PLACE), np.float32(np.inf), limit)
+
+    def _seen_through(self, at: np.ndarray, nearness: np.ndarray) -> np.ndarray:
+        """Points that an earlier source saw past. They are errors of depth, and would float in front of its picture."""
+        row, column = np.array(np.divmod(at, self.size[0]), np.float32)
+        empty = np.zeros(len(at), bool)
+        for source, back in self._witnesses:
+            x, y, ahead = _in_source(back, column, row, nearness)
+            maps = source.nearness, source.doubt
+            stored, doubt = (cv2.remap(one, x, y, cv2.INTER_NEAREST).ravel()[: len(at)] for one in maps)
+            empty |= (stored > 0) & ((stored + doubt) * ahead * _EDGE < nearness)
+        return empty
 
     @property
     def complete(self) -> bool:
@@ -187,6 +210,22 @@ def depth_between(neighbours: list[tuple[np.ndarray, np.ndarray]], projection: n
     return np.where(known.nearness > 0, known.nearness, guessed.nearness)
 
 
+def _in_source(
+    back: np.ndarray, column: np.ndarray, row: np.ndarray, nearness: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Where points of the view lie in a source, as maps, and their depth there over their depth in the view."""
+    x, y, ahead = (a * column + b * row + c + d * nearness for a, b, c, d in back[:3].tolist())
+    np.maximum(ahead, 1e-6, out=ahead)
+    return _as_map(x / ahead), _as_map(y / ahead), ahead
+
+
+def _secant(first: np.ndarray, first_error: np.ndarray, second: np.ndarray, second_error: np.ndarray) -> np.ndarray:
+    """The nearness at which the error vanishes. On a plane the error is linear in it, so this is exact."""
+    change = first_error - second_error
+    step = np.divide(second_error * (second - first), change, out=np.zeros_like(change), where=change != 0)
+    return np.clip(second + step, second / 4, second * 4)
+
+
 def _cell(size: Size) -> int:
     """The side, in pixels, of the cells into which depth is splatted."""
     return 2 if max(size) <= 416 else 4
@@ -199,10 +238,14 @@ def _proposals(source: Source, move: np.ndarray, size: Size) -> tuple[np.ndarray
     cell, inside = cells_of(u, v, coarse)
     nearness *= inside
     splat = z_buffer(cell, nearness, coarse)
-    zoom = np.linalg.norm(move[:2, :2], 2) * (nearness / source.points[3]).max(initial=0)
+    approach = (nearness / source.points[3]).max(initial=0)
+    zoom = np.linalg.norm(move[:2, :2], 2) * approach
     kernel = square(int(np.clip(np.ceil(zoom / 3), 1, 12)))
     near = cv2.dilate(splat, kernel)
     splat = np.where(splat > 0, splat, near)
+    if approach > 1.5:  # The ground ahead stretches with the square of the approach.
+        splat = np.where(splat > 0, splat, cv2.dilate(splat, square(int(min(zoom * approach / 4, 40)))))
+        near = np.maximum(near, splat)
     far = np.minimum(cv2.erode(np.where(splat > 0, splat, np.inf), kernel), near)
     enlarged = cv2.resize(cv2.dilate(splat, square(1)) * (splat == 0) + splat, size)
     return enlarged.ravel(), nearest(near, size).ravel(), nearest(far, size).ravel()

@@ -1,7 +1,6 @@
 """The pictures that `generate` and `start` are given."""
 
 import argparse
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...beginning import snapped_size
+from ...beginning import PIXELS, lens_for, snapped_size
 from ...depth import DepthPredictor
 from ...errors import InputError
 from ...media.files import numbered_files
@@ -18,9 +17,6 @@ from ...media.images import IMAGE_SUFFIXES, as_depth, read_depth, read_image, si
 from ...world import World
 from .. import models
 from .route import digest
-
-PIXELS = 832 * 480
-"""The area that Wan's 480p weights were trained at."""
 
 
 @dataclass(frozen=True)
@@ -54,12 +50,6 @@ class Picture:
             scratch=scratch,
         )
         return captioned(world, self.args)
-
-
-def lens_for(degrees: float, size: tuple[int, int]) -> tuple[float, float, float, float]:
-    """The intrinsics of square pixels and a horizontal field of view."""
-    focal = 0.5 / math.tan(math.radians(degrees) / 2)
-    return focal, focal * size[0] / size[1], 0.5, 0.5
 
 
 def read_depths(folder: Path, count: int) -> Iterator[np.ndarray]:

@@ -1,0 +1,176 @@
+"""What comes back after a local edit, and what is kept: python -m benchmarks.local_edits [--recording FOLDER]
+
+A camera walks for five chunks, an object is added, removed or recoloured, and the camera retraces its walk. The old
+object is painted a key colour in every stored frame, so that each pixel of it that comes back can be counted. Where an
+object is added, the key colour is on the new one, and known pixels without it in its place count as old.
+"""
+
+import argparse
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from permavid import CameraPath, InputError, World
+from permavid.scenes import make_scene
+from permavid.scenes.edits import local_edit
+from permavid.train.synthesis.policies import walk
+from permavid.train.synthesis.routes import Routes
+
+from .truth import Footage, locate, surface
+
+KEY = (255, 0, 255)
+SIZE, CHUNK, CHUNKS, STRIDE = (256, 144), 8, 5, 6
+"""Every sixth pose of a walk is filmed, so 8 frames span the turns of a chunk of 49."""
+
+
+@dataclass(frozen=True)
+class Case:
+    action: str
+    footage: Footage
+    shown: np.ndarray
+    """T×H×W: the old object, or the place of the new one."""
+    edited: np.ndarray
+    depth: np.ndarray | None = None
+    """The edited view's depth, where an object is added: without it, the object has no true place to compare with."""
+
+
+@dataclass(frozen=True)
+class Errors:
+    rotation: float = 0.0
+    """The share of each chunk's turn by which its stored rotations are off. Errors carry on into later chunks."""
+    depth: float = 1.0
+    steady: bool = True
+    """Whether all chunks err the same way, or each in a direction of its own."""
+
+
+CONDITIONS = {
+    "exact": Errors(),
+    "15% and ×1.3, every chunk alike": Errors(0.15, 1.3),
+    "15% and ×1.3, each chunk its own way": Errors(0.15, 1.3, steady=False),
+}
+
+
+def scene_cases(seeds: range) -> Iterator[Case]:
+    for seed in seeds:
+        scene, rng = make_scene(seed, "room" if seed % 2 else "outdoor"), np.random.default_rng(seed)
+        poses = walk(Routes(scene.floor), "navigate", STRIDE * CHUNK * CHUNKS + 1, rng)[::STRIDE]
+        path = CameraPath(poses, (0.5, 0.5 * SIZE[0] / SIZE[1], 0.5, 0.5))
+        try:
+            edit = local_edit(scene, path, seed, ("add", "remove", "recolour")[seed % 3])
+        except InputError:
+            continue  # The walk ended with nothing of a fair size in view.
+        (images, depths), shown = scene.render(path, SIZE), edit.mask(path, SIZE)
+        (edited,), (depth,) = edit.scene.render(path[-1], SIZE)
+        if edit.action == "add":
+            edited[shown[-1]] = KEY
+        else:
+            images[shown] = KEY
+        yield Case(edit.action, Footage(images, depths, path), shown, edited, depth if edit.action == "add" else None)
+
+
+def recorded_cases(footage: Footage, seeds: range) -> Iterator[Case]:
+    """The surface within 30 cm of a random point is the object. The edit gives it back its true colours."""
+    for seed in seeds:
+        rng, length = np.random.default_rng(seed), CHUNK * CHUNKS + 1
+        frames = slice(start := int(rng.integers(len(footage) - length)), start + length)
+        images, depths, path = footage.images[frames].copy(), footage.depths[frames], footage.path[frames]
+        centre, shown = rng.choice(surface(depths[-1], path[-1], depths[-1] > 1.5)), depths > 0
+        for frame, known in enumerate(shown):
+            known[known.copy()] = np.linalg.norm(surface(depths[frame], path[frame]) - centre, axis=1) < 0.3
+        edited = images[-1].copy()
+        images[shown] = KEY
+        yield Case("recolour", Footage(images, depths, path), shown, edited)
+
+
+def measure(case: Case, errors: Errors, seed: int = 0) -> np.ndarray:
+    """Stale references, references, old pixels that came back, the object's pixels, colour kept, colour known."""
+    stored = _with_errors(case.footage, errors, np.random.default_rng(seed))
+    before = World.from_footage(stored.images, stored.depths, stored.path)
+    after = before.edit(case.edited, case.shown[-1], depth=case.depth, geometry=case.action != "recolour")
+    back = stored.path[::-1]
+    shows_old = case.shown[:-1].any(axis=(1, 2))
+    stale = total = 0
+    for start in range(0, len(back) - 1, CHUNK):
+        chunk = CameraPath.concatenate([back[0], back[start + 1 : start + CHUNK + 1]])
+        for reference in after.retrieve(chunk, fill=True):
+            total += 1
+            stale += shows_old[reference.frame] and (reference.modality == "rgb" or case.action != "recolour")
+    old, new = before.render(back[::2]), after.render(back[::2])
+    came_back, area = _came_back(case, old.rgb, new.rgb, new.known, errors)
+    return np.array([stale, total, came_back, area, (old.known & new.known).sum(), old.known.sum()])
+
+
+def whole_frustum_rule(case: Case) -> np.ndarray:
+    """The same counts when every frame that overlaps the edited view by over 0.4 is dropped whole, as in the paper."""
+    footage, rng = case.footage, np.random.default_rng(0)
+    shape = footage.depths.shape[1:]
+    inside = surface(8 * rng.random(shape) ** (1 / 3), footage.path[-1], rng.random(shape) < 0.05)
+    places = (locate(inside, footage.path[frame], shape) for frame in range(len(footage) - 1))
+    overlap = [((z > 0) & (x >= 0) & (x < shape[1]) & (y >= 0) & (y < shape[0])).mean() for x, y, z in places]
+    kept = [*np.flatnonzero(np.less_equal(overlap, 0.4)), len(footage) - 1]
+    before = World.from_footage(footage.images, footage.depths, footage.path)
+    after = World.from_footage([*footage.images[kept[:-1]], case.edited], footage.depths[kept], footage.path[kept])
+    old, new = before.render(footage.path[::-2]), after.render(footage.path[::-2])
+    came_back, area = _came_back(case, old.rgb, new.rgb, new.known, Errors())
+    stale = case.shown[kept[:-1]].any(axis=(1, 2))
+    return np.array([stale.sum(), len(stale), came_back, area, (old.known & new.known).sum(), old.known.sum()])
+
+
+def _came_back(case: Case, old: np.ndarray, new: np.ndarray, known: np.ndarray, errors: Errors) -> tuple[int, int]:
+    if case.action != "add":
+        return _keyed(new).sum(), _keyed(old).sum()
+    if errors != Errors():
+        return 0, 0  # With wrong poses, a new object has no true place in the warp to compare with.
+    place = np.stack([cv2.erode(mask.view(np.uint8), np.ones((3, 3))) for mask in case.shown[::-2]]).view(bool)
+    return (place & known & ~_keyed(new)).sum(), place.sum()
+
+
+def _keyed(rgb: np.ndarray) -> np.ndarray:
+    return (np.abs(rgb.astype(np.int16) - KEY) < 64).all(axis=-1)
+
+
+def _with_errors(footage: Footage, errors: Errors, rng: np.random.Generator) -> Footage:
+    signs = np.repeat(
+        rng.choice((-1, 1), (1 if errors.steady else CHUNKS, 2)), CHUNK * (CHUNKS if errors.steady else 1), 0
+    )
+    true, poses = footage.path.camera_to_world, footage.path.camera_to_world.copy()
+    for frame, sign in enumerate(signs[:, 0], 1):
+        turn = Rotation.from_matrix(true[frame, :3, :3] @ true[frame - 1, :3, :3].T).as_rotvec()
+        stored = Rotation.from_rotvec(turn * (1 + sign * errors.rotation)).as_matrix()
+        poses[frame, :3, :3] = stored @ poses[frame - 1, :3, :3]
+    scales = errors.depth ** np.r_[signs[0, 1], signs[:, 1]]
+    depths = footage.depths * scales[:, None, None].astype(np.float32)
+    return replace(footage, depths=depths, path=CameraPath(poses, footage.path.intrinsics))
+
+
+def _print(name: str, counts: np.ndarray) -> None:
+    stale, total, came_back, area, kept, known = counts.sum(axis=0)
+    worst = (counts[:, 2] / np.maximum(counts[:, 3], 1)).max(), (counts[:, 4] / counts[:, 5]).min()
+    cells = (
+        f"{stale} of {total}",
+        f"{came_back / max(area, 1):.2%} ({worst[0]:.2%})",
+        f"{kept / known:.1%} ({worst[1]:.1%})",
+    )
+    print("", name, *cells, "", sep=" | ", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--recording", type=Path, help="use an RGB-D recording in place of procedural scenes")
+    parser.add_argument("--seeds", type=int, nargs=2, default=(1000, 1030), metavar=("FROM", "TO"))
+    args = parser.parse_args()
+    seeds = range(*args.seeds)
+    cases = list(recorded_cases(Footage.recorded(args.recording), seeds) if args.recording else scene_cases(seeds))
+    print(f" | {len(cases)} edits | Stale references | Old pixels back (worst) | Colour kept (worst) |")
+    print(" | --- " * 4 + "|")
+    for name, errors in CONDITIONS.items():
+        _print(name, np.array([measure(case, errors, seed) for seed, case in enumerate(cases)]))
+    _print("exact, whole-frustum rule", np.array([whole_frustum_rule(case) for case in cases]))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,53 @@
+"""Posed footage, and plain reprojection that shares no code with the memory that it judges."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from permavid import CameraPath
+from permavid.media.images import read_depth, read_image
+
+
+@dataclass(frozen=True)
+class Footage:
+    images: np.ndarray
+    depths: np.ndarray
+    path: CameraPath
+
+    @classmethod
+    def recorded(cls, folder: Path) -> "Footage":
+        """An RGB-D recording: `color/`, `depth/` and `cameras.json`, whose pixel centres lie at integers."""
+        cameras = json.loads((folder / "cameras.json").read_text())
+        lens = np.array([cameras["fx"], cameras["fy"], cameras["cx"] + 0.5, cameras["cy"] + 0.5])
+        path = CameraPath(cameras["camera_to_world"], lens / np.tile([cameras["width"], cameras["height"]], 2))
+        images = np.stack([read_image(file) for file in sorted((folder / "color").iterdir())])
+        return cls(images, np.stack([read_depth(file) for file in sorted((folder / "depth").iterdir())]), path)
+
+    def __len__(self) -> int:
+        return len(self.path)
+
+
+def surface(depth: np.ndarray, view: CameraPath, where: np.ndarray | None = None) -> np.ndarray:
+    """P×3 world points of the pixels that have depth."""
+    rows, columns = np.nonzero((depth > 0) if where is None else (depth > 0) & where)
+    fx, fy, cx, cy = view.intrinsics[0] * np.tile(depth.shape[::-1], 2)
+    rays = np.stack([(columns + 0.5 - cx) / fx, (rows + 0.5 - cy) / fy, np.ones(len(rows))], axis=1)
+    return (rays * depth[rows, columns, None]) @ view.camera_to_world[0, :3, :3].T + view.camera_to_world[0, :3, 3]
+
+
+def locate(points: np.ndarray, view: CameraPath, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each point's column, row and depth in a view."""
+    x, y, z = ((points - view.camera_to_world[0, :3, 3]) @ view.camera_to_world[0, :3, :3]).T
+    fx, fy, cx, cy = view.intrinsics[0] * np.tile(shape[1::-1], 2)
+    ahead = np.maximum(z, 1e-6)
+    return fx * x / ahead + cx, fy * y / ahead + cy, z
+
+
+def shows(points: np.ndarray, depth: np.ndarray, view: CameraPath, tolerance: float = 0.05) -> np.ndarray:
+    """Whether each point lies in the view, at the depth that the view has there."""
+    column, row, z = locate(points, view, depth.shape)
+    inside = (z > 0) & (column >= 0) & (column < depth.shape[1]) & (row >= 0) & (row < depth.shape[0])
+    stored = depth[np.where(inside, row, 0).astype(int), np.where(inside, column, 0).astype(int)]
+    return inside & (np.abs(stored - z) < tolerance * z)

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+from support.worlds import ROOM, SIZE, TOWN, begin, filmed, script, truth
+
+from benchmarks import drift
+from permavid.generation.generator import Chunk
+from permavid.scenes.generator import SceneGenerator
+
+
+@pytest.mark.parametrize("scene, gain", [(ROOM, 0.97), (TOWN, 1.03)], ids=["loss", "gain"])
+def test_a_revisit_after_ten_chunks_keeps_its_colour(scene, gain):
+    assert drift.colour_error(scene, SIZE, gain) < 3
+
+
+def test_uncorrected_colour_does_drift():
+    assert drift.colour_error(ROOM, SIZE, 0.97, match_colour=False) > 6
+
+
+@pytest.mark.parametrize("scene, metric", [(ROOM, True), (TOWN, False)], ids=["metric", "relative"])
+def test_a_closed_loop_keeps_one_scale(scene, metric):
+    assert drift.loop_error(scene, SIZE, metric) < 2
+
+
+def test_night_is_not_pulled_back_to_day():
+    world, dark, back = filmed("left-17-4", TOWN), TOWN.relight("night"), script("right-17-4")
+    expected = truth(world, back, dark)[0]
+    world = world.edit(expected[0], scope="global").move(back, SceneGenerator(dark))
+    assert np.abs(world.view.astype(int) - expected[-1]).mean() < 1.5
+
+
+def test_a_place_that_really_is_darker_stays_so():
+    class DarkBehind:
+        def generate(self, request):
+            chunk = SceneGenerator(ROOM).generate(request)
+            columns = (np.arange(SIZE[0]) + 0.5) / SIZE[0] - 0.5
+            rays = np.stack([columns / request.path.intrinsics[0, 0], 0 * columns, 0 * columns + 1])
+            behind = (request.path.camera_to_world[:, 2, :3] @ rays < 0)[:, None, :, None]
+            return Chunk(np.where(behind, chunk.frames // 3, chunk.frames), chunk.depth)
+
+    world, turn = begin(), script("right-37-5")
+    expected = truth(world, turn)[0][-1] // 3
+    assert np.abs(world.move(turn, DarkBehind(), chunk_frames=13).view.astype(int) - expected).mean() < 2
+
+
+def test_a_revisit_does_not_replace_older_memory():
+    class Inverted:
+        def generate(self, request):
+            chunk = SceneGenerator(ROOM).generate(request)
+            return Chunk(255 - chunk.frames, chunk.depth)
+
+    first = filmed("left-9-4")
+    later = first.move(script("right-9-4"), Inverted(), match_colour=False)
+    assert np.abs(later.render(script("left-5-4")).rgb[-1].astype(int) - first.frame(4)).mean() < 3

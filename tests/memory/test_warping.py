@@ -1,0 +1,80 @@
+import cv2
+import numpy as np
+import pytest
+from support.worlds import TOWN, begin, filmed, night, script, truth
+
+from benchmarks.truth import Footage, shows, surface
+from permavid import Preview, World
+from permavid.generation.generator import Chunk
+
+RED, BLUE = (255, 0, 0), (0, 0, 255)
+
+
+def test_the_current_view_comes_back_unchanged():
+    world = begin()
+    seen = world.render(script("hold for 2 frames"))
+    assert seen.known.all() and np.array_equal(seen.rgb[1], world.view)
+    assert np.allclose(seen.depth[1], world.memory.depth(0), rtol=1e-3)
+
+
+def test_a_retraced_path_is_sharp():
+    world = filmed("forward 1 and turn left 40 for 9 frames", size=(416, 240))
+    back = world.path.at(np.array([8, 6.5, 3.5, 0.5]))
+    seen = world.render(back)
+    assert seen.known.mean() > 0.9
+    assert cv2.PSNR(seen.rgb[seen.known], truth(world, back)[0][seen.known]) > 30
+
+
+@pytest.mark.parametrize("move", ["forward 4", "forward 5 and tilt down 25", "strafe left 1.5"])
+def test_there_are_no_cracks(move):
+    world, path = begin(TOWN, (256, 144)), script(f"{move} for 2 frames")
+    depth, view = truth(world, path, TOWN)[1][1], world.facing(path)[1][1]
+    stored = shows(surface(depth, view), world.memory.depth(0), world.path, 0.1).reshape(depth.shape)
+    well_inside = cv2.erode(stored.view(np.uint8), np.ones((7, 7))).view(bool)
+    assert world.render(path).known[1][well_inside].mean() > 0.995
+
+
+def test_nothing_is_smeared_across_a_depth_edge():
+    image, depth = np.full((96, 160, 3), BLUE, np.uint8), np.full((96, 160), 8.0)
+    image[30:60, 60:90], depth[30:60, 60:90] = RED, 2
+    seen = World.from_image(image, depth).render(script("strafe right 0.5 for 2 frames"))
+    rgb, depth, known = seen.rgb[1], seen.depth[1], seen.known[1]
+    assert not known[35:55, 74:82].any()
+    assert np.isin(depth[known].round(1), (2, 8)).all()
+    assert (rgb[known & (depth > 4)] == BLUE).all() and (rgb[35:55, 43:67] == RED).all()
+
+
+def test_wrong_depth_does_not_float_in_space_that_an_older_frame_saw_empty():
+    class Floater:
+        def generate(self, request):
+            frames, depth = np.full((5, 96, 160, 3), BLUE, np.uint8), np.full((5, 96, 160), 8.0)
+            frames[:, 40:56, 90:110], depth[:, 40:56, 90:110] = RED, 3
+            return Chunk(frames, depth)
+
+    world = World.from_image(np.full((96, 160, 3), BLUE, np.uint8), np.full((96, 160), 8.0))
+    world = world.move(script("strafe left 1 for 5 frames"), Floater(), match_colour=False)
+    seen = world.render(script("strafe right 0.5 for 2 frames"))
+    assert seen.known[1].mean() > 0.99 and not seen.rgb[1, ..., 0].any()
+
+
+def test_unknown_depth_still_turns_but_does_not_travel():
+    world = World.from_image(begin().view)
+    assert 0.6 < world.render(script("left-3-5")).known[-1].mean() < 0.95
+    assert not world.render(script("strafe left 1 for 2 frames")).depth.any()
+
+
+def test_the_next_frame_of_the_real_footage(real_data):
+    footage = Footage.recorded(real_data / "rgbd" / "lounge")
+    world = World.from_footage(footage.images[:60], footage.depths[:60], footage.path[:60])
+    seen = world.render(footage.path[59:61])
+    known = seen.known[1] & (footage.depths[60] > 0)
+    assert known.mean() > 0.4
+    assert np.median(np.abs(seen.depth[1][known] / footage.depths[60][known] - 1)) < 0.02
+
+
+def test_the_preview_fills_holes_and_shades_bare_depth():
+    world = filmed("left-17-6")
+    world, back = world.edit(night(world), scope="global"), script("right-17-6")
+    assert not world.render(back).known[-1].any()
+    frame = world.move(back, Preview()).view
+    assert frame.min(axis=2).max() > 0 and frame.any(axis=2).all() and frame.mean(axis=2).std() > 4

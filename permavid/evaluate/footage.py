@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import logging
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -21,12 +21,10 @@ from ..media.video import count_frames, read_frames
 from ..memory import Edit, Memory
 from ..memory.records import Frames
 from .poses import Poses, Tolerance
-from .views import seen_from
+from .views import changed_beyond_parallax, seen_from
 
 if TYPE_CHECKING:
     from ..world import World
-
-logger = logging.getLogger(__name__)
 
 Reader = Callable[[Iterable[int]], Iterator[np.ndarray]]
 
@@ -122,13 +120,14 @@ def _change_at(edit: EditTime, path: CameraPath, read: Reader) -> Change:
         raise InputError(f"An edit must first show in a frame from 1 to {len(path) - 1}, not in {edit.frame}.")
     same = np.flatnonzero(Poses(path, Tolerance()).apart(edit.frame, slice(edit.frame)) <= 1)
     earlier = int(same[-1]) if len(same) else edit.frame - 1
-    if np.linalg.norm(np.subtract(*path.camera_to_world[[earlier, edit.frame], :3, 3])) > Tolerance().metres:
-        _allow_for_parallax(edit)
     before, after = read([earlier, edit.frame])
     unknown = np.zeros((2, *after.shape[:2]), np.float32)
     before, known = seen_from(path[edit.frame], unknown[0], before, path[earlier])
     before = np.where(known[..., None], before, after)
-    analysis = analyse_edit(before, after, mask=edit.mask, scope=edit.scope)
+    mask, places = edit.mask, path.camera_to_world[[earlier, edit.frame], :3, 3]
+    if mask is None and edit.scope != "global" and math.dist(*places) > Tolerance().metres:
+        mask = _region_on_the_move(edit, before, after)
+    analysis = analyse_edit(before, after, mask=mask, scope=edit.scope)
     if analysis.scope == "none":
         raise InputError(
             f"Frame {edit.frame} shows no edit. Give the first frame that does, counting from 0, "
@@ -137,14 +136,14 @@ def _change_at(edit: EditTime, path: CameraPath, read: Reader) -> Change:
     return Change(edit.frame, _kind(analysis.scope), before, after, analysis.mask, unknown)
 
 
-def _allow_for_parallax(edit: EditTime) -> None:
-    """Between two places every edge moves, which can pass for a global edit and widens a local one."""
-    if edit.mask is not None or edit.scope == "global":
-        return
+def _region_on_the_move(edit: EditTime, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Between two places every edge moves, which can pass for a global edit and would swamp a local one."""
     cause = f"No earlier frame was taken from the place of frame {edit.frame}"
     if edit.scope == "auto":
         raise InputError(f"{cause}, so its edit's scope can't be told. Give {edit.frame}:local or {edit.frame}:global.")
-    logger.warning("%s, so the edited region is found only roughly. Give its mask for reversion.", cause)
+    if not (region := changed_beyond_parallax(before, after)).any():
+        raise InputError(f"{cause}, and it shows no edit that parallax wouldn't explain. Give the edit's mask.")
+    return region
 
 
 def _kind(scope: str) -> str:

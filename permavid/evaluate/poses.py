@@ -14,6 +14,7 @@ from ..errors import InputError
 Pair = tuple[int, int]
 """An earlier frame and a later one."""
 
+NO_REVISIT = "No pose is visited twice without an edit in between."
 _LEFT = 3
 """A visit ends when the camera is this many tolerances from the pose."""
 _ZOOM = 0.005

@@ -20,7 +20,7 @@ def prompt_similarity(footage: Footage, model: str | Path, device: str) -> Score
     edits = [edit for edit in footage.edits if edit.scope == "global"]
     if not any(edit.prompt for edit in edits):
         raise Unavailable("It needs the edit's prompt.")
-    cosines, by_frame = _load(model, device), {}
+    cosines, by_frame = _load(model, device), dict[int, float]()
     for edit, end in zip(edits, [*(edit.frame for edit in edits[1:]), len(footage)], strict=True):
         if edit.prompt and end > edit.frame:
             frames = spread(np.arange(edit.frame, end), _FRAMES).tolist()
@@ -39,7 +39,7 @@ def _load(name: str | Path, device: str) -> Callable[[list[np.ndarray], str], li
     from ..generation.placement import pick_device
 
     torch.nn.Module.to(model, pick_device(device))
-    text = {"truncation": True, "max_length": model.config.text_config.max_position_embeddings}
+    text = {"truncation": True, "max_length": model.config.get_text_config().max_position_embeddings}
 
     @torch.inference_mode()
     def cosines(images: list[np.ndarray], prompt: str) -> list[float]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..depth.predictor import DepthPredictor
 from ..errors import InputError
 from .footage import Footage, Reader
-from .poses import Pair, Poses, Tolerance
+from .poses import NO_REVISIT, Pair, Poses, Tolerance
 from .prompts import CLIP_MODEL, prompt_similarity
 from .quality import vbench_scores
 from .recall import compare, depth_reader
@@ -52,7 +52,7 @@ def evaluate(
     relit = [edit.frame for edit in footage.edits if edit.scope == "global"]
     judge = _Judge(footage, playback, [name for name in metrics if name in SIMILARITIES], device, tick)
     since = min((edit.frame for edit in footage.edits if edit.scope == "local"), default=0)
-    nowhere = "No pose is visited twice between two edits" + (" after the local edit." if since else ".")
+    nowhere = "No pose is visited twice after the local edit." if since else NO_REVISIT
     scores, worst = judge.pairs("recall", [pair for pair in revisits if pair[0] >= since], footage.read, nowhere)
     if relit:
         nowhere = "No pose is visited both before and after a global edit."

@@ -9,7 +9,7 @@ import numpy as np
 from ..media.images import resize
 from ..memory.geometry import grid
 from .footage import Footage
-from .poses import Pair, Poses
+from .poses import NO_REVISIT, Pair, Poses
 from .score import Score
 
 _PIXELS, _THUMBNAIL_PIXELS = 30_000, 600
@@ -83,7 +83,7 @@ def drift(footage: Footage, playback: Playback, revisits: Sequence[Pair]) -> dic
             shifts = playback.colours[later[own]] - playback.colours[earlier[own]]
             by_revisit[start] = float(np.linalg.norm(shifts.mean(axis=0)))
     return {
-        "drift.revisits": Score.mean(by_revisit, "No pose is visited twice between two edits."),
+        "drift.revisits": Score.mean(by_revisit, NO_REVISIT),
         "drift.chunks": Score.mean(by_chunk, "No look lasts for two chunks."),
     }
 

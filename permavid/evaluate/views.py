@@ -1,4 +1,4 @@
-"""Looking up one view's pixels in a picture from another."""
+"""Comparing pictures from two views."""
 
 import cv2
 import numpy as np
@@ -6,6 +6,10 @@ import numpy as np
 from ..camera import CameraPath
 from ..media.images import size_of
 from ..memory.geometry import pixels, project, projections
+
+_PARALLAX = 0.02
+"""The share of the width by which a surface may move from one frame to the next."""
+_LEAST_CHANGE = 12
 
 
 def seen_from(
@@ -19,3 +23,15 @@ def seen_from(
     (width, height), (u, v) = size_of(image), np.reshape([u, v], (2, *nearness.shape)).clip(-1, 2)
     picture = cv2.remap(image, u * width - 0.5, v * height - 0.5, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     return picture, (u >= 0) & (u < 1) & (v >= 0) & (v < 1)
+
+
+def changed_beyond_parallax(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Patches where either picture has a colour that the other has nowhere nearby."""
+    nearby = np.ones((2 * round(_PARALLAX * a.shape[1]) + 1,) * 2, np.uint8)
+
+    def excess(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        above, below = cv2.subtract(one, cv2.dilate(other, nearby)), cv2.subtract(cv2.erode(other, nearby), one)
+        return np.maximum(above, below).max(axis=2)
+
+    changed = np.maximum(excess(a, b), excess(b, a)) >= _LEAST_CHANGE
+    return cv2.morphologyEx(changed.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)).view(bool)

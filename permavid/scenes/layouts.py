@@ -55,7 +55,7 @@ def random_object(rng: Random, kind: Kind, style: Style) -> SceneObject:
 
 
 def pick(rng: Random, options: Sequence[T]) -> T:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]
 
 
 def _paint(rng: Random) -> Colour:
@@ -87,7 +87,10 @@ def _scatter(
     """`standing`, and those `items` that find a spot `gap` metres from the rest and `start` from the origin."""
     floor, placed = Floor.empty(extent).under(Solids(standing)), list(standing)
     for item in items:
-        tries = (item.placed(*rng.uniform(-1, 1, 2) * extent, rng.uniform(0, 360)) for _ in range(20))
+        tries = (
+            item.placed(rng.uniform(-1, 1) * extent[0], rng.uniform(-1, 1) * extent[1], rng.uniform(0, 360))
+            for _ in range(20)
+        )
         if found := next((spot for spot in tries if floor.fits(spot, gap, np.zeros(2), start)), None):
             floor = floor.under(Solids([found]))
             placed.append(found)
@@ -172,7 +175,7 @@ def _room(rng: Random) -> Scene:
         _slab("floor", span, -0.2, Material(pick(rng, _WOODS), "planks")),
         _slab("ceiling", span, _CEILING, Material((250, 248, 242))),
         buildings.meadow((104, 148, 70)),
-        furniture.rug(_paint(rng)).placed(*rng.uniform(-1, 1, 2), pick(rng, _SIDES)),
+        furniture.rug(_paint(rng)).placed(rng.uniform(-1, 1), rng.uniform(-1, 1), pick(rng, _SIDES)),
         furniture.pendant(_CEILING).placed(*rng.uniform(-1, 1, 2)),
     ]
     large = [furniture.sofa(_paint(rng)), furniture.bookcase(pick(rng, _WOODS)), furniture.dresser(_paint(rng))]

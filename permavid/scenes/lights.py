@@ -145,7 +145,7 @@ def _dome(light: Light) -> np.ndarray:
     u, v = np.meshgrid(*[np.linspace(-1, 1, SKY_TEXELS, dtype=np.float32)] * 2)
     scale = 2 / (1 + u * u + v * v)
     x, up, z = u * scale, np.maximum(scale - 1, 0), v * scale
-    sky = _mix(np.float32(light.zenith), light.horizon, (1 - up) ** 3)
+    sky = _mix(np.array(light.zenith, np.float32), light.horizon, (1 - up) ** 3)
     if light.stars:
         sky = _mix(sky, (255, 255, 255), (np.random.default_rng(0).random(up.shape) > 0.9988) * np.sqrt(up))
     closeness = np.maximum(x * light.to_sun[0] - up * light.to_sun[1] + z * light.to_sun[2], 0)
@@ -157,4 +157,4 @@ def _dome(light: Light) -> np.ndarray:
 
 
 def _mix(picture: np.ndarray, colour: Colour, share: np.ndarray) -> np.ndarray:
-    return picture + (np.float32(colour) - picture) * share[..., None].astype(np.float32)
+    return picture + (np.array(colour, np.float32) - picture) * share[..., None].astype(np.float32)

@@ -21,9 +21,9 @@ def noise(side: int, cells: int, octaves: int) -> np.ndarray:
     rng, total = np.random.default_rng(cells), np.zeros((side, side), np.float32)
     for octave in range(octaves):
         count = cells << octave
-        where = np.meshgrid(*[np.arange(side, dtype=np.float32) * (count / side)] * 2)
+        x, y = np.meshgrid(*[np.arange(side, dtype=np.float32) * (count / side)] * 2)
         values = rng.uniform(-0.6, 0.6, (count, count)).astype(np.float32)
-        total += cv2.remap(values, *where, cv2.INTER_CUBIC, borderMode=cv2.BORDER_WRAP) * 0.55**octave
+        total += cv2.remap(values, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_WRAP) * 0.55**octave
     return total
 
 
@@ -120,8 +120,9 @@ def _poster(canvas: Canvas) -> None:
     for top in (0.3, 0.45):
         peak = canvas.rng.uniform(0.15, 0.85)
         canvas.polygon([(peak - 0.6, 0.8), (peak, top), (peak + 0.6, 0.8)], canvas.any_colour())
-    for edge in ((0, 0, 1, 0.03), (0, 0, 0.04, 1), (0.96, 0, 1, 1), (0, 0.76 if canvas.text else 0.97, 1, 1)):
-        canvas.box(*edge, _CREAM)
+    foot = 0.76 if canvas.text else 0.97
+    for left, top, right, bottom in ((0, 0, 1, 0.03), (0, 0, 0.04, 1), (0.96, 0, 1, 1), (0, foot, 1, 1)):
+        canvas.box(left, top, right, bottom, _CREAM)
     if canvas.text:
         canvas.write(0.12, 0.81, 0.88, 0.95, _INK)
 

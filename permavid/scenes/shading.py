@@ -12,9 +12,9 @@ from .tracing import Rays
 
 OFFSETS = np.array([(0, 0), (-0.2, -0.4), (0.4, -0.2), (0.2, 0.4), (-0.4, 0.2)])
 _BLOCK = 16_000  # Points shaded at once: they stay in the processor's cache.
-_LAMPLIGHT = np.float32([[1.0], [0.66], [0.3]])
-_GLOW = np.float32([[255], [220], [140]])
-_SNOW = np.float32([[240], [244], [250]])
+_LAMPLIGHT = np.array([[1.0], [0.66], [0.3]], np.float32)
+_GLOW = np.array([[255], [220], [140]], np.float32)
+_SNOW = np.array([[240], [244], [250]], np.float32)
 
 
 def _column(values: tuple[float, ...]) -> np.ndarray:

@@ -87,7 +87,7 @@ def _draw_convex(
     fronts, backs = np.flatnonzero(facing.any(axis=0)), np.flatnonzero(~facing.all(axis=0))
     if not len(fronts):
         return
-    entering = np.where(facing[..., None], slopes, np.float32([0, 0, np.inf]))
+    entering = np.where(facing[..., None], slopes, np.array([0, 0, np.inf], np.float32))
     entering[~facing.any(axis=1)] = 0  # From inside, a part is not drawn.
     leaving = np.where(facing[..., None], np.float32(0), slopes)
     entry, face = _linear(entering[:, fronts[0]], x, y), np.full(faces.shape, first + fronts[0], np.uint16)

@@ -9,6 +9,7 @@ from permavid import CameraPath, World
 from permavid.cli import main
 from permavid.media.images import write_image
 from permavid.media.video import write_video
+from permavid.scenes import make_scene
 from permavid.scenes.edits import local_edit
 
 
@@ -57,12 +58,14 @@ def test_a_local_edit_in_another_methods_video(options, reverts, run):
     assert result["reversion"]["rate"] == reverts and result["recall"]["pairs"] == 20
 
 
-def test_the_scope_of_an_edit_made_on_the_move_is_not_guessed(run, caplog):
-    path = CameraPath.concatenate([ROOM.view(0, step / 20) for step in (0, 1, 2, 3, 4, 3, 2)]).fitted(1.5)
-    old, new = (scene.render(path, SIZE)[0] for scene in (ROOM, local_edit(ROOM, path[2], 1, "add").scene))
-    save(path, np.concatenate([old[:2], new[2:5], old[5:]]))
-    assert "2:local or 2:global" in run("video.mp4 --camera poses.txt --edit 2")
-    assert run("video.mp4 --camera poses.txt --edit 2:local")["reversion"]["rate"] == 1 and "roughly" in caplog.text
+@pytest.mark.parametrize("reverts", [False, True])
+def test_parallax_is_not_taken_for_an_edit_made_on_the_move(reverts, run):
+    room = make_scene(2, "room")
+    path = CameraPath.concatenate([room.view(step / 30, step / 15, 80) for step in (0, 1, 2, 1)]).fitted(1.5)
+    old, new = (scene.render(path, (240, 160))[0] for scene in (room, local_edit(room, path[1], 2, "recolour").scene))
+    save(path, [old[0], new[1], new[2], (old if reverts else new)[3]])
+    assert "1:local or 1:global" in run("video.mp4 --camera poses.txt --edit 1")
+    assert run("video.mp4 --camera poses.txt --edit 1:local")["reversion"]["rate"] == reverts
 
 
 def test_a_global_edit_with_depth_maps(run, tmp_path):

@@ -62,7 +62,7 @@ def _examples(size: tuple[int, int], scenes: int) -> tuple[np.ndarray, np.ndarra
     shots = []
     for seed in range(PROBE_SEEDS, PROBE_SEEDS + scenes):
         stage, rng = Stage.of(seed, size), np.random.default_rng(seed)
-        views = [stage.scene.view(*rng.uniform(-1, 1, 2), rng.uniform(0, 360)) for _ in range(_VIEWS)]
+        views = [stage.scene.view(rng.uniform(-1, 1), rng.uniform(-1, 1), rng.uniform(0, 360)) for _ in range(_VIEWS)]
         shots.append(stage.film(stage.with_lens(CameraPath.concatenate(views).camera_to_world)))
     images, depths = map(np.concatenate, zip(*shots, strict=True))
     return images, depths

@@ -54,6 +54,8 @@ def read_depths(file: Path, frames: Iterable[int]) -> Iterator[np.ndarray]:
         with zipfile.ZipFile(file) as archive:
             for frame in frames:
                 picture = cv2.imdecode(np.frombuffer(archive.read(_entry(frame)), np.uint8), cv2.IMREAD_COLOR)
+                if picture is None:
+                    raise InputError(f"{file} is damaged: {_entry(frame)} is not a picture.")
                 units = cv2.cvtColor(picture, cv2.COLOR_BGR2BGRA).view("<u4")[..., 0] & 0xFFFFFF
                 yield np.divide(_UNITS, units, out=np.zeros(units.shape, np.float32), where=units > 0)
     except (zipfile.BadZipFile, KeyError, cv2.error) as error:

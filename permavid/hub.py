@@ -1,6 +1,7 @@
 """Finding a model: on this disk, or on the Hugging Face hub."""
 
 import functools
+import glob
 import logging
 import re
 from collections.abc import Sequence
@@ -29,7 +30,7 @@ def locate(name_or_path: str | Path, filename: str | None = None, *, patterns: S
     if name is None:
         return _on_disk(name_or_path, filename)
     filename = name[2] or filename
-    folder = _download(name[1], [filename] if filename else patterns)
+    folder = _download(name[1], [glob.escape(filename)] if filename else patterns)
     if filename and not (folder / filename).exists():
         raise InputError(f"The Hugging Face repository {name[1]} holds no {filename}.")
     return folder / filename if filename else folder
@@ -61,19 +62,22 @@ def _download(repository: str, patterns: Sequence[str] | None) -> Path:
         if size := _missing_bytes(repository, allowed):
             logger.warning("Downloading %s from Hugging Face: %.2f GB.", repository, size / 1e9)
         return Path(huggingface_hub.snapshot_download(repository, allow_patterns=allowed))
-    except (OSError, ValueError) as error:
+    except Exception as error:  # The client's network errors share no base class.
         raise InputError(f"{repository} is not a local path, and Hugging Face didn't give it: {error}") from None
 
 
 def _missing_bytes(repository: str, patterns: list[str] | None) -> int:
     import huggingface_hub
+    from huggingface_hub.hf_api import RepoFile
     from huggingface_hub.utils import filter_repo_objects
 
     try:
-        info = huggingface_hub.model_info(repository, files_metadata=True, timeout=10)
-    except Exception as error:  # The client's network errors share no base class. Offline, the cache still serves.
+        revision = huggingface_hub.model_info(repository, timeout=10).sha
+        tree = list(huggingface_hub.list_repo_tree(repository, recursive=True, revision=revision))
+    except Exception as error:  # Offline, the cache still serves.
         logger.debug("Hugging Face didn't list %s: %s", repository, error)
         return 0
-    files = filter_repo_objects(info.siblings or [], allow_patterns=patterns, key=lambda file: file.rfilename)
-    cached = functools.partial(huggingface_hub.try_to_load_from_cache, repository, revision=info.sha)
-    return sum(file.size or 0 for file in files if not isinstance(cached(file.rfilename), str))
+    sizes = {entry.path: entry.size for entry in tree if isinstance(entry, RepoFile)}
+    cached = functools.partial(huggingface_hub.try_to_load_from_cache, repository, revision=revision)
+    wanted = filter_repo_objects(sizes, allow_patterns=patterns)
+    return sum(sizes[name] for name in wanted if not isinstance(cached(name), str))

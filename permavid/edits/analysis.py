@@ -6,8 +6,9 @@ from typing import Any
 import cv2
 import numpy as np
 
+from ..camera.script.steps import SCOPES
 from ..errors import InputError
-from ..media.images import as_depth, as_image, as_mask, size_of
+from ..media.images import as_depth, as_image, as_mask, check_orientation, size_of
 from .filters import distance_to, grow
 from .geometry import changes_geometry, guess_depth
 from .grade import Grade, fit_grade
@@ -15,7 +16,6 @@ from .grade_check import check_grade
 from .registration import Registered, register
 from .scope import decide_scope, measure_drift
 
-SCOPES = ("auto", "global", "local", "grade")
 FEATHER = 3
 """Pixels beyond the mask over which a local edit fades out."""
 
@@ -45,7 +45,10 @@ def analyse_edit(before: Any, edited: Any, *, depth: Any = None, mask: Any = Non
     before = as_image(before)
     depth = None if depth is None else as_depth(depth, size_of(before))
     mask = None if mask is None else _checked_mask(mask, size_of(before))
-    after = register(before, as_image(edited))
+    edited = as_image(edited)
+    after = register(before, edited)
+    if not after.moved:
+        check_orientation("edited image", edited, size_of(before))
     if mask is not None and scope == "auto":
         scope = "global" if mask.all() else "local"
     if mask is None and scope in ("auto", "local"):

@@ -15,6 +15,7 @@ from PIL import Image, ImageCms, ImageOps
 
 from ..errors import InputError
 from ..limits import MAX_IMAGE_PIXELS
+from .arrays import map_array
 from .files import atomic
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
@@ -30,7 +31,7 @@ def read_image(file: str | Path) -> np.ndarray:
 
 def read_depth(file: str | Path, *, may_be_empty: bool = False) -> np.ndarray:
     """Depth from a `.npy` or float TIFF in metres, a 16-bit image in millimetres, or a near-is-white picture."""
-    stored = _load_array(file) if Path(file).suffix.lower() == ".npy" else _open(file)
+    stored = map_array(file) if Path(file).suffix.lower() == ".npy" else _open(file)
     try:
         return as_depth(stored, may_be_empty=may_be_empty)
     except InputError as error:
@@ -70,15 +71,12 @@ def as_depth(depth: Any, size: tuple[int, int] | None = None, *, may_be_empty: b
     A map with no known pixel is refused unless it `may_be_empty`, as a frame that a sensor dropped is.
     """
     values, _ = _split_alpha(_channels(depth, "A depth map"))
-    if values.dtype == np.uint8 or values.shape[2] == 3:
-        metres = depth_from_picture(values)
-    else:
-        metres = _checked_metres(values[..., 0] / (1000 if values.dtype == np.uint16 else 1))
+    metres = depth_from_picture(values) if _is_picture(values) else _checked_metres(values[..., 0])
     if not (may_be_empty or metres.any()):
         raise InputError("The depth map has no known pixel: every value is zero, negative, NaN or infinite.")
     if size is None:
         return metres
-    _check_orientation("depth map", metres, size)
+    check_orientation("depth map", metres, size)
     return cv2.resize(metres, size, interpolation=cv2.INTER_NEAREST_EXACT)
 
 
@@ -95,7 +93,7 @@ def as_mask(mask: Any, size: tuple[int, int] | None = None) -> np.ndarray:
     strength = _mask_strength(_channels(mask, "A mask"))
     threshold = max(strength.max() / 2, 1e-3)
     if size is not None:
-        _check_orientation("mask", strength, size)
+        check_orientation("mask", strength, size)
         strength = resize(strength, size)
     return strength >= threshold
 
@@ -110,6 +108,13 @@ def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 def size_of(image: np.ndarray) -> tuple[int, int]:
     return image.shape[1], image.shape[0]
+
+
+def check_orientation(subject: str, picture: np.ndarray, size: tuple[int, int]) -> None:
+    width, height = size_of(picture)
+    aspects = width / height, size[0] / size[1]
+    if min(aspects) < 0.9 and max(aspects) > 1.1:
+        raise InputError(f"The {subject} is {width}×{height} but the image is {size[0]}×{size[1]}. Rotate it to match.")
 
 
 def _open(file: str | Path) -> Image.Image:
@@ -129,20 +134,14 @@ def _open(file: str | Path) -> Image.Image:
         raise InputError(f"{file} can't be read as an image: {error}") from None
 
 
-def _load_array(file: str | Path) -> np.ndarray:
-    try:
-        return np.array(np.load(file, mmap_mode="r"))
-    except (OSError, ValueError, EOFError) as error:
-        raise InputError(f"{file} can't be read as a NumPy array of numbers: {error}") from None
-
-
 def _to_srgb(image: Image.Image) -> Image.Image:
     """Apply the embedded colour profile: phones save Display P3, and CMYK means little without one."""
-    if not image.info.get("icc_profile") or image.mode not in ("RGB", "CMYK"):
+    if not image.info.get("icc_profile") or image.mode not in ("RGB", "RGBA", "CMYK"):
         return image
     profile, upright = io.BytesIO(image.info["icc_profile"]), ImageOps.exif_transpose(image)
+    mode = "RGBA" if image.mode == "RGBA" else "RGB"
     try:
-        return ImageCms.profileToProfile(upright, profile, ImageCms.createProfile("sRGB"), outputMode="RGB") or image
+        return ImageCms.profileToProfile(upright, profile, ImageCms.createProfile("sRGB"), outputMode=mode) or image
     except ImageCms.PyCMSError:  # Viewers also ignore a profile that doesn't fit its image.
         return image
 
@@ -166,6 +165,8 @@ def _channels(picture: Any, subject: str) -> np.ndarray:
         pixels = pixels[..., None]
     if pixels.ndim != 3 or pixels.shape[2] > 4 or pixels.size == 0 or pixels.dtype.kind not in "buif":
         raise InputError(f"{subject} must be H×W or H×W×C numbers, not {pixels.dtype} of shape {shape}.")
+    if pixels.shape[0] * pixels.shape[1] > MAX_IMAGE_PIXELS:
+        raise InputError(f"{subject} has more than {MAX_IMAGE_PIXELS:,} pixels. Scale it down.")
     return pixels
 
 
@@ -184,10 +185,23 @@ def _unit(values: np.ndarray) -> np.ndarray:
     return (values.astype(np.float32) / white).clip(0, 1)
 
 
-def _checked_metres(metres: np.ndarray) -> np.ndarray:
+def _is_picture(depth: np.ndarray) -> bool:
+    """Three float channels that go beyond white, and not in whole levels, are metres from a node's raw output."""
+    if depth.shape[2] == 1:
+        return depth.dtype == np.uint8
+    return depth.dtype.kind != "f" or not ((depth > 1.5) & (depth != np.rint(depth))).any()
+
+
+def _checked_metres(values: np.ndarray) -> np.ndarray:
+    metres = values / (1000 if values.dtype == np.uint16 else 1)
     known = np.isfinite(metres) & (metres > 0)
-    nearest = metres[known].min() if known.any() else 0
-    if nearest > 100 and metres[known].max() > SKY:
+    nearest, farthest = (metres[known].min(), metres[known].max()) if known.any() else (0, 0)
+    if nearest < 0.002 * farthest and farthest == (65.535 if values.dtype == np.uint16 else 1):
+        raise InputError(
+            "The depth map is stretched from black to white, so it holds no distances, and either end may be near. "
+            "Give metres, 16-bit millimetres, or an 8-bit picture in which near is white."
+        )
+    if nearest > 100 and farthest > SKY:
         raise InputError(f"The nearest depth is {nearest:.0f} metres. If these are millimetres, divide by 1000.")
     return np.where(known, np.minimum(metres, SKY), 0).astype(np.float32)
 
@@ -202,10 +216,3 @@ def _mask_strength(pixels: np.ndarray) -> np.ndarray:
     solid = opacity >= opacity.max() / 2
     painted = brightness[solid].std() < 0.02 and (brightness[solid].mean() > 0.5 or solid.mean() < 0.5)
     return opacity if painted else 1 - opacity
-
-
-def _check_orientation(subject: str, picture: np.ndarray, size: tuple[int, int]) -> None:
-    width, height = size_of(picture)
-    aspects = width / height, size[0] / size[1]
-    if min(aspects) < 0.9 and max(aspects) > 1.1:
-        raise InputError(f"The {subject} is {width}×{height} but the image is {size[0]}×{size[1]}. Rotate it to match.")

@@ -125,6 +125,8 @@ def test_a_header_can_put_qw_first(tmp_path):
         ("a.txt", "0 0 0 0 0 0 0 1\n1 0 0 0 0\n", "Line 2 has 5 values"),
         ("a.csv", "0,0,0,0,0,0,0,1\n1,0,,0,0,0,0,1\n", "Line 2 has ''"),
         ("a.csv", "0,0,#N/A,0,0,0,0,1\n1,0,0,0,0,0,0,1\n", "Line 1 has '#N/A'"),
+        ("a.csv", "#REF!,#REF!,0,0,0,0,0,1\n1,0,0,0,0,0,0,1\n", "Line 1 has '#REF!'"),
+        ("a.mp4", "ftypisom\0\0", "not a text file"),
         ("a.txt", "0 0 0 0 0 0 0 0\n", "quaternion of length 0"),
         ("a.txt", "0 0.5 0.8 0.5 0.5" + " 0" * 14, "singular"),
         ("a.txt", "0 500 500 320 240 0 0 1 0 0 0 0 1 0 0 0 0 1 0", "pixels"),

@@ -89,6 +89,7 @@ def test_a_seed_belongs_to_one_move():
         ("edit: snow image=a.png", "edit: snow image=a.png", "either a prompt or image"),
         ("edit: snow scope=all", "scope=all", "auto, global, local, grade"),
         ("edit: snow seed=x", "seed=x", "with a number"),
+        (b"edit: caf\xe9".decode(errors="replace"), "\ufffd", "UTF-8"),
         ("# nothing", "# nothing", "empty"),
         pytest.param(" " * 100_000 + "w", "w", "limit is 100,000", id="too long"),
     ],

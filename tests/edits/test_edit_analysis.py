@@ -89,6 +89,11 @@ def test_a_local_edit_keeps_every_other_pixel_and_loses_the_editors_tint(day, be
     assert difference(found.image, bench)[found.mask].mean() < 1.5
 
 
+def test_an_edit_on_its_side_is_refused(day, bench):
+    with pytest.raises(InputError, match="192×320 but the image is 320×192. Rotate"):
+        analyse_edit(day, np.rot90(bench))
+
+
 def test_an_edit_that_changes_nothing_says_so(day):
     for edited in (day, *(as_an_editor_returns(day, seed) for seed in range(5))):
         for scope in ("auto", "local"):

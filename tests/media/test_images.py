@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image, ImageCms
 
 from permavid.errors import InputError
@@ -119,6 +121,37 @@ def test_unusable_depth_values_are_unknown():
     assert as_depth([[np.nan, np.inf, -1, 0, 2, 1e30]]).tolist() == [[0, 0, 0, 0, 2, 1000]]
 
 
+def test_three_channels_are_metres_only_beyond_white():
+    np.testing.assert_array_equal(as_depth(np.dstack([METRES] * 3)), METRES)
+    for picture in (GRAY / 255, GRAY.astype(float)):
+        np.testing.assert_allclose(as_depth(np.dstack([picture] * 3)), as_depth(GRAY), rtol=1e-5)
+
+
+def test_millimetres_may_reach_the_end_of_their_range():
+    assert as_depth(np.array([[0, 400, 65535]], np.uint16))[0] == pytest.approx([0, 0.4, 65.535])
+
+
+def test_a_dropped_frame_may_be_empty(tmp_path):
+    assert not read_depth(saved(tmp_path, np.zeros((4, 6), np.uint16)), may_be_empty=True).any()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.tif", "a.webp", "a.npy"])
+@settings(derandomize=True, database=None, deadline=None, max_examples=60)
+@given(place=st.integers(0, 400), junk=st.binary(min_size=1, max_size=2), cut=st.booleans())
+def test_a_damaged_file_is_read_or_refused(tmp_path_factory, name, place, junk, cut):
+    file = tmp_path_factory.getbasetemp() / name
+    np.save(file, METRES) if name == "a.npy" else saved(file.parent, GRAY, name, exif=rotated_exif())
+    data = file.read_bytes()
+    place %= len(data)
+    file.write_bytes(data[:place] + junk + (b"" if cut else data[place + len(junk) :]))
+    for read in (read_image, read_depth, read_mask):
+        try:
+            assert np.isfinite(read(file)).all()
+        except InputError as error:
+            assert name in str(error)
+
+
 def test_resized_depth_has_no_new_surfaces():
     depth = as_depth(np.where(REGION, 0, METRES), (100, 50))
     assert depth.shape == (50, 100)
@@ -127,7 +160,14 @@ def test_resized_depth_has_no_new_surfaces():
 
 @pytest.mark.parametrize(
     ("depth", "message"),
-    [(METRES * np.nan, "no known pixel"), (METRES * 1000, "millimetres"), (PICTURE, "colour"), (METRES.T, "Rotate")],
+    [
+        (METRES * np.nan, "no known pixel"),
+        (METRES * 1000, "millimetres"),
+        (PICTURE, "colour"),
+        (METRES.T, "Rotate"),
+        (np.linspace(0, 1, 800).reshape(20, 40), "black to white"),
+        (np.linspace(0, 65535, 800).reshape(20, 40).astype(np.uint16), "black to white"),
+    ],
 )
 def test_bad_depth(depth, message):
     with pytest.raises(InputError, match=message):

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from tokenize import TokenError
 
 import numpy as np
 
 from ...errors import InputError
+from ...media.arrays import map_array
+from ..checks import check_count
 from ..path import CameraPath
 from .transforms import completed, from_quaternions, in_fractions
 
@@ -27,11 +28,9 @@ def read_arrays(file: Path) -> CameraPath:
 
 
 def _read_array(file: Path) -> np.ndarray:
-    """Mapped first, so that a damaged header can't ask for more memory than the file holds."""
-    try:
-        return np.array(np.lib.format.open_memmap(file, mode="r").astype(np.float64, casting="same_kind"))
-    except (ValueError, TypeError, OverflowError, SyntaxError, TokenError) as error:
-        raise InputError(f"{file.name} is not a whole NumPy array of numbers: {error}") from error
+    array = map_array(file)
+    check_count(len(np.atleast_1d(array)))
+    return np.array(array, np.float64)
 
 
 def _lenses(array: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InputError
+from ..checks import check_count
 from ..path import CameraPath
 from .text import as_number, line_of, numbers, read_text, split_cells, write_text
 from .transforms import completed, from_quaternions
@@ -23,6 +24,7 @@ def read_table(file: Path) -> CameraPath:
     header, rows = _header_and_rows(read_text(file))
     if not rows:
         raise InputError("It holds no camera poses.")
+    check_count(len(rows))
     width = len(rows[0][1])
     for line, cells in rows:
         if len(cells) != width or width not in (_ROW_WIDTH, _TUM_WIDTH):

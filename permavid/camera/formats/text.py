@@ -11,14 +11,21 @@ from pathlib import Path
 from ...errors import InputError
 from ...media.files import atomic
 
-_COMMENT = re.compile(r'^[\s",;]*#|\s#\s')
+_COMMENT = re.compile(r'^[\s",;]*#(?!N/A|[A-Z/0]+[!?])|\s#\s')
+"""A spreadsheet's error, such as #REF!, starts no comment."""
+_MOST_BYTES = 2**30
 _OTHER_DELIMITER = re.compile(r';|[0-9"]\s+[-+0-9"]')
 _SEMICOLON_OR_SPACES = re.compile(r"\s*;\s*|\s+")
 
 
 def read_text(file: Path) -> str:
+    if file.stat().st_size > _MOST_BYTES:
+        raise InputError(f"{file.name} is larger than 1 GB, the limit for a text file.")
     data = file.read_bytes()
-    return data.decode(json.detect_encoding(data), errors="replace")
+    text = data.decode(json.detect_encoding(data), errors="replace")
+    if "\0" in text:
+        raise InputError(f"{file.name} is not a text file.")
+    return text
 
 
 def write_text(file: str | Path, text: str) -> None:

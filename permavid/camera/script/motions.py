@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from ...errors import InputError
 from ..path import CameraPath
@@ -183,6 +182,8 @@ def _travel(offsets: np.ndarray) -> np.ndarray:
 
 
 def _spin(axis: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+    from scipy.spatial.transform import Rotation  # Slow to import, and parsing needs none of it.
+
     steps = np.tile(np.eye(4), (len(degrees), 1, 1))
     steps[:, :3, :3] = Rotation.from_rotvec(np.outer(degrees, axis), degrees=True).as_matrix()
     return steps

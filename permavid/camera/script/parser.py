@@ -25,6 +25,8 @@ def read_steps(text: str, frames: int = DEFAULT_MOVE_FRAMES) -> Iterator[Step]:
     """One step at a time, so that those before a mistake can be had. An empty script has none."""
     _check_sizes(text, frames)
     source, moves = Source(text), MoveReader(frames)
+    if (lost := text.find("\ufffd")) >= 0:
+        raise source.error((lost, lost + 1), "this character couldn't be read. Save the script as UTF-8.")
     step, total = None, 1
     while _find_step(source):
         step = read_edit(source) or moves.read(source, step)

@@ -3,7 +3,9 @@
 ComfyUI's cache can't serve for this: it drops an expanded node's results as soon as a run goes by without them.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from weakref import WeakKeyDictionary
 
 from ..permavid.memory import Memory
@@ -22,16 +24,23 @@ class _Result:
 
 
 class Finished:
-    """It lasts as long as the world that the script starts from. A step's key holds all that decides its result."""
+    """One run's steps. A step's key holds all that decides its result.
 
-    _by_start: WeakKeyDictionary[World, dict[str, "Finished"]] = WeakKeyDictionary()
+    The latest run of each node is kept for as long as the world that the script starts from.
+    """
 
-    def __init__(self) -> None:
-        self._results: list[_Result] = []
+    _latest: WeakKeyDictionary[World, dict[Hashable, "Finished"]] = WeakKeyDictionary()
+
+    def __init__(self, results: list[_Result]) -> None:
+        self._results = results
 
     @classmethod
-    def of(cls, start: World, node_id: str) -> "Finished":
-        return cls._by_start.setdefault(start, {}).setdefault(node_id, cls())
+    def resume(cls, start: World, node: Hashable, keys: list[object]) -> "Finished":
+        """A new run, with the steps of the node's last one up to the first that differs."""
+        runs = cls._latest.setdefault(start, {})
+        pairs = zip(runs[node]._results if node in runs else [], keys, strict=False)
+        runs[node] = cls([result for result, _ in takewhile(lambda pair: pair[0].key == pair[1], pairs)])
+        return runs[node]
 
     def __len__(self) -> int:
         return len(self._results)
@@ -39,13 +48,10 @@ class Finished:
     def add(self, key: object, world: World) -> None:
         self._results.append(_Result(key, world.memory.records, world.prompt, world.lens_assumed))
 
-    def rewind(self, start: World, keys: list[object]) -> World:
-        """Forget every step from the first that differs, and return the world before it."""
-        pairs = enumerate(zip(self._results, keys, strict=False))
-        del self._results[next((number for number, (result, key) in pairs if result.key != key), len(keys)) :]
+    def world(self, start: World) -> World:
+        """The world after the last finished step."""
         if not self._results:
             return start
         last = self._results[-1]
-        return replace(
-            start, memory=Memory.of(last.records, start.size), prompt=last.prompt, lens_assumed=last.lens_assumed
-        )
+        memory = Memory.of(last.records, start.size)
+        return replace(start, memory=memory, prompt=last.prompt, lens_assumed=last.lens_assumed)

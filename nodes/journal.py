@@ -15,6 +15,7 @@ from typing import Any
 
 import folder_paths
 from comfy_execution.graph_utils import is_link
+from comfy_execution.utils import get_executing_context
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
@@ -35,8 +36,9 @@ class Journal:
 
     @classmethod
     def of_node(cls, graph: Any, node_id: str) -> "Journal":
-        """For the generator that this node of the running graph makes."""
-        return cls(Path(folder_paths.get_system_user_directory("permavid"), "chunks"), _ancestry(graph, node_id, {}))
+        """For the generator that this node of the running graph makes. Given lists, a node makes one for each item."""
+        models = f"{_ancestry(graph, node_id, {})} {get_executing_context().list_index}"
+        return cls(Path(folder_paths.get_system_user_directory("permavid"), "chunks"), models)
 
     def latents(self, conditioning: Conditioning, prompt: str, seed: int, sample: Callable[[], Tensor]) -> Tensor:
         """What was sampled from these before, or else what `sample` gives now."""

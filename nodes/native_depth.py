@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from ..permavid.depth.frame_scale import on_one_scale
 from ..permavid.media.images import SKY, size_of
-from .depth_scale import on_one_scale
 from .stock import stock
 from .tensors import image_batch
 
@@ -28,8 +28,7 @@ class DepthAnything3:
         return on_one_scale(frames, np.concatenate([self._run(frame[None], mode="mono") for frame in frames]))
 
     def _run(self, frames: np.ndarray, **mode: str) -> np.ndarray:
-        options = {"resolution": 504, "resize_method": "upper_bound_resize", "mode": mode}
-        geometry = stock("DA3Inference", da3_model=self.model, image=_batch(frames), **options)
+        geometry = stock("DA3Inference", da3_model=self.model, image=_batch(frames), mode=mode)
         depth = geometry["depth"].numpy()
         return np.where(geometry["sky"].numpy() >= 0.5, SKY, depth) if "sky" in geometry else depth
 
@@ -45,11 +44,9 @@ class Moge:
 
     def _run(self, frames: np.ndarray) -> np.ndarray:
         """The sky comes back infinitely far."""
-        options = {"resolution_level": 9, "fov_x_degrees": 0, "force_projection": False, "apply_mask": True}
-        geometry = stock(
-            "MoGeInference", moge_model=self.model, image=_batch(frames), batch_size=len(frames), **options
-        )
-        return geometry["depth"].clamp(max=SKY).cpu().numpy()
+        options = {"force_projection": False, "apply_mask": True}
+        geometry = stock("MoGeInference", moge_model=self.model, image=_batch(frames), **options)
+        return geometry["depth"].float().clamp(max=SKY).cpu().numpy()
 
 
 def _batch(frames: np.ndarray) -> Tensor:

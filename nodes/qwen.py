@@ -8,8 +8,7 @@ from comfy_execution.graph_utils import GraphBuilder
 
 from ..permavid.generation.captions import INSTRUCTION, MAX_TOKENS
 from .sockets import EDITOR, schema
-
-Link = list[Any]
+from .stock import Link, planned
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,32 +21,21 @@ class QwenEditor:
 
     def edit(self, graph: GraphBuilder, image: Any, prompt: str, seed: int) -> Link:
         """The picture is sampled at the size at which the text node shows it to the model, or it would be zoomed."""
-        scaled = graph.node(
-            "ImageScaleToTotalPixels", image=image, upscale_method="lanczos", megapixels=1.0, resolution_steps=8
-        ).out(0)
+        size = {"upscale_method": "lanczos", "megapixels": 1.0, "resolution_steps": 8}
+        scaled = planned(graph, "ImageScaleToTotalPixels", image=image, **size)
         positive, negative = (
-            graph.node("TextEncodeQwenImageEditPlus", clip=self.clip, vae=self.vae, image1=scaled, prompt=text).out(0)
+            planned(graph, "TextEncodeQwenImageEditPlus", clip=self.clip, vae=self.vae, image1=scaled, prompt=text)
             for text in (prompt, "")
         )
-        samples = graph.node(
-            "KSampler",
-            model=self.model,
-            positive=positive,
-            negative=negative,
-            latent_image=graph.node("VAEEncode", pixels=scaled, vae=self.vae).out(0),
-            seed=seed,
-            steps=self.steps,
-            cfg=self.cfg,
-            sampler_name="euler",
-            scheduler="simple",
-            denoise=1.0,
-        )
-        return graph.node("VAEDecode", samples=samples.out(0), vae=self.vae).out(0)
+        latent = planned(graph, "VAEEncode", pixels=scaled, vae=self.vae)
+        wires = {"model": self.model, "positive": positive, "negative": negative, "latent_image": latent}
+        settings = {"seed": seed, "steps": self.steps, "cfg": self.cfg, "sampler_name": "euler", "scheduler": "simple"}
+        return planned(graph, "VAEDecode", samples=planned(graph, "KSampler", **wires, **settings), vae=self.vae)
 
 
 def caption(graph: GraphBuilder, captioner: Any, image: Any) -> Link:
     options = {"prompt": INSTRUCTION, "max_length": MAX_TOKENS, "sampling_mode": "off"}
-    return graph.node("TextGenerate", clip=captioner, image=image, **options).out(0)
+    return planned(graph, "TextGenerate", clip=captioner, image=image, **options)
 
 
 class Editor(io.ComfyNode):

@@ -5,12 +5,14 @@ followed by a node that takes their results and goes on.
 """
 
 import weakref
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
 
 from comfy_api.latest import io
 from comfy_execution.graph_utils import GraphBuilder
+from comfy_execution.utils import get_executing_context
 from torch import Tensor
 
 from ..permavid import loop
@@ -45,7 +47,6 @@ RUN = io.Custom("PERMAVID_RUN")
 class Run:
     start: World
     steps: tuple[Step, ...]
-    finished: Finished
     generator: Generator
     seed: int
     chunk_frames: int
@@ -53,15 +54,17 @@ class Run:
     depth_model: DepthPredictor | None = None
     editor: qwen.QwenEditor | None = None
     captioner: Any = None
+    finished: Finished = field(default_factory=lambda: Finished([]))
 
-    def begin(self) -> io.NodeOutput:
+    def begin(self, node: Hashable) -> io.NodeOutput:
         """Refuse what can't be run before any of it runs, and skip what is finished."""
         keys = [self._key(step) for step in self.steps]
         check_edits(self.steps, folders.input_folder(), self.editor is not None)
         path, moves = follow(self.steps, self.start.path), [step for step in self.steps if isinstance(step, Move)]
         chunks = sum(len(loop.split(path[: move.frames], self.chunk_frames)) for move in moves)
         check_depth(self.start, self.generator, self.depth_model, chunks)
-        return self.go_on(self.finished.rewind(self.start, keys))
+        finished = Finished.resume(self.start, node, keys)
+        return replace(self, finished=finished).go_on(finished.world(self.start))
 
     def go_on(self, world: World, **helpers: Any) -> io.NodeOutput:
         """`helpers` are the editor and the captioner for the next step, once their nodes have run."""
@@ -157,9 +160,9 @@ class RunScript(io.ComfyNode):
     def execute(
         cls, world: World, generator: Generator, script: str, frames: int, chunk_frames: int, **settings: Any
     ) -> io.NodeOutput:
-        steps, finished = parse_script(script, frames), Finished.of(world, cls.hidden.unique_id)
-        chunk_frames = chunk_frames or loop.chunk_length(generator)
-        return Run(world, steps, finished, generator, chunk_frames=chunk_frames, **settings).begin()
+        steps, chunk_frames = parse_script(script, frames), chunk_frames or loop.chunk_length(generator)
+        run = Run(world, steps, generator, chunk_frames=chunk_frames, **settings)
+        return run.begin((cls.hidden.unique_id, get_executing_context().list_index))
 
 
 class ContinueScript(io.ComfyNode):

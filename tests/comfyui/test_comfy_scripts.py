@@ -57,6 +57,17 @@ def test_other_settings_rerun_every_step(rig, done, change):
     assert done.decodes == 4
 
 
+def test_lists_of_seeds_or_settings_give_separate_videos(rig, server):
+    start, numbers = rig.sample(), rig.add("TestNumbers", last=2)
+    write_image(server.input / "inverted.png", 255 - rig.value(start).view)
+    script = "hold, edit: inverted.png, hold"
+    for generator, seed in [(rig.wan(), numbers), (rig.wan(steps=numbers), 0)]:
+        one, other = map(
+            frames_of, rig.values(rig.script(start, generator, script, seed=seed, captioner=captioner(rig)))
+        )
+        assert len(one) == len(other) == 9 and not np.array_equal(one[:4], other[:4])
+
+
 def test_a_plain_chain_reruns_only_from_the_changed_node(rig, done):
     generator = rig.wan()
     world = rig.move(rig.sample(), generator)

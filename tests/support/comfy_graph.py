@@ -52,7 +52,7 @@ class Graph(dict):
             for probe in probes:
                 del self[probe.id]
         readers = {"array": np.load, "world": World.load, "plain": lambda value: value}
-        return [readers[kind](value) for probe in probes for kind, (value,) in shown[probe.id].items()]
+        return [readers[kind](one) for probe in probes for kind, found in shown[probe.id].items() for one in found]
 
     def value(self, link):
         return self.values(link)[0]

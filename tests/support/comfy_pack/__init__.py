@@ -3,7 +3,7 @@
 import sys
 
 from . import depth, golden, qwen, stand_ins, watch
-from .probe import Batch, Probe
+from .probe import Batch, Numbers, Probe, Sink
 
 NOT_IN_COMFYUI = ("diffusers", "ftfy", "peft", "permavid", "skimage", "torchmetrics", "unrealcv")
 """The tests' environment has these and a clean ComfyUI doesn't, so importing one must fail."""
@@ -16,6 +16,8 @@ watch.install()
 
 NODE_CLASS_MAPPINGS = {
     "TestProbe": Probe,
+    "TestNumbers": Numbers,
+    "TestSink": Sink,
     "TestBatch": Batch,
     "TestGoldenParts": golden.Parts,
     "TestGoldenPass": golden.Pass,

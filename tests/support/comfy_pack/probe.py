@@ -30,6 +30,26 @@ class Probe:
         return {"ui": {"world": [str(place)]}}
 
 
+class Sink(Probe):
+    """Makes the node before it run, and keeps nothing."""
+
+    def show(self, value):
+        return ()
+
+
+class Numbers:
+    """A list, which makes ComfyUI run the next node once for each item."""
+
+    CATEGORY, FUNCTION, RETURN_TYPES, OUTPUT_IS_LIST = "tests", "count", ("INT",), (True,)
+
+    @classmethod
+    def INPUT_TYPES(cls):
+        return {"required": {"last": ("INT",)}}
+
+    def count(self, last):
+        return (list(range(1, last + 1)),)
+
+
 class Batch:
     """A .npy file of floats as an IMAGE or a MASK."""
 

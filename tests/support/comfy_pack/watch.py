@@ -3,6 +3,7 @@
 import gc
 import math
 import shutil
+import time
 
 import comfy.ldm.wan.model
 import comfy.model_base
@@ -11,12 +12,15 @@ import comfy.samplers
 import comfy.sd
 import comfy_execution.caching
 import comfy_execution.graph
+import execution
 import torch
 from aiohttp import web
 from server import PromptServer
 
 stats = {"chunks": 0, "edits": 0, "decodes": 0, "passes": 0, "patches": [], "timesteps": [], "expanded": {}}
 """`patches` has an entry for each chunk. `timesteps` and `latent_frames` are those of the latest."""
+seconds = {}
+"""The CPU time of each node's latest run, by id."""
 faults = {}
 pretence = {"ample_ram": False, "full_disk": False}
 
@@ -26,6 +30,7 @@ def install():
     before(comfy.sd.VAE, "decode", lambda *_: stats.update(decodes=stats["decodes"] + 1))
     before(comfy.ldm.wan.model.VaceWanModel, "forward_orig", note_pass)
     before(comfy_execution.graph.DynamicPrompt, "add_ephemeral_node", note_expansion)
+    time_nodes()
     allow_pretence()
     routes = PromptServer.instance.routes
     routes.get("/permavid_tests/stats")(report)
@@ -42,6 +47,18 @@ def before(owner, name, observe):
         return method(*args, **kwargs)
 
     setattr(owner, name, observed)
+
+
+def time_nodes():
+    run = execution.get_output_data
+
+    async def timed(prompt_id, node_id, *args, **kwargs):
+        start = time.process_time()
+        result = await run(prompt_id, node_id, *args, **kwargs)
+        seconds[node_id] = time.process_time() - start
+        return result
+
+    execution.get_output_data = timed
 
 
 def allow_pretence():
@@ -97,7 +114,7 @@ async def pretend(request):
 
 
 async def report(request):
-    return web.json_response(stats)
+    return web.json_response({**stats, "seconds": seconds})
 
 
 async def census(request):

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from ..permavid.camera import CameraPath
-from ..permavid.media.images import SKY, size_of
+from ..camera import CameraPath
+from ..media.images import SKY, size_of
 
 _CORNERS, _LEAST_CORNERS = 300, 12
 

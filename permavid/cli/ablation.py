@@ -7,6 +7,7 @@ The tables give means over the scenes, with 95% confidence intervals.
 import argparse
 import json
 import logging
+from functools import partial
 from pathlib import Path
 
 from ..errors import InputError
@@ -34,11 +35,11 @@ def run(args: argparse.Namespace) -> None:
     import numpy as np
     from tqdm import tqdm
 
+    from ..evaluate.ablation.model import encoding_once, load_miniature
     from ..evaluate.ablation.probe import DepthProbe
     from ..evaluate.ablation.stage import unseen_seeds
     from ..evaluate.ablation.study import run_scene
     from ..evaluate.ablation.tables import Summary
-    from ..generation.diffusers_wan.backbone import DiffusersBackbone
     from ..generation.diffusers_wan.sources import ModelSources, fetch_settings
     from ..generation.wan import PermaVid
     from ..media.images import write_image
@@ -49,13 +50,11 @@ def run(args: argparse.Namespace) -> None:
     size = fetch_settings(sources).size
     if size is None or size[0] * size[1] > _MOST_PIXELS:
         raise InputError(f"{args.checkpoint} is no miniature. Compare a large model's settings with permavid protocol.")
-    backbone = DiffusersBackbone.load(
-        sources, device=args.device, **({} if args.steps is None else {"steps": args.steps})
-    )
+    backbone = load_miniature(sources, args.device, args.steps)
     logger.info("Training a depth model for these scenes.")
     probe = DepthProbe(size)
     outcomes = [
-        run_scene(seed, size, lambda retrieval: PermaVid(backbone, retrieval), probe)
+        run_scene(seed, size, partial(PermaVid, encoding_once(backbone)), probe)
         for seed in tqdm(seeds, unit="scene", disable=None)
     ]
     summary = Summary([outcome.scores for outcome in outcomes])

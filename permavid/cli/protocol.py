@@ -10,7 +10,7 @@ import argparse
 import json
 import logging
 import sys
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -105,7 +105,9 @@ class _Job:
         file, args = self.args.out / "scores.json", self.args
         scoring = {"metrics": metrics, "tolerance": list(args.tolerance), "clip_model": args.clip_model}
         wanted = {"run": self.plan.model_dump(mode="json"), "scoring": scoring}
-        stored = json.loads(read_text(file)) if file.is_file() and not args.overwrite else {}
+        stored = {}
+        with suppress(FileNotFoundError, ValueError, TypeError):  # Damaged scores are worked out again.
+            stored = {} if args.overwrite else dict(json.loads(read_text(file)))
         if wanted.items() <= stored.items():
             return stored
         if stored.get("run") != wanted["run"]:

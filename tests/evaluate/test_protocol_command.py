@@ -53,6 +53,7 @@ def test_a_run_is_scored_and_a_rerun_makes_only_what_is_missing(tmp_path, capsys
     local, video = json.loads(capsys.readouterr().out)["local"], next(out.glob("local/room/*.mp4"))
     assert local["reversion.rate"]["mean"] == 0 and local["recall.psnr"]["mean"] > 30
     made = video.stat().st_mtime_ns
+    (out / "local/room/scores.json").write_text('{"run":')
     assert main(command) == 0
     summary = json.loads(capsys.readouterr().out)
     assert summary["local"] == local and video.stat().st_mtime_ns == made

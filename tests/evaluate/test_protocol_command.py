@@ -50,13 +50,14 @@ def test_a_run_is_scored_and_a_rerun_makes_only_what_is_missing(tmp_path, capsys
     command += ["--metrics", "psnr", "reversion"]
 
     assert main([*command, "--only", "local"]) == 0
-    local, video = json.loads(capsys.readouterr().out)["local"], next(out.glob("local/room/*.mp4"))
+    local = json.loads(capsys.readouterr().out)["local"]
     assert local["reversion.rate"]["mean"] == 0 and local["recall.psnr"]["mean"] > 30
-    made = video.stat().st_mtime_ns
+    made = {file: file.stat().st_mtime_ns for file in out.rglob("*.safetensors")}
     (out / "local/room/scores.json").write_text('{"run":')
     assert main(command) == 0
     summary = json.loads(capsys.readouterr().out)
-    assert summary["local"] == local and video.stat().st_mtime_ns == made
+    assert summary["local"] == local and made
+    assert made == {file: file.stat().st_mtime_ns for file in made}
     assert "depth.psnr" in summary["global"] and (out / "global/room/report.html").is_file()
     assert summary == json.loads((out / "summary.json").read_text())
     assert main([*command, "--seed", "1"]) == 1 and "another run" in capsys.readouterr().err

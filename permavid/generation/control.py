@@ -35,7 +35,9 @@ def control_video(first_frame: np.ndarray, warped: Rendering, *, depth_only: boo
         video[frame][unknown] = GRAY
         if not depth_only:
             colour, holes = _closed(warped.rgb[frame], ~warped.known[frame])
-            mask[frame] = cv2.dilate(holes.view(np.uint8), _disc(GROWTH, holes))
+            mask[frame] = _grown(holes)
+            # A rim looks like the hole that it grew from. Depth around a gray hole would draw an outline.
+            video[frame][_grown(holes & unknown) & ~holes] = GRAY
             cv2.copyTo(colour, (~mask[frame]).view(np.uint8), video[frame])
     video[0], mask[0] = first_frame, False
     return Control(video, mask)
@@ -54,6 +56,10 @@ def _closed(image: np.ndarray, holes: np.ndarray) -> tuple[np.ndarray, np.ndarra
     filled = image.copy()
     filled[thin] = sums[thin] // counts[thin][:, None]
     return filled, wide
+
+
+def _grown(holes: np.ndarray) -> np.ndarray:
+    return cv2.dilate(holes.view(np.uint8), _disc(GROWTH, holes)).view(bool)
 
 
 def _disc(share: float, picture: np.ndarray) -> np.ndarray:

@@ -105,7 +105,7 @@ def test_pinholes_are_filled_and_real_holes_grow():
     rows, columns = np.nonzero(control.mask[1])
     assert (rows.min(), rows.max(), columns.min(), columns.max()) == (195, 264, 395, 464)
     assert (control.video[~control.mask] == [10, 200, 90]).all()
-    assert (control.video[1, 202:258, 402:458] == GRAY).all()
+    assert (control.video[control.mask] == GRAY).all()
 
 
 def test_depth_has_one_scale_for_the_chunk_and_near_is_white():

@@ -45,12 +45,13 @@ def _convert(args: argparse.Namespace, model_file: Path, adapter_file: Path) -> 
     from tqdm import tqdm
 
     from ..generation.convert import byte_count, stored_types, write_streaming
-    from ..generation.diffusers_wan.sources import fetch_weights
+    from ..generation.diffusers_wan.sources import fetch_checkpoint, fetch_weights
     from ..media.files import atomic
 
-    weights = fetch_weights(args.base_model, args.checkpoint)
-    if not weights.adapter:
+    checkpoint = fetch_checkpoint(args.checkpoint, args.base_model)
+    if not checkpoint.part("camera adapter"):
         raise InputError(f"{args.checkpoint} holds no camera adapter, so it is not a PermaVid checkpoint.")
+    weights = fetch_weights(args.base_model, checkpoint.source)
     tensors = {**weights.model, **weights.adapter}
     if {model_file.resolve(), adapter_file.resolve()} & {stored.file.resolve() for stored in tensors.values()}:
         raise InputError("The output would replace one of the inputs. Choose another name.")

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import torch
 from PIL import Image
 
+from ..errors import InputError
 from ..hub import locate
-from .placement import CPU, fits, pick_device
 
 QWEN3_VL = "Qwen/Qwen3-VL-8B-Instruct"
 INSTRUCTION = (
@@ -27,15 +26,17 @@ class QwenCaptioner:
     device: str = "auto"
 
     def __call__(self, image: np.ndarray) -> str:
-        try:
+        from .placement import freed_afterwards
+
+        with freed_afterwards():
             return self._caption(Image.fromarray(image))
-        finally:
-            torch.cuda.empty_cache()
 
     def _caption(self, image: Image.Image) -> str:
         from transformers import AutoModelForImageTextToText, AutoProcessor
 
-        folder, device = locate(self.model), pick_device(self.device)
+        from .placement import CPU, fits, pick_device
+
+        folder, device = captioner_folder(self.model), pick_device(self.device)
         processor = AutoProcessor.from_pretrained(folder)
         model = AutoModelForImageTextToText.from_pretrained(folder, dtype="auto", use_safetensors=True)
         model.to(device if fits(model, device, WORKING_BYTES) else CPU)
@@ -45,3 +46,11 @@ class QwenCaptioner:
         ).to(model.device)
         tokens = model.generate(**inputs, max_new_tokens=MAX_TOKENS, do_sample=False)
         return " ".join(processor.decode(tokens[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True).split())
+
+
+def captioner_folder(model: str | Path) -> Path:
+    """The model on this disk. Its configuration is checked before its weights are fetched."""
+    config = locate(model, "config.json")
+    if config.name != "config.json" or b'"vision_config"' not in config.read_bytes():
+        raise InputError(f"{model} is not a vision-language model in transformers' layout, such as {QWEN3_VL}.")
+    return locate(model)

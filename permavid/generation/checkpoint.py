@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..errors import InputError
 from .adapter import CameraAdapter
-from .architecture import HEAD_SIZE, Architecture, Part, Shape, adapter_shapes
+from .architecture import HEAD_SIZE, Architecture, Part, Shape, adapter_shapes, part_of
 from .headers import DTYPES, Header, Stored, load_tensors, read_header, width_of
 from .settings import Settings
 
@@ -54,6 +54,17 @@ def read_weights(*sources: Path) -> Weights:
     return Weights(architecture, dit | branch, adapter, headers[-1].settings)
 
 
+def check_alone(header: Header) -> None:
+    """Refuse a checkpoint that no base model could complete, so that none is downloaded for it."""
+    _check_widths([header])
+    name = header.source.name
+    if dit := header.part("DiT"):
+        shapes = _sizes(dit, name).shapes()
+        _check_tensors(dit, {key: shape for key, shape in shapes.items() if part_of(key) == "DiT"}, name)
+    if adapter := header.part("camera adapter"):
+        _check_tensors(adapter, adapter_shapes(width_of(header) or 0), name)
+
+
 def load_adapter(file: Path) -> CameraAdapter:
     """The camera adapter alone, from its own file or from a whole checkpoint."""
     header = read_header(file)
@@ -78,11 +89,15 @@ def _check_widths(headers: list[Header]) -> None:
         raise InputError(f"{found}. Use the base model that the checkpoint was trained on (1.3B: 1536, 14B: 5120).")
 
 
-def _architecture(tensors: Mapping[str, Stored], source: str) -> Architecture:
+def _sizes(tensors: Mapping[str, Stored], source: str) -> Architecture:
     try:
-        found = Architecture.of({name: stored.shape for name, stored in tensors.items()})
+        return Architecture.of({name: stored.shape for name, stored in tensors.items()})
     except KeyError as error:
         raise InputError(f"{source} lacks {error.args[0]}, so it is not a whole Wan2.1-VACE model.") from None
+
+
+def _architecture(tensors: Mapping[str, Stored], source: str) -> Architecture:
+    found = _sizes(tensors, source)
     if found.width % HEAD_SIZE or not found.vace_blocks or found.blocks % found.vace_blocks:
         raise InputError(
             f"{source} is not Wan2.1-VACE: width {found.width}, {found.blocks} blocks, {found.vace_blocks} VACE blocks."

@@ -32,7 +32,7 @@ def write_streaming(
     # Wider types go first, which keeps every tensor aligned.
     widest_first = dict(sorted(tensors.items(), key=lambda entry: -DTYPES[types[entry[0]]].itemsize))
     with file.open("wb") as output:
-        output.write(_header(widest_first, types, metadata))
+        output.write(file_header(widest_first, types, metadata))
         for name, tensor in load_tensors(widest_first, backend="pread"):
             for values in tensor.flatten().split(_SLICE):
                 on_bytes(output.write(_cast(values, DTYPES[types[name]]).view(torch.uint8).numpy().data))
@@ -42,7 +42,7 @@ def byte_count(tensors: Mapping[str, Stored], types: Mapping[str, str]) -> int:
     return sum(math.prod(stored.shape) * DTYPES[types[name]].itemsize for name, stored in tensors.items())
 
 
-def _header(tensors: Mapping[str, Stored], types: Mapping[str, str], metadata: Mapping[str, str]) -> bytes:
+def file_header(tensors: Mapping[str, Stored], types: Mapping[str, str], metadata: Mapping[str, str]) -> bytes:
     entries: dict[str, object] = {"__metadata__": dict(metadata)}
     end = 0
     for name, stored in tensors.items():

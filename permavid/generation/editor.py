@@ -1,18 +1,15 @@
 """Edits from a text prompt, by Qwen-Image-Edit."""
 
-import gc
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 from PIL import Image
 
 from ..errors import InputError
 from ..hub import locate
 from ..media.images import as_image
-from .placement import fits, pick_device
 
 if TYPE_CHECKING:
     from diffusers import DiffusionPipeline
@@ -26,6 +23,7 @@ class QwenEditor:
     """`(image, prompt, seed) -> image`, with the authors' settings. The result has the editor's own size.
 
     The weights are loaded for each edit and dropped after it, since they are larger than the video model's.
+    Not even torch is imported before the first edit, so that a script without one starts quickly.
     """
 
     model: str | Path = QWEN_IMAGE_EDIT
@@ -34,13 +32,14 @@ class QwenEditor:
     cfg: float = 4.0
 
     def __call__(self, image: np.ndarray, prompt: str, seed: int = 0) -> np.ndarray:
-        try:
+        from .placement import freed_afterwards
+
+        with freed_afterwards():
             return self._edit(image, prompt, seed)
-        finally:
-            gc.collect()  # Offloading hooks tie the models into cycles.
-            torch.cuda.empty_cache()
 
     def _edit(self, image: np.ndarray, prompt: str, seed: int) -> np.ndarray:
+        import torch
+
         result = self._load()(
             image=Image.fromarray(image),
             prompt=prompt,
@@ -52,10 +51,13 @@ class QwenEditor:
         return as_image(result.images[0])
 
     def _load(self) -> "DiffusionPipeline":
+        import torch
         from diffusers import DiffusionPipeline
 
+        from .placement import fits, pick_device
+
         folder, device = editor_folder(self.model), pick_device(self.device)
-        pipeline = DiffusionPipeline.from_pretrained(folder, torch_dtype=torch.bfloat16, use_safetensors=True)
+        pipeline = DiffusionPipeline.from_pretrained(folder, dtype=torch.bfloat16, use_safetensors=True)
         if device.type != "cuda":
             return pipeline.to(device)
         if fits(pipeline.transformer, device, WORKING_BYTES):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -49,4 +50,14 @@ def visiting(module: nn.Module, device: torch.device) -> Iterator[None]:
         yield
     finally:
         module.to(home)
+        torch.cuda.empty_cache()
+
+
+@contextmanager
+def freed_afterwards() -> Iterator[None]:
+    """For a model that is loaded for one use. Offloading hooks tie it into cycles, which only the collector frees."""
+    try:
+        yield
+    finally:
+        gc.collect()
         torch.cuda.empty_cache()

@@ -89,6 +89,11 @@ def test_the_negative_pass_runs_only_where_it_counts(settings, passes):
     assert len(calls) == passes
 
 
+def test_no_text_is_the_same_as_a_full_length_of_zeros():
+    padded = make(text=lambda prompts: [torch.zeros(0, 4096)], cfg=1)
+    torch.testing.assert_close(sample(make(text=None)), sample(padded), atol=1e-4, rtol=0)
+
+
 @pytest.mark.parametrize("offload", ["model", "block"])
 def test_offloading_changes_nothing(offload):
     assert torch.equal(sample(make(offload=offload, step_cache=1e-9)), sample(make()))

@@ -12,6 +12,7 @@ from support.tiny_models import GOLDEN_BRANCH, GOLDEN_CHECKPOINT, random_tensors
 
 from permavid.cli import models
 from permavid.errors import InputError
+from permavid.generation.architecture import adapter_shapes
 from permavid.generation.diffusers_wan import sources
 from permavid.generation.settings import Settings
 from permavid.generation.wan import PermaVid, Vace
@@ -33,6 +34,11 @@ def test_the_options_import_nothing_heavy():
     code = (
         "import sys, permavid.cli.models, permavid.cli.convert; sys.exit(bool({'torch', 'numpy'} & set(sys.modules)))"
     )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_editor_and_the_captioner_need_no_torch_until_they_run():
+    code = "import sys, permavid.generation.editor, permavid.generation.captions; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
@@ -60,7 +66,7 @@ def test_permavid_alone_is_the_released_file_and_fetches_only_the_branch(hub, ti
 
 def test_another_width_is_refused_before_the_base_is_fetched(hub, tiny_base, tmp_path):
     hub.repositories["owner/base"] = tiny_base
-    save_file({"control_adapter.conv.weight": torch.ones(256, 1, 1, 1)}, tmp_path / "wide.safetensors")
+    save_file({name: torch.ones(shape) for name, shape in adapter_shapes(256).items()}, tmp_path / "wide.safetensors")
     with pytest.raises(InputError, match="width 128 but wide.safetensors has width 256"):
         load("--base-model", "owner/base", "--checkpoint", tmp_path / "wide.safetensors")
     assert all(name.endswith(".json") for name in hub.fetched)
@@ -103,11 +109,15 @@ def test_a_checkpoint_trained_here_needs_nothing_else(tmp_path, option):
         (["--depth-model", "missing.pth"], "does not exist"),
         (["--editor", "missing"], "does not exist"),
         (["--captioner", "missing"], "does not exist"),
+        (["--editor", GOLDEN_BRANCH], "not a Qwen-Image-Edit"),
+        (["--captioner", GOLDEN_BRANCH], "not a vision-language"),
         (["--checkpoint", "missing.safetensors"], "does not exist"),
         (["--checkpoint", "models/missing.safetensors"], "does not exist"),
         (["--lora", "missing.safetensors:0.5"], "does not exist"),
         (["--checkpoint", GOLDEN_CHECKPOINT], "Name its base model"),
         (["--base-model", GOLDEN_CHECKPOINT], "no VACE branch"),
+        (["--checkpoint", "owner/tuned/model.safetensors", "--base-model", GOLDEN_CHECKPOINT], "no VACE branch"),
+        (["--checkpoint", "released", "--base-model", GOLDEN_BRANCH], "needs Wan2.1-VACE 14B"),
         (["--vae", GOLDEN_BRANCH], "not the VAE"),
         (["--text-encoder", GOLDEN_BRANCH], "diffusers folder"),
         (["--generator", "permavid", "--base-model", "owner/stock"], "needs a camera adapter"),
@@ -123,6 +133,42 @@ def test_a_checkpoint_without_a_camera_is_not_taken_for_permavid(tmp_path):
     stock = write_stock_file(tmp_path / "stock.safetensors")
     with pytest.raises(InputError, match="needs a camera adapter"):
         models.check_models(parse("--checkpoint", stock))
+
+
+@pytest.mark.parametrize(
+    ("adapter", "changes", "message"),
+    [
+        (False, {}, "needs a camera adapter"),
+        (True, {"patch_embedding.weight": torch.ones(128, 32, 1, 2, 2)}, "has shape"),
+        (True, {"img_emb.proj.0.weight": torch.ones(1)}, "no place for"),
+    ],
+)
+def test_another_wan_is_refused_before_a_base_is_fetched_for_it(tmp_path, adapter, changes, message):
+    tensors = {name: tensor for name, tensor in random_tensors(adapter=adapter).items() if "vace" not in name}
+    save_file(tensors | changes, tmp_path / "other.safetensors")
+    with pytest.raises(InputError, match=message):
+        models.check_models(parse("--checkpoint", tmp_path / "other.safetensors", "--base-model", "owner/stock"))
+
+
+def test_hints_at_other_blocks_are_refused(tiny_base, tmp_path):
+    config = json.loads((tiny_base / "transformer/config.json").read_text())
+    (tmp_path / "transformer").mkdir()
+    (tmp_path / "transformer/config.json").write_text(json.dumps(config | {"vace_layers": [1]}))
+    with pytest.raises(InputError, match="evenly"):
+        models.check_models(parse("--base-model", tmp_path))
+
+
+def test_only_a_full_size_model_on_a_cpu_gets_a_warning(tiny_base, caplog):
+    models.check_models(parse("--base-model", tiny_base, "--device", "cpu"))
+    assert not caplog.text
+    models.check_models(parse("--device", "cpu"))
+    assert "hours or days" in caplog.text
+
+
+@pytest.mark.parametrize("load", [models.load_editor, models.load_captioner])
+def test_a_mistyped_name_fails_at_once_if_the_model_is_needed(load):
+    with pytest.raises(InputError, match="owner/typo"):
+        load(parse("--editor", "owner/typo", "--captioner", "owner/typo"), needed=True)
 
 
 @pytest.mark.parametrize("video", [True, False])

@@ -14,7 +14,7 @@ SAMPLING = ("steps", "cfg", "shift", "negative_prompt", "guidance_interval", "st
 
 def generator_name(args: argparse.Namespace) -> str | None:
     """None leaves the choice to the model."""
-    return args.generator or ("permavid" if args.checkpoint else None)
+    return args.generator or ("permavid" if args.checkpoint else "vace" if args.depth_only else None)
 
 
 def sources_of(args: argparse.Namespace) -> ModelSources:

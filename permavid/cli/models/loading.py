@@ -39,22 +39,22 @@ def load_predictor(args: argparse.Namespace, needed: bool = True) -> DepthPredic
     return VideoDepthAnything.load(name, device=device, offload=args.offload != "none")
 
 
-def load_editor(args: argparse.Namespace) -> QwenEditor | None:
-    """It fetches and loads nothing until it is called."""
+def load_editor(args: argparse.Namespace, needed: bool = False) -> QwenEditor | None:
+    """Its weights load when it is called. If it is sure to be `needed`, they are fetched now, before any long work."""
     if args.editor == "none":
         return None
-    from ...generation.editor import QwenEditor
+    from ...generation.editor import QwenEditor, editor_folder
 
-    return QwenEditor(args.editor, args.device)
+    return QwenEditor(editor_folder(args.editor) if needed else args.editor, args.device)
 
 
-def load_captioner(args: argparse.Namespace) -> QwenCaptioner | None:
-    """It fetches and loads nothing until it is called."""
+def load_captioner(args: argparse.Namespace, needed: bool = False) -> QwenCaptioner | None:
+    """As `load_editor`."""
     if args.captioner == "none":
         return None
-    from ...generation.captions import QwenCaptioner
+    from ...generation.captions import QwenCaptioner, captioner_folder
 
-    return QwenCaptioner(args.captioner, args.device)
+    return QwenCaptioner(captioner_folder(args.captioner) if needed else args.captioner, args.device)
 
 
 def trained_for(args: argparse.Namespace) -> Settings | None:

@@ -126,9 +126,9 @@ class DiffusersBackbone:
 
     def _texts(self, prompt: str) -> list[Tensor]:
         if self.text is None:
-            texts = [torch.zeros(0, self.transformer.config.text_dim)]
-        else:
-            texts = self.text([prompt] if self.sampling.cfg == 1 else [prompt, self.sampling.negative_prompt])
+            # Attention over equal tokens gives their value, however many there are.
+            return [torch.zeros(1, 1, self.transformer.config.text_dim, device=self.device, dtype=self.dtype)]
+        texts = self.text([prompt] if self.sampling.cfg == 1 else [prompt, self.sampling.negative_prompt])
         padded = (functional.pad(text, (0, 0, 0, TEXT_TOKENS - len(text))) for text in texts)
         return [text[None].to(self.device, self.dtype) for text in padded]
 

@@ -3,11 +3,12 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeGuard
 
 from ...errors import InputError
 from ...hub import is_local, locate
 from ..architecture import Part, part_of, to_released
-from ..checkpoint import Weights, read_weights
+from ..checkpoint import Weights, check_alone, read_weights
 from ..headers import Header, read_header, width_of
 from ..settings import Settings
 from .lora import Lora, read_lora
@@ -17,6 +18,7 @@ VACE_14B = "Wan-AI/Wan2.1-VACE-14B-diffusers"
 RELEASED = "released"
 """Short for the authors' checkpoint."""
 _RELEASED_FILE = "ysmikey/Permavid_ckpt/full/camera_memory/mix/mixref_14b_step-5800.safetensors"
+_RELEASED_WIDTH = 5120
 _STOCK_BY_WIDTH = {1536: VACE_1_3B, 5120: VACE_14B}
 _MODEL_PARTS: tuple[Part, ...] = ("DiT", "VACE branch")
 
@@ -55,10 +57,19 @@ def fetch_weights(base: str | Path | None, checkpoint: str | Path | None) -> Wei
     """The checkpoint over its base. Of a base on the hub, only the shards that the checkpoint leaves are fetched."""
     if checkpoint is None:
         return read_weights(_transformer(base or VACE_1_3B, None))
-    header = read_header(locate(_RELEASED_FILE if checkpoint == RELEASED else checkpoint))
+    header = fetch_checkpoint(checkpoint, base)
     if base is None and all(map(header.part, _MODEL_PARTS)):
         return read_weights(header.source)
     return read_weights(_transformer(base or stock_base(header), header), header.source)
+
+
+def fetch_checkpoint(name: str | Path, base: str | Path | None = None) -> Header:
+    """The checkpoint, checked by itself. None is downloaded for a local `base` that couldn't take it."""
+    if _is_local(base) and not _is_local(name):
+        _check_base(base, name)
+    header = read_header(locate(_RELEASED_FILE if name == RELEASED else name))
+    check_alone(header)
+    return header
 
 
 def fetch_settings(sources: ModelSources) -> Settings:
@@ -71,7 +82,7 @@ def fetch_settings(sources: ModelSources) -> Settings:
 
 def check_local(sources: ModelSources) -> Weights | None:
     """Refuse whatever can be refused without a download. Gives the weights, if all of them are on this disk."""
-    header = read_header(locate(sources.checkpoint)) if _is_local(sources.checkpoint) else None
+    header = local_checkpoint(sources.checkpoint)
     settings = header.settings if header else Settings()
     if _is_local(sources.vae) or (sources.vae is None and settings.vae):
         _vae(sources, settings)
@@ -86,13 +97,17 @@ def check_local(sources: ModelSources) -> Weights | None:
         return weights
     if header and sources.base is None:
         stock_base(header)
+    if _is_local(sources.base):
+        _check_base(sources.base, sources.checkpoint)
     return None
+
+
+def local_checkpoint(name: str | Path | None) -> Header | None:
+    return fetch_checkpoint(name) if _is_local(name) else None
 
 
 def stock_base(checkpoint: Header) -> str:
     width = width_of(checkpoint)
-    if width is None:
-        raise InputError(f"{checkpoint.source.name} is not a Wan2.1-VACE checkpoint or a camera adapter.")
     if width not in _STOCK_BY_WIDTH:
         raise InputError(f"{checkpoint.source.name} has width {width}, unlike any stock VACE. Name its base model.")
     return _STOCK_BY_WIDTH[width]
@@ -105,6 +120,14 @@ def vae_width(source: Path) -> int:
     if first[1:] != (3, 3, 3, 3) or shapes.get("conv2.bias", shapes.get("post_quant_conv.bias")) != (16,):
         raise InputError(f"{source} is not the VAE of Wan 2.1.")
     return first[0]
+
+
+def _check_base(base: str | Path, checkpoint: str | Path | None) -> None:
+    header = read_header(_transformer(base, None))
+    if not header.part("VACE branch"):
+        raise InputError(f"{base} has no VACE branch. The base model must be Wan2.1-VACE, 1.3B or 14B.")
+    if checkpoint == RELEASED and width_of(header) != _RELEASED_WIDTH:
+        raise InputError(f"{base} has width {width_of(header)}, but the authors' checkpoint needs Wan2.1-VACE 14B.")
 
 
 def _transformer(base: str | Path, checkpoint: Header | None) -> Path:
@@ -121,6 +144,9 @@ def _transformer(base: str | Path, checkpoint: Header | None) -> Path:
 def _check_config(config: dict, base: str | Path, checkpoint: Header | None) -> None:
     if "vace_layers" not in config:
         raise InputError(f"{base} has no VACE branch. The base model must be Wan2.1-VACE, such as {VACE_1_3B}.")
+    layers, blocks = config["vace_layers"], config["num_layers"]
+    if [layer * len(layers) for layer in layers] != list(range(0, blocks * len(layers), blocks)):
+        raise InputError(f"{base} adds its VACE hints after blocks {layers}; Wan2.1-VACE spaces them evenly.")
     width = config["num_attention_heads"] * config["attention_head_dim"]
     if checkpoint and width_of(checkpoint) not in (width, None):
         raise InputError(
@@ -172,5 +198,5 @@ def _beside(checkpoint: str | Path, name: str) -> Path:
     return locate(f"{str(checkpoint).rpartition('/')[0]}/{name}")
 
 
-def _is_local(name: str | Path | None) -> bool:
+def _is_local(name: str | Path | None) -> TypeGuard[str | Path]:
     return name is not None and name not in (RELEASED, "none") and is_local(name)

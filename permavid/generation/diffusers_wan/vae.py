@@ -47,7 +47,7 @@ def load_vae(source: Path, dtype: torch.dtype = torch.float32) -> AutoencoderKLW
     """From diffusers' `vae` folder, or from one file of any width with Wan's own key names or diffusers'."""
     width = vae_width(source)
     if source.is_dir():
-        return AutoencoderKLWan.from_pretrained(source, torch_dtype=dtype, use_safetensors=True)
+        return AutoencoderKLWan.from_pretrained(source, dtype=dtype, use_safetensors=True)
     with torch.device("meta"):
         vae = AutoencoderKLWan(base_dim=width)
     state = convert_wan_vae_to_diffusers(load_file(source))

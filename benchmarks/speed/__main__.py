@@ -11,14 +11,14 @@ from multiprocessing import get_context
 from pathlib import Path
 
 from . import Options, Row
-from .support.table import markdown, rows_of
+from .support.table import line, markdown, rows_of
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
 
 
 def main() -> int:
     args = _arguments()
-    os.environ.update(ONE_THREAD)
+    os.environ.update(ONE_THREAD, TQDM_DISABLE="1")
     rows: list[Row] = []
     failures = 0
     for name in args.rows:
@@ -30,6 +30,7 @@ def main() -> int:
             failures += 1
         else:
             rows += result.result()
+            print(*map(line, result.result()), sep="\n", file=sys.stderr)
     as_json = [asdict(row) | {"ratio": row.ratio, "met": row.met} for row in rows]
     print(json.dumps(as_json, indent=1, default=lambda number: number.item()) if args.json else markdown(rows))
     return bool(failures)

@@ -1,6 +1,6 @@
 """Collecting rows, and writing them as Markdown."""
 
-import sys
+import io
 from collections.abc import Iterable
 from contextlib import redirect_stdout
 from importlib import import_module
@@ -12,14 +12,17 @@ _VERDICTS = {True: "met", False: "**missed**", None: ""}
 
 
 def rows_of(name: str, options: Options) -> list[Row]:
-    """Whatever a baseline prints stays out of the table."""
-    with redirect_stdout(sys.stderr):
+    """Whatever a baseline prints is dropped."""
+    with redirect_stdout(io.StringIO()):
         return list(import_module(f"..{name}", __package__).measure(options))
 
 
 def markdown(rows: Iterable[Row]) -> str:
-    lines = [_HEADINGS, ("---",) * len(_HEADINGS), *map(_cells, rows)]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+    return "\n".join([_ruled(_HEADINGS), _ruled(["---"] * len(_HEADINGS)), *map(line, rows)])
+
+
+def line(row: Row) -> str:
+    return _ruled(_cells(row))
 
 
 def duration(seconds: float | None) -> str:
@@ -39,6 +42,10 @@ def _cells(row: Row) -> tuple[str, ...]:
         _joined([target, _VERDICTS[row.met]], ": "),
         _joined([*checks, row.note], "; "),
     )
+
+
+def _ruled(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
 
 
 def _joined(parts: Iterable[str], separator: str) -> str:

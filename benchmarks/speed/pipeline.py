@@ -1,0 +1,155 @@
+"""The paper's seven-chunk script through the authors' pipeline and through PermaVid, on the same random weights.
+
+The model has the 14B model's 40 + 8 blocks at a fortieth of its width, and 49 frames of 128×64 keep about its ratio
+of tokens to width. The adapter and the VAE shrink less than the blocks, so the counted arithmetic stands beside the
+times. Neither side runs a depth model or a text encoder.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from unittest.mock import patch
+
+import numpy as np
+from torch import Tensor
+
+from permavid.generation.conditioning import Conditioner
+from permavid.generation.diffusers_wan.backbone import DiffusersBackbone
+from permavid.generation.sampling import Sampling
+from permavid.generation.wan import PermaVid
+from permavid.memory import Reference, Retrieval
+from permavid.scenes import sample_scene
+
+from . import Options, Row, timed
+from .support.authors_pipeline import AuthorsPipeline
+from .support.flops import authors_chunk_flops, chunk_flops
+from .support.paper_script import Turn, turns
+from .support.sizes import WAN_14B
+from .support.twins import twins
+from .support.walks import NEEDS_AUTHORS
+
+MODEL = replace(WAN_14B, width=128, feed_forward=344)
+SIZE, VAE_WIDTH, STEPS = (128, 64), 2, 3
+APPROXIMATE_STEPS = 5
+WORK = f"The paper's 7-chunk script, {STEPS} steps, CFG 5"
+
+
+@dataclass
+class Side:
+    """One way through the script."""
+
+    owner: object
+    denoiser: str
+    """The owner's method that runs the model."""
+    references: list[int] = field(default_factory=list)
+    seconds: float = 0.0
+    denoising: float = 0.0
+
+    def add(self, chunk: Callable[[], object], references: int) -> None:
+        denoise = getattr(self.owner, self.denoiser)
+
+        def watched(*args: object, **kwargs: object) -> object:
+            start, result = time.process_time(), denoise(*args, **kwargs)
+            self.denoising += time.process_time() - start
+            return result
+
+        with patch.object(self.owner, self.denoiser, watched):
+            self.seconds += timed(chunk, 1)
+        self.references.append(references)
+
+
+def measure(options: Options) -> Iterator[Row]:
+    backbone, authors = twins(options.authors, MODEL, VAE_WIDTH)
+    backbone.sampling, script = Sampling(steps=STEPS), list(turns(sample_scene(), SIZE))
+    if authors:
+        yield from _against_authors(backbone, authors, script)
+    else:
+        generator = PermaVid(backbone)
+        seconds = sum(timed(partial(turn.world.move, turn.path, generator), 1) for turn in script)
+        yield Row(work=WORK, seconds=seconds, baseline=NEEDS_AUTHORS, target_ratio=2)
+    yield from _approximate(backbone, script[-1])
+
+
+def _against_authors(backbone: DiffusersBackbone, authors: AuthorsPipeline, script: list[Turn]) -> Iterator[Row]:
+    difference = _difference(backbone, authors, script[-1])
+    theirs, alike, ours = _sides(backbone, authors, script)
+    flops = [
+        sum(map(authors_chunk_flops, theirs.references)),
+        *(sum(map(chunk_flops, side.references)) for side in (alike, ours)),
+    ]
+    yield Row(
+        work=WORK,
+        seconds=ours.seconds,
+        baseline="the authors' pipeline",
+        baseline_seconds=theirs.seconds,
+        target_ratio=2,
+        note=f"denoising alone {theirs.denoising / ours.denoising:.2f}×; counted for 14B at 832×480 and 50 steps: "
+        f"{flops[2] / 1e15:,.0f} against {flops[0] / 1e15:,.0f} PFLOP, {flops[0] / flops[2]:.2f}×",
+    )
+    yield Row(
+        work="Of that, exact gains: denoising with the authors' references",
+        seconds=alike.denoising,
+        baseline="the authors' pipeline",
+        baseline_seconds=theirs.denoising,
+        checks={f"frames within {difference} of 255 levels of theirs, untiled": difference <= 1},
+        note=f"counted for 14B: {flops[0] / flops[1]:.2f}×",
+    )
+    yield Row(
+        work=f"Of that, fewer references: denoising with {sum(ours.references)} in all",
+        seconds=ours.denoising,
+        baseline=f"PermaVid with the authors' {sum(alike.references)}",
+        baseline_seconds=alike.denoising,
+        note=f"counted for 14B: {flops[1] / flops[2]:.2f}×",
+    )
+
+
+def _sides(backbone: DiffusersBackbone, authors: AuthorsPipeline, script: list[Turn]) -> tuple[Side, Side, Side]:
+    """The authors, PermaVid with their references, and PermaVid. They take turns, so a busy spell hits all three."""
+    theirs, alike, ours = Side(authors.pipe, "model_fn"), Side(backbone, "denoise"), Side(backbone, "denoise")
+    generator = PermaVid(backbone)
+    for turn in script:
+        references = authors.references(turn)
+        inputs = authors.inputs(turn, references) | {"num_inference_steps": STEPS}
+        theirs.add(partial(authors.pipe, **inputs), len(references))
+        alike.add(partial(_latents, backbone, turn, references), len(references))
+        ours.add(partial(turn.world.move, turn.path, generator), len(turn.world.retrieve(turn.path)))
+    return theirs, alike, ours
+
+
+def _latents(backbone: DiffusersBackbone, turn: Turn, references: list[Reference]) -> Tensor:
+    """PermaVid's chunk with these references and the authors' seed."""
+    images = turn.world.memory.reference_images(references, Retrieval())
+    conditioning = Conditioner(backbone.encode).from_references(turn.world.view, images, turn.path)
+    return backbone.denoise(conditioning, turn.world.prompt, 0, lambda done, total: None)
+
+
+def _difference(backbone: DiffusersBackbone, authors: AuthorsPipeline, turn: Turn) -> int:
+    """The largest difference in any pixel. The authors truncate to 8 bits where PermaVid rounds, which makes 1."""
+    references = authors.references(turn)[:2]
+    theirs = authors.pipe(**authors.inputs(turn, references) | {"num_inference_steps": STEPS, "tiled": False})
+    ours = PermaVid(backbone).decode(_latents(backbone, turn, references), len(references)).frames
+    return int(np.abs(ours.astype(int) - np.stack(theirs)).max())
+
+
+def _approximate(backbone: DiffusersBackbone, turn: Turn) -> Iterator[Row]:
+    request = turn.world.request(turn.path)
+    conditioning = PermaVid(backbone).condition(request)
+
+    def seconds(sampling: Sampling) -> float:
+        backbone.sampling = replace(sampling, steps=APPROXIMATE_STEPS)
+        return timed(partial(backbone.denoise, conditioning, request.prompt, request.seed, request.on_step), 1)
+
+    plain = seconds(Sampling())
+    for name, sampling, note in (
+        ("guidance on the first 60% of steps", Sampling(guidance_interval=(0, 0.6)), ""),
+        ("no guidance, as with a few-step LoRA", Sampling(cfg=1), "fewer steps come on top"),
+        ("step cache", Sampling(step_cache=1e9), "its limit: every step after the first is cached"),
+    ):
+        yield Row(
+            work=f"Approximate, off by default: {name}",
+            seconds=seconds(sampling),
+            baseline=f"PermaVid, denoising one chunk in {APPROXIMATE_STEPS} steps",
+            baseline_seconds=plain,
+            note=note,
+        )

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 from tqdm import tqdm
 
+from ...camera.script import EditStep
 from ...depth import DepthPredictor
 from ...errors import InputError
 from ...media.files import atomic
@@ -96,6 +97,9 @@ def carry_out(
     replace: bool = False,
 ) -> None:
     """Load the models, and only then touch the folder. Every chunk and edit is saved as it is finished."""
+    edits = [step for step in route.steps if isinstance(step, EditStep)]
+    editor = models.load_editor(args, needed=any(not step.image for step in edits))
+    captioner = models.load_captioner(args, needed=any(not step.caption for step in edits))
     generator = models.load_generator(args)
     predictor = models.load_predictor(args, needed=args.generator != "preview" or args.needs_depth)
     world = begin(predictor)
@@ -113,8 +117,8 @@ def carry_out(
             world,
             route.steps,
             generator,
-            editor=models.load_editor(args),
-            captioner=models.load_captioner(args),
+            editor=editor,
+            captioner=captioner,
             predictor=predictor,
             seed=args.seed,
             folder=route.folder,

@@ -33,11 +33,11 @@ def pick_dtype(device: torch.device) -> torch.dtype:
 
 
 def fits(module: nn.Module, device: torch.device, working_bytes: float) -> bool:
-    """Whether the module's weights and this much more fit in what is free. Only CUDA has memory of its own."""
+    """Whether the weights not yet there, and this much more, fit in what is free. Only CUDA has its own memory."""
     if device.type != "cuda":
         return True
     torch.cuda.empty_cache()
-    weights = sum(parameter.nbytes for parameter in module.parameters())
+    weights = sum(parameter.nbytes for parameter in module.parameters() if not parameter.is_cuda)
     return weights + working_bytes <= torch.cuda.mem_get_info(device)[0]
 
 

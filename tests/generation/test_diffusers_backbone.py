@@ -10,12 +10,14 @@ from permavid.camera import CameraPath
 from permavid.errors import InputError
 from permavid.generation.checkpoint import read_weights
 from permavid.generation.conditioning import Conditioner, to_clip, to_frames
+from permavid.generation.diffusers_wan import backbone as backbone_module
 from permavid.generation.diffusers_wan import text as text_module
 from permavid.generation.diffusers_wan.backbone import DiffusersBackbone
 from permavid.generation.diffusers_wan.sources import ModelSources
 from permavid.generation.diffusers_wan.text import TextEncoder
 from permavid.generation.diffusers_wan.transformer import load_transformer, steps_cached, velocity
 from permavid.generation.diffusers_wan.vae import WanCodec, load_vae
+from permavid.generation.placement import fits
 from permavid.generation.sampling import Sampling
 
 FRAMES = np.random.default_rng(0).integers(0, 256, (5, 32, 48, 3), dtype=np.uint8)
@@ -173,9 +175,20 @@ def test_the_vae_turns_to_tiles_when_memory_runs_out():
     assert WanCodec(vae).decode(torch.zeros(1, 16, 2, 2, 2)).shape == (1, 3, 5, 16, 16)
 
 
-@pytest.mark.parametrize(("free", "expected"), [(80e9, "none"), (2e9, "model"), (1e6, "block")])
-def test_offloading_follows_the_free_memory(monkeypatch, free, expected):
-    from permavid.generation.diffusers_wan.backbone import fitting_offload
-
-    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (free, 80e9))
-    assert fitting_offload(make().transformer, torch.device("cuda")) == expected
+@pytest.mark.parametrize(
+    ("asked", "spare", "at_first", "for_the_chunk"),
+    [
+        ("auto", 80e9, "none", "none"),
+        ("auto", 1e6, "model", "model"),
+        ("auto", 1e3, "model", "block"),
+        ("model", 1e3, "model", "model"),
+    ],
+)
+def test_offloading_follows_the_free_memory(monkeypatch, asked, spare, at_first, for_the_chunk):
+    weights = sum(parameter.nbytes for parameter in make().transformer.parameters())
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (weights + spare, 80e9))
+    monkeypatch.setattr(backbone_module, "fits", lambda model, device, more: fits(model, torch.device("cuda"), more))
+    backbone = make(offload=asked, steps=1, cfg=1)
+    assert backbone.offload == at_first
+    sample(backbone)
+    assert backbone.offload == for_the_chunk

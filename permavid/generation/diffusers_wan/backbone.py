@@ -20,15 +20,14 @@ from ..placement import CPU, fits, pick_device, pick_dtype, visiting
 from ..sampling import TEXT_TOKENS, Sampling, model_timestep, sigmas
 from .sources import ModelSources, fetch
 from .text import TextEncoder
-from .transformer import first_attention_shared, load_transformer, steps_cached, velocity
+from .transformer import activation_bytes, first_attention_shared, load_transformer, steps_cached, velocity
 from .vae import WanCodec, load_vae
 
 logger = logging.getLogger(__name__)
 
 Offload = Literal["auto", "none", "model", "block"]
 """The transformer stays on the GPU, or is there while it samples, or goes there a block at a time."""
-ACTIVATION_BYTES_PER_WIDTH = 2.4e6
-"""Room for 30 copies of 40,000 tokens in 16 bits: 832x480, 49 frames and ten references, with some to spare."""
+ALLOCATOR_SLACK = 1.2
 OTHER_MODELS_BYTES = 8e9
 """Room for the VAE or the depth model beside a transformer that stays."""
 
@@ -56,11 +55,10 @@ class DiffusersBackbone:
         self.transformer, self.adapter, self.codec, self.text = transformer, adapter, codec, text
         self.sampling, self.chunk_frames = sampling or Sampling(), chunk_frames
         self.device, self.dtype = device, transformer.patch_embedding.weight.dtype
-        self.offload = fitting_offload(transformer, device) if offload == "auto" else offload
-        if self.offload == "none":
-            transformer.to(device)
-        elif self.offload == "block":
-            transformer.enable_group_offload(device, offload_type="block_level", num_blocks_per_group=1)
+        self._follows_memory = offload == "auto"
+        if offload == "auto":
+            offload = "none" if fits(transformer, device, OTHER_MODELS_BYTES) else "model"
+        self._place(offload)
 
     @classmethod
     def load(
@@ -97,6 +95,7 @@ class DiffusersBackbone:
         self, conditioning: Conditioning, prompt: str, seed: int, on_step: Callable[[int, int], None]
     ) -> Tensor:
         on_step(0, self.sampling.steps)
+        self._make_room(conditioning)
         texts, camera = self._texts(prompt), self._camera(conditioning)
         context, latents = conditioning.context.to(self.device, self.dtype), conditioning.noise(seed).to(self.device)
         scheduler = FlowMatchEulerDiscreteScheduler()
@@ -141,11 +140,15 @@ class DiffusersBackbone:
     def _on_device(self) -> AbstractContextManager[None]:
         return visiting(self.transformer, self.device) if self.offload == "model" else nullcontext()
 
+    def _place(self, offload: Offload) -> None:
+        self.offload = offload
+        self.transformer.to(self.device if offload == "none" else CPU)
+        if offload == "block":
+            self.transformer.enable_group_offload(self.device, offload_type="block_level", num_blocks_per_group=1)
 
-def fitting_offload(transformer: WanVACETransformer3DModel, device: torch.device) -> Offload:
-    activations = ACTIVATION_BYTES_PER_WIDTH * transformer.patch_embedding.out_channels
-    if fits(transformer, device, max(activations, OTHER_MODELS_BYTES)):
-        return "none"
-    offload: Offload = "model" if fits(transformer, device, activations) else "block"
-    logger.info("The GPU is too small to keep the model, so it is offloaded by %s.", offload)
-    return offload
+    def _make_room(self, conditioning: Conditioning) -> None:
+        """What a chunk needs follows from its size, length and references, which aren't known at loading."""
+        needed = ALLOCATOR_SLACK * activation_bytes(self.transformer, conditioning.latent_shape)
+        if self._follows_memory and self.offload != "block" and not fits(self.transformer, self.device, needed):
+            logger.info("The GPU is too small for the whole model and this chunk, so it gets a block at a time.")
+            self._place("block")

@@ -1,5 +1,6 @@
 """diffusers' Wan-VACE transformer: building it, loading it and calling it with a camera."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,6 +14,9 @@ from ..adapter import camera_added
 from ..architecture import HEAD_SIZE, Architecture, to_diffusers
 from ..checkpoint import Weights
 from ..headers import load_tensors
+
+_BLOCK_COPIES = 11
+"""Counted by tracing the live tensors of both stock sizes; some of the copies are float32 and count twice."""
 
 
 def new_transformer(architecture: Architecture) -> WanVACETransformer3DModel:
@@ -59,6 +63,13 @@ def velocity(
             control_hidden_states=context,
             control_hidden_states_scale=context.new_full((len(transformer.vace_blocks),), hint_scale),
         ).sample
+
+
+def activation_bytes(transformer: WanVACETransformer3DModel, latent_shape: tuple[int, ...]) -> int:
+    """The most that one pass in 16 bits holds beside the weights: every hint, and one block's work."""
+    tokens = math.prod(latent_shape[2:]) // math.prod(transformer.config.patch_size)
+    copies = len(transformer.vace_blocks) + _BLOCK_COPIES
+    return 2 * tokens * (copies * transformer.patch_embedding.out_channels + 2 * transformer.config.ffn_dim)
 
 
 @contextmanager

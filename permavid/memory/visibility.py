@@ -64,7 +64,10 @@ class Survey:
     ) -> np.ndarray:
         nearness = self.points[:, 3].ravel().take(point)
         stored = self.index.nearness.ravel().take(cell).astype(np.float32)
-        mismatch = np.abs(stored * ahead / nearness - 1)
+        # A thumbnail is coarse: a point at an object's edge, or on a slope, may lie in the cell beside its own.
+        beside = _nearest_around(self.index.nearness[frames]).ravel()
+        beside = beside.take(pair % len(frames) * self.index.nearness[0].size + cell % self.index.nearness[0].size)
+        mismatch = np.maximum(stored * ahead / nearness - 1, 1 - beside * ahead / nearness)
         weight = ((_DISAGREES - mismatch) / (_DISAGREES - _AGREES)).clip(0, 1) * self.found.ravel().take(point)
         np.putmask(weight, stored == 0, UNSURE)
         offsets = self.views.world_to_camera[:, :3] @ self.index.path.camera_to_world[frames, :, 3].T
@@ -105,6 +108,12 @@ class Sightings:
         table = np.zeros(self.shape, values.dtype)
         table.ravel()[self.frame * self.shape[1] + self.point] = values
         return table
+
+
+def _nearest_around(thumbnails: np.ndarray) -> np.ndarray:
+    """The greatest nearness among each cell and its neighbours."""
+    apart = np.pad(thumbnails.astype(np.float32), ((0, 0), (0, 1), (0, 0)))
+    return cv2.dilate(apart.reshape(-1, apart.shape[2]), square(1)).reshape(apart.shape)[:, :-1]
 
 
 def _surface(move: np.ndarray, cloud: np.ndarray, size: Size, typical: float) -> tuple[np.ndarray, np.ndarray]:

@@ -61,9 +61,10 @@ class VideoDepthAnything:
         images = [as_image(frame) for frame in frames if np.ndim(frame) == 3]
         if len(images) != len(frames) or len({image.shape for image in images}) != 1:
             raise InputError("The depth model needs T×H×W×3 frames: at least one, and all of one size.")
+        width, height = size_of(images[0])
         with self._on_device():
-            clip = _Clip(self.network, images, network_size(size_of(images[0]), input_size), self.device)
-            return predict_in_windows(clip.run_window, (len(images), *images[0].shape[:2]), self.metric)
+            clip = _Clip(self.network, images, network_size((width, height), input_size), self.device)
+            return predict_in_windows(clip.run_window, (len(images), height, width), self.metric)
 
     @contextmanager
     def _on_device(self) -> Iterator[None]:

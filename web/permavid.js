@@ -8,7 +8,7 @@ import { look } from "./editor/look.js";
 import { surroundings } from "./editor/surroundings.js";
 
 const MIN_WIDTH = 560;
-const MIN_HEIGHT = 460;
+const MIN_HEIGHT = 500;
 const editors = new WeakMap();
 
 async function ask(question) {

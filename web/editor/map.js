@@ -7,6 +7,7 @@ import { paintPoints } from "./scenery.js";
 const MARGIN = 34;
 const LEAST_METRES = 5;
 const HEADROOM = 0.8; // Metres above the highest camera at which ceilings are cut off.
+const [SPREAD, LARGEST_POINT] = [0.06, 16];
 const MOST_FRUSTA = 60;
 const [ZOOM_STEP, MOST_ZOOM] = [1.5, 12];
 
@@ -82,8 +83,10 @@ export class TopMap {
   #paintGround() {
     Object.assign(this.ground, { width: this.width, height: this.height });
     const ceiling = Math.min(...this.outline.poses.map((pose) => position(pose)[1])) - HEADROOM;
-    const place = (x, y, z) => (y > ceiling ? [...this.#place([x, y, z]), y] : null);
-    paintPoints(this.ground.getContext("2d"), this.scenery, 3, place);
+    // Ground that was seen from afar has few points, so those are drawn larger.
+    const side = (x, z) => Math.min(2 + Math.round(SPREAD * Math.hypot(x, z) * this.scale), LARGEST_POINT);
+    const place = (x, y, z) => (y > ceiling ? [...this.#place([x, y, z]), y, side(x, z)] : null);
+    paintPoints(this.ground.getContext("2d"), this.scenery, place);
   }
 
   #grid() {

@@ -9,20 +9,21 @@ export function readScenery(sketch) {
   return { points, colours: bytes(sketch.colours), lens: sketch.lens, density: sketch.density };
 }
 
-/** Paints squares of `side` pixels over a cleared canvas. `place` gives a point's x, y and distance, or null. */
-export function paintPoints(context, { points, colours }, side, place) {
+/** Paints a square for each point on a cleared canvas. `place` gives its x, y, distance and side, or null. */
+export function paintPoints(context, { points, colours }, place) {
   const { width, height } = context.canvas;
   const picture = context.createImageData(width, height);
   const nearest = new Float32Array(width * height).fill(Infinity);
   for (let point = 0; point < points.length; point += 3) {
     const placed = place(points[point], points[point + 1], points[point + 2]);
     if (!placed) continue;
-    const [left, top] = [Math.round(placed[0] - side / 2), Math.round(placed[1] - side / 2)];
+    const [across, down, distance, side] = placed;
+    const [left, top] = [Math.round(across - side / 2), Math.round(down - side / 2)];
     for (let y = Math.max(top, 0); y < Math.min(top + side, height); y++) {
       for (let x = Math.max(left, 0); x < Math.min(left + side, width); x++) {
         const pixel = y * width + x;
-        if (placed[2] >= nearest[pixel]) continue;
-        nearest[pixel] = placed[2];
+        if (distance >= nearest[pixel]) continue;
+        nearest[pixel] = distance;
         for (let channel = 0; channel < 3; channel++) picture.data[4 * pixel + channel] = colours[point + channel];
         picture.data[4 * pixel + 3] = 255;
       }

@@ -23,9 +23,9 @@ export class Viewfinder {
     const project = ([x, y, z]) => [width * (cx + (fx * x) / z), height * (cy + (fy * y) / z), z];
     for (const canvas of [this.guides, this.points]) Object.assign(canvas, { width, height });
     const side = Math.ceil(1.3 * Math.sqrt(PIXELS / scenery.density));
-    paintPoints(this.points.getContext("2d"), scenery, side, (x, y, z) => {
+    paintPoints(this.points.getContext("2d"), scenery, (x, y, z) => {
       const seen = toCamera(pose, x, y, z);
-      return seen[2] > NEAR ? project(seen) : null;
+      return seen[2] > NEAR ? [...project(seen), side] : null;
     });
     const context = this.guides.getContext("2d");
     stroke(context, "#4a4e5888", floor(pose), pose, project);

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from ..camera.formats.text import write_text
 from ..errors import InputError
+from .results import VAE
 
 FORMAT = 1
 _MANIFEST, _LOCK = "run.json", ".lock"
@@ -22,7 +23,7 @@ class RunFolder:
         if root.exists() and not (root / _MANIFEST).is_file() and (root.is_file() or any(root.glob("[!.]*"))):
             raise InputError(f"{root} holds other files. Choose a new or empty folder.")
         self.root, self._states = root, root / "checkpoints"
-        self.vae, self.logs, self.validation = root / "vae.safetensors", root / "logs", root / "validation"
+        self.vae, self.logs, self.validation = root / VAE, root / "logs", root / "validation"
 
     @property
     def step(self) -> int:
@@ -77,6 +78,7 @@ class RunFolder:
             accelerator.load_state(str(state))
         except Exception as error:  # Safetensors, pickle and the distributed reader share no base class.
             raise InputError(f"{state} can't be loaded ({error}). Delete it to go on from the one before.") from None
+        accelerator.step = 0  # It counts passes, of which a step may now have another number.
 
     def _state(self, step: int) -> Path:
         return self._states / f"step-{step:08d}"

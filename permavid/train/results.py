@@ -10,14 +10,15 @@ from ..generation.architecture import Part, part_of
 from ..generation.settings import Settings
 from ..media.files import atomic
 
-MODEL, ADAPTER, LORA = "model.safetensors", "adapter.safetensors", "lora.safetensors"
+MODEL, ADAPTER, LORA, VAE = (f"{name}.safetensors" for name in ("model", "adapter", "lora", "vae"))
+LORA_PREFIX = "diffusion_model."
 
 
 def write_results(
     folder: Path, tensors: Mapping[str, Tensor], parts: Collection[Part], settings: Settings
 ) -> list[Path]:
     """The model, or else a camera adapter and a LoRA with the key names that ComfyUI's loader takes."""
-    lora = {f"diffusion_model.{name.replace('.default.', '.')}": x for name, x in tensors.items() if ".lora_" in name}
+    lora = {LORA_PREFIX + name.replace(".default.", "."): x for name, x in tensors.items() if ".lora_" in name}
     model = {name: tensor for name, tensor in tensors.items() if part_of(name) in parts}
     files = {folder / ADAPTER: model, folder / LORA: lora} if lora else {folder / MODEL: model}
     for file, content in files.items():

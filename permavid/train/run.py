@@ -3,14 +3,14 @@
 import logging
 from contextlib import nullcontext
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import torch
-from accelerate import Accelerator, DistributedType
-from accelerate.utils import GradientAccumulationPlugin
+from accelerate import Accelerator
+from accelerate.utils import GradientAccumulationPlugin, InitProcessGroupKwargs
 
-from ..errors import InputError
 from ..generation.diffusers_wan.sources import ModelSources, check_local
 from .config import Config
 from .data.caches import Texts
@@ -20,6 +20,9 @@ from .start import Start
 from .trainer import Trainer
 
 log = logging.getLogger(__name__)
+
+_PATIENCE = timedelta(hours=2)
+"""How long a process waits for another, which may be downloading a model or writing 30 GB."""
 
 
 @dataclass(frozen=True)
@@ -43,11 +46,12 @@ def train(config: Config) -> Report:
         check_local(sources)
     accelerator = _accelerator(config)
     feed = Feed(config, accelerator.num_processes)
-    recipe = _recipe(config, feed, accelerator)
+    recipe = _recipe(config, feed)
     folder.check(recipe)
     accelerator.wait_for_everyone()
     with folder.claimed(recipe) if accelerator.is_main_process else nullcontext():
-        log.info("%d clips, %d held out. Each step takes %d.", len(feed.clips), len(feed.held_out), feed.batch)
+        if accelerator.is_main_process:
+            log.info("%d clips, and %d held out. A step takes %d.", len(feed.clips), len(feed.held_out), feed.batch)
         start, resumed_at = _start(config, sources, accelerator.device), folder.step
         if accelerator.is_main_process and not folder.vae.is_file():
             torch.manual_seed(config.seed)
@@ -66,14 +70,24 @@ def train(config: Config) -> Report:
 
 
 def _accelerator(config: Config) -> Accelerator:
+    """Gradients are reduced after every pass, since FSDP would otherwise hold them whole on each GPU."""
     accelerator = Accelerator(
         mixed_precision="bf16" if config.precision == "bf16" else "no",
-        gradient_accumulation_plugin=GradientAccumulationPlugin(config.accumulation, sync_with_dataloader=False),
+        gradient_accumulation_plugin=GradientAccumulationPlugin(
+            config.accumulation, sync_with_dataloader=False, sync_each_batch=True
+        ),
+        kwargs_handlers=[InitProcessGroupKwargs(timeout=_PATIENCE)],
     )
+    if deepspeed := accelerator.state.deepspeed_plugin:
+        deepspeed.deepspeed_config.update(
+            train_micro_batch_size_per_gpu=config.batch_size,
+            gradient_accumulation_steps=config.accumulation,
+            gradient_clipping=config.max_grad_norm,
+        )
     return accelerator
 
 
-def _recipe(config: Config, feed: Feed, accelerator: Accelerator) -> dict[str, Any]:
+def _recipe(config: Config, feed: Feed) -> dict[str, Any]:
     """How a step's samples are divided among processes and passes makes no difference to the weights."""
     recipe = {name: value for name, value in config.recipe().items() if name not in ("batch_size", "accumulation")}
     return recipe | {"samples_per_step": feed.batch, "dataset": feed.digest}

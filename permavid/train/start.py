@@ -14,6 +14,12 @@ from .data.samples import Sample
 from .denoiser import Denoiser
 
 
+@dataclass(frozen=True)
+class Codec:
+    encode: Callable[[Tensor], Tensor]
+    decode: Callable[[Tensor], Tensor]
+
+
 class Start(Protocol):
     dtype: torch.dtype
     """Of the arithmetic."""
@@ -32,12 +38,6 @@ class Start(Protocol):
     def write_vae(self, file: Path, samples: Iterable[Sample]) -> None:
         """Put the model's own VAE into the run's folder, if it has one. `samples` never ends."""
 
-    def codec(self, own_vae: Path) -> "Codec": ...
+    def codec(self, own_vae: Path) -> Codec: ...
 
     def denoiser(self) -> Denoiser: ...
-
-
-@dataclass(frozen=True)
-class Codec:
-    encode: Callable[[Tensor], Tensor]
-    decode: Callable[[Tensor], Tensor]

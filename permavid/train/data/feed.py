@@ -48,7 +48,11 @@ class Feed:
 
     def batches(self, steps: range, process: int = 0) -> Iterator[list[Sample]]:
         tickets = self._schedule.share(steps, self._config.batch_size, process, self._processes)
-        loader = DataLoader(self._samples, batch_sampler=tickets, collate_fn=list, num_workers=self._config.workers)
+        workers = self._config.workers
+        start = "spawn" if workers else None  # A fork of a process that has decoded video can hang on a lock.
+        loader = DataLoader(
+            self._samples, batch_sampler=tickets, collate_fn=list, num_workers=workers, multiprocessing_context=start
+        )
         try:
             yield from loader
         except InputError as error:  # A worker's error comes wrapped in its traceback.

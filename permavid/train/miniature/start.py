@@ -13,6 +13,7 @@ from ...generation.diffusers_wan.vae import WanCodec, load_vae
 from ...generation.settings import Settings
 from ..config import Config
 from ..data.samples import Sample
+from ..results import VAE
 from ..start import Codec
 from . import encoder
 from .codec import CLIPS_PER_STEP, save_vae, train_vae
@@ -28,7 +29,7 @@ class FromNothing:
 
     def __init__(self, config: Config, dtype: torch.dtype) -> None:
         self._config, self.dtype = config, dtype
-        self.settings = Settings(steps=4, cfg=1, uses_text=False, vae="vae.safetensors")
+        self.settings = Settings(steps=4, cfg=1, uses_text=False, vae=VAE)
 
     def write_vae(self, file: Path, samples: Iterable[Sample]) -> None:
         steps, frames = min(1 + self._config.steps // 4, _DECODER_STEPS), self._config.frames[0]

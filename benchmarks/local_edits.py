@@ -2,11 +2,11 @@
 
 A camera walks for five chunks, an object is added, removed or recoloured, and the camera retraces its walk. The old
 object is painted a key colour in every stored frame, so that each pixel of it that comes back can be counted. Where an
-object is added, the key colour is on the new one, and known pixels without it in its place count as old.
+object is added, the key colour is on it, and known pixels without it in its place count as seen through.
 """
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -147,29 +147,34 @@ def _with_errors(footage: Footage, errors: Errors, rng: np.random.Generator) -> 
     return replace(footage, depths=depths, path=CameraPath(poses, footage.path.intrinsics))
 
 
-def _print(name: str, counts: np.ndarray) -> None:
-    stale, total, came_back, area, kept, known = counts.sum(axis=0)
-    worst = (counts[:, 2] / np.maximum(counts[:, 3], 1)).max(), (counts[:, 4] / counts[:, 5]).min()
-    cells = (
-        f"{stale} of {total}",
-        f"{came_back / max(area, 1):.2%} ({worst[0]:.2%})",
-        f"{kept / known:.1%} ({worst[1]:.1%})",
+def _print(name: str, counts: np.ndarray, added: np.ndarray) -> None:
+    stale, total, came_back, area, kept, known = counts.T
+    shares = [_share(came_back[cases], area[cases], max) for cases in (~added, added)]
+    print(
+        "|", " | ".join([name, f"{stale.sum()} of {total.sum()}", *shares, _share(kept, known, min)]), "|", flush=True
     )
-    print("", name, *cells, "", sep=" | ", flush=True)
+
+
+def _share(parts: np.ndarray, wholes: np.ndarray, worst: Callable[[np.ndarray], float]) -> str:
+    """Over all cases together, and in the worst one."""
+    if not wholes.any():
+        return "-"
+    return f"{parts.sum() / wholes.sum():.2%} ({worst(parts[wholes > 0] / wholes[wholes > 0]):.2%})"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--recording", type=Path, help="use an RGB-D recording in place of procedural scenes")
-    parser.add_argument("--seeds", type=int, nargs=2, default=(1000, 1030), metavar=("FROM", "TO"))
+    parser.add_argument("--seeds", type=int, nargs=2, default=(2000, 2030), metavar=("FROM", "TO"))
     args = parser.parse_args()
     seeds = range(*args.seeds)
     cases = list(recorded_cases(Footage.recorded(args.recording), seeds) if args.recording else scene_cases(seeds))
-    print(f" | {len(cases)} edits | Stale references | Old pixels back (worst) | Colour kept (worst) |")
-    print(" | --- " * 4 + "|")
+    added = np.array([case.action == "add" for case in cases])
+    print(f"| {len(cases)} edits | Stale references | Old object back | Seen through a new one | Colour kept |")
+    print("| --- " * 5 + "|")
     for name, errors in CONDITIONS.items():
-        _print(name, np.array([measure(case, errors, seed) for seed, case in enumerate(cases)]))
-    _print("exact, whole-frustum rule", np.array([whole_frustum_rule(case) for case in cases]))
+        _print(name, np.array([measure(case, errors, seed) for seed, case in enumerate(cases)]), added)
+    _print("exact, whole-frustum rule", np.array([whole_frustum_rule(case) for case in cases]), added)
 
 
 if __name__ == "__main__":

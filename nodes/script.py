@@ -59,7 +59,7 @@ class Run:
     def begin(self, node: Hashable) -> io.NodeOutput:
         """Refuse what can't be run before any of it runs, and skip what is finished."""
         keys = [self._key(step) for step in self.steps]
-        check_edits(self.steps, folders.input_folder(), self.editor is not None)
+        check_edits(self.steps, folders.input_folder(), self.editor is not None, self.start.size)
         path, moves = follow(self.steps, self.start.path), [step for step in self.steps if isinstance(step, Move)]
         chunks = sum(len(loop.split(path[: move.frames], self.chunk_frames)) for move in moves)
         check_depth(self.start, self.generator, self.depth_model, chunks)

@@ -7,3 +7,5 @@ MAX_IMAGE_PIXELS = 150_000_000
 """Pixels of an image file, before it is scaled down."""
 MAX_SCRIPT_CHARACTERS = 100_000
 MAX_REFERENCES = 10
+SCOPES = ("auto", "global", "local", "grade")
+"""What an edit may be asked to be."""

@@ -14,7 +14,8 @@ from .camera.script import EditStep, Move, Step, follow
 from .depth.predictor import DepthPredictor
 from .errors import InputError
 from .generation.generator import Generator
-from .media.images import read_image, read_mask
+from .media.images import check_orientation, read_image, read_mask, size_of
+from .memory.geometry import Size
 from .world import World
 
 logger = logging.getLogger(__name__)
@@ -44,7 +45,7 @@ class Mark:
         return Mark(self.frames, self.edits + 1)
 
 
-def check_edits(steps: Sequence[Step], folder: Path, has_editor: bool) -> None:
+def check_edits(steps: Sequence[Step], folder: Path, has_editor: bool, size: Size | None = None) -> None:
     """Refuse, before any long work, an edit whose files can't be read or whose prompt nothing can carry out."""
     for step in steps:
         if isinstance(step, EditStep):
@@ -52,8 +53,11 @@ def check_edits(steps: Sequence[Step], folder: Path, has_editor: bool) -> None:
                 read_image(folder / step.image)
             elif not has_editor:
                 raise InputError(f"The step {step.text} needs an image editor. Give one, or name a ready image.")
-            if step.mask and not read_mask(folder / step.mask).any():
-                raise InputError(f"The mask {step.mask} is empty. Paint the edited region white, or give no mask.")
+            if step.mask:
+                mask = read_mask(folder / step.mask)
+                if not mask.any():
+                    raise InputError(f"The mask {step.mask} is empty. Paint the edited region white, or give no mask.")
+                check_orientation(f"mask {step.mask}", mask, size or size_of(mask))
 
 
 def tell(
@@ -76,7 +80,7 @@ def tell(
     """
     mark = began or Mark.of(world)
     follow(steps, world.path[: mark.frames])
-    check_edits(steps, Path(folder), editor is not None)
+    check_edits(steps, Path(folder), editor is not None, world.size)
     chunk_frames = chunk_frames or loop.chunk_length(generator)
     for step in steps:
         start, mark = mark.frames, mark.after(step)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import InputError
+from ..limits import SCOPES
 from . import models
 from .shared import options
 
@@ -27,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     either("--prompt", metavar="TEXT", help="what the image editor should do")
     add = parser.add_argument
     add("--mask", metavar="FILE", help="white where the edit is (default: found from the two pictures)")
-    add("--scope", choices=("auto", "global", "local", "grade"), default="auto", help="default: %(default)s")
+    add("--scope", choices=SCOPES, default="auto", help="default: %(default)s")
     add("--geometry", action=argparse.BooleanOptionalAction, help="whether a shape changed (default: decided for you)")
     add("--depth", type=Path, metavar="FILE", help="the edited view's depth (default: estimated)")
     add("--caption", metavar="TEXT", help="the video's prompt from here on")

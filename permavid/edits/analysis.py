@@ -6,8 +6,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ..camera.script.steps import SCOPES
 from ..errors import InputError
+from ..limits import SCOPES
 from ..media.images import as_depth, as_image, as_mask, check_orientation, size_of
 from .filters import distance_to, grow
 from .geometry import changes_geometry, guess_depth

@@ -39,7 +39,7 @@ def draw_sheet(world: World, path: CameraPath | None = None, retrieval: Retrieva
         ]
         parts += [_heading(f"References for the next chunk: {len(tiles) or 'none needed'}"), *_rows(tiles)]
         parts += [_heading("How much of each coming frame memory covers"), _coverage(report["coverage"])]
-    return np.vstack(parts)
+    return np.vstack([np.asarray(part) for part in parts])
 
 
 def _stored(world: World) -> list[Tile]:

@@ -134,7 +134,7 @@ class Memory:
         """A frame ready for warping, less the pixels that edits have outdated."""
         nearness = invert(nearest(self.depth(frame), size))
         if any(edit.scope == "global" and edit.frame > frame for edit in self.edits):
-            rgba = np.zeros((*nearness.shape, 4), np.uint8)
+            rgba: np.ndarray = np.zeros((*nearness.shape, 4), np.uint8)
         else:
             rgba = cv2.cvtColor(resize(self.image(frame), size), cv2.COLOR_RGB2RGBA)
         erased = None

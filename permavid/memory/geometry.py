@@ -97,8 +97,8 @@ def fill_holes(values: np.ndarray, known: np.ndarray, default: float = 0) -> np.
     weight = known.astype(np.float32)
     shape = (*known.shape, *[1] * (values.ndim - 2))
     coarse_weight = cv2.pyrDown(weight)
-    coarse = cv2.pyrDown(filled * weight.reshape(shape))
-    coarse /= np.maximum(coarse_weight, 1e-6).reshape(*coarse_weight.shape, *shape[2:])
+    total = np.maximum(coarse_weight, 1e-6).reshape(*coarse_weight.shape, *shape[2:])
+    coarse = cv2.pyrDown(filled * weight.reshape(shape)) / total
     around = cv2.resize(fill_holes(coarse, coarse_weight > 0, default), known.shape[::-1])
     cv2.copyTo(filled, known.view(np.uint8), around)
     return around

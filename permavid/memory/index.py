@@ -66,7 +66,7 @@ class Index:
             gray = cv2.cvtColor(cv2.resize(image, fine), cv2.COLOR_RGB2GRAY)
             brightness[frame] = cv2.resize(gray, (width, height), interpolation=cv2.INTER_AREA)
         everywhere, every = np.ones(nearness.shape, bool), np.ones(len(path), bool)
-        has_depth, age = nearness.any(axis=(1, 2)), np.zeros(len(path), int)
+        has_depth, age = nearness.max(axis=(1, 2)) > 0, np.zeros(len(path), int)
         return cls(path, projections(path), nearness, farthest, brightness, everywhere, every, has_depth, age, every)
 
     @classmethod

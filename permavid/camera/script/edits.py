@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from ...limits import SCOPES
 from .source import STEP_END, Source
-from .steps import SCOPES, EditStep
+from .steps import EditStep
 
 _OPTION = rf"(?:(?:image|mask|scope|caption|seed) *=|seed +[0-9]+ *(?:{STEP_END}))"
 _BARE_END = rf"[,;\n]|(?<=[ :])(?:{_OPTION}|(?:#+|//)(?=[ \n]|\Z))"

@@ -13,8 +13,6 @@ from ..path import CameraPath
 from .motions import DepthAt, Motion
 from .source import ScriptError, Span
 
-SCOPES = ("auto", "global", "local", "grade")
-
 
 @dataclass(frozen=True)
 class Move:

@@ -30,7 +30,7 @@ class CameraScript(io.ComfyNode):
     def define_schema(cls) -> io.Schema:
         inputs = [
             *script_inputs("Moves, such as 'forward 2, turn left 30' or 'w-49-0.05'."),
-            world_in("Lets a move go back to an earlier frame, and an orbit find its centre from depth.", True),
+            world_in("Keeps turns level, lets a move go back to an earlier frame, and gives an orbit its depth.", True),
         ]
         outputs = [PATH.Output(display_name="path", tooltip="Every move.")]
         return schema(cls, "PermaVidCameraScript", "Camera Script", "camera", inputs, outputs)

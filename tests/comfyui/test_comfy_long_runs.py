@@ -1,5 +1,6 @@
 """What a long run holds on to, and what survives a fault."""
 
+import os
 import shutil
 
 import numpy as np
@@ -97,6 +98,18 @@ def test_a_damaged_chunk_on_disk_is_sampled_again(rig, server, done):
     newest.write_bytes(newest.read_bytes()[:-100])
     run_something_else(server)
     assert np.array_equal(rig.video(run), video) and done.chunks == 2
+
+
+def test_the_oldest_chunks_on_disk_go_beyond_two_gigabytes(rig, server):
+    journal(server).mkdir(parents=True, exist_ok=True)
+    older, newer = files = [journal(server) / f"{name}.safetensors" for name in ("older", "newer")]
+    for seconds, file in enumerate(files):
+        file.touch()
+        os.truncate(file, 2**30)
+        os.utime(file, (seconds, seconds))
+    rig.value(rig.move(rig.sample(), rig.wan()))
+    assert not older.exists() and newer.exists()
+    newer.unlink()
 
 
 def test_other_settings_or_weights_never_reuse_a_chunk(rig, server, done):

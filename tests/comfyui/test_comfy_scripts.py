@@ -132,6 +132,11 @@ def test_progress_pictures_and_the_sketch_show_on_the_script_node(rig):
     assert [sketch["frames"] for sketch in sketches] == [9]
 
 
+def test_each_sampler_step_shows_a_picture_when_previews_are_on(rig, server):
+    rig.add("TestSink", value=rig.move(rig.sample(), rig.wan(steps=3)))
+    assert server.run(rig, preview_method="latent2rgb").previews == 3 + 1
+
+
 def test_a_script_equals_the_same_moves_as_nodes(rig):
     world, generator = rig.sample(), rig.wan()
     chain = rig.move(rig.move(world, generator, "w-5-0.05"), generator, "left-5-3")

@@ -139,20 +139,20 @@ class Server:
         """`chunks` and `edits` sampled so far, and more: see comfy_pack/watch.py."""
         return self.get("/permavid_tests/stats")
 
-    def run(self, prompt, timeout=300):
+    def run(self, prompt, timeout=300, **extra_data):
         """Execute an API-format prompt. Raises Refused or Failed."""
-        run = asyncio.run(asyncio.wait_for(self._follow(dict(prompt)), timeout))
+        run = asyncio.run(asyncio.wait_for(self._follow(dict(prompt), extra_data), timeout))
         for error in run.of("execution_error"):
             failure = Failed(error["exception_message"].strip())
             failure.__cause__ = Exception(f"in {error['node_type']}:\n{''.join(error['traceback'])}")
             raise failure
         return run
 
-    async def _follow(self, prompt):
+    async def _follow(self, prompt, extra_data):
         client, run = uuid.uuid4().hex, Run()
         async with aiohttp.ClientSession() as session, session.ws_connect(f"{self.url}/ws?clientId={client}") as ws:
             await ws.receive()
-            answer = self.post("/prompt", {"prompt": prompt, "client_id": client})
+            answer = self.post("/prompt", {"prompt": prompt, "client_id": client, "extra_data": extra_data})
             if not answer.ok or answer.json()["node_errors"]:
                 raise Refused(json.dumps(answer.json(), ensure_ascii=False))
             async for message in ws:

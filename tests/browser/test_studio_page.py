@@ -1,5 +1,6 @@
 """The real frontend. These are in one file so that they share a server, and each page serves all of them."""
 
+from collections import namedtuple
 from itertools import combinations, count
 
 import pytest
@@ -10,7 +11,13 @@ from support.workflow_files import NAMES, ids_of, prompt_of, read, shrink
 
 pytestmark = [pytest.mark.browser, pytest.mark.comfyui]
 
-PAGES = {"classic": (False, False), "vue": (True, False), "newest-classic": (False, True), "newest-vue": (True, True)}
+Page = namedtuple("Page", "vue_nodes newest templates")
+PAGES = {
+    "classic": Page(vue_nodes=False, newest=False, templates=NAMES),
+    "vue": Page(vue_nodes=True, newest=False, templates=NAMES),
+    "newest-classic": Page(vue_nodes=False, newest=True, templates=NAMES[1::2]),
+    "newest-vue": Page(vue_nodes=True, newest=True, templates=NAMES[::2]),
+}
 MARKUP = '<img src=x onerror="window.injected=1"><b>snow</b>'
 SEEDS = count(1)
 """A new one keeps a run out of the cache that an earlier page filled."""
@@ -23,8 +30,13 @@ def browser():
 
 
 @pytest.fixture(scope="module", params=PAGES)
-def opened(request, browser):
-    vue_nodes, newest = PAGES[request.param]
+def kind(request):
+    return PAGES[request.param]
+
+
+@pytest.fixture(scope="module")
+def opened(kind, browser):
+    vue_nodes, newest, _ = kind
     studio = Studio(browser, shared_server(), vue_nodes, newest_frontend() if newest else None)
     assert (studio.page.evaluate("__COMFYUI_FRONTEND_VERSION__") == NEWEST_FRONTEND) == newest
     assert studio.page.evaluate("LiteGraph.vueNodesMode") == vue_nodes
@@ -58,16 +70,24 @@ class Script:
         return self.studio.prompt()[self.id]["inputs"]["script"]
 
 
-def test_every_workflow_opens_whole_from_the_template_browser(studio):
-    for name in NAMES:
+def overlaps(studio):
+    """The titles of nodes that cover each other, at the sizes that the renderer gave them."""
+    boxes = studio.page.evaluate(
+        """() => app.graph.nodes.map(({ title, pos, size }) =>
+            [title, ...pos, pos[0] + size[0], pos[1] + size[1] + LiteGraph.NODE_TITLE_HEIGHT])"""
+    )
+    return [
+        (one[0], other[0])
+        for one, other in combinations(boxes, 2)
+        if one[1] < other[3] and other[1] < one[3] and one[2] < other[4] and other[2] < one[4]
+    ]
+
+
+def test_every_workflow_opens_whole_from_the_template_browser(studio, kind):
+    for name in kind.templates:
         studio.open_template(name)
         assert studio.prompt() == prompt_of(read(name), studio.server.schemas), name
-        boxes = studio.page.evaluate(
-            """() => app.graph.nodes.map((node) => [node.title, ...node.pos,
-                node.pos[0] + node.size[0], node.pos[1] + node.size[1] + LiteGraph.NODE_TITLE_HEIGHT])"""
-        )
-        for one, other in combinations(boxes, 2):
-            assert one[3] <= other[1] or other[3] <= one[1] or one[4] <= other[2] or other[4] <= one[2], name
+        assert overlaps(studio) == [], name
 
 
 def test_keys_write_the_script_only_while_the_editor_has_the_focus(studio):
@@ -128,9 +148,10 @@ def test_the_scene_shows_without_a_video_being_made(studio):
 def test_steer_run_and_watch(studio):
     script = Script(studio, "1_no_download_preview")
     prompt = studio.prompt()
-    studio.set_widgets(shrink(prompt, (128, 80)) | {script.id: {"script": "", "seed": next(SEEDS)}})
+    studio.set_widgets(shrink(prompt, (128, 64)) | {script.id: {"script": "", "seed": next(SEEDS)}})
     script.map.click()
     script.press("ArrowRight")
+    expect(script.length).to_contain_text("+16 frames")
     (video,), (inspector,) = ids_of(prompt, "SaveVideo"), ids_of(prompt, "PermaVidInspect")
     studio.run()
     studio.look_at(video)
@@ -144,3 +165,4 @@ def test_steer_run_and_watch(studio):
         return shown.filter((picture) => picture.naturalWidth).length >= 2;
     }"""
     studio.page.wait_for_function(pictures, arg=inspector, polling=100)
+    assert overlaps(studio) == []

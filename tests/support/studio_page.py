@@ -24,7 +24,7 @@ SETTINGS = {
     "Comfy.Minimap.Visible": False,
     "Comfy.Graph.CanvasInfo": False,
     "Comfy.EnableTooltips": False,
-    "LiteGraph.Canvas.MaximumFps": 10,
+    "LiteGraph.Canvas.MaximumFps": 5,
 }
 STILL = "* { animation: none !important; transition: none !important; backdrop-filter: none !important }"
 """Without a GPU, these take most of a test's time."""

@@ -34,6 +34,13 @@ def test_every_node_has_its_own_place_inside_a_group(name):
         assert any(x <= left and y <= top and right <= x + w and bottom <= y + h for x, y, w, h in groups)
 
 
+@pytest.mark.parametrize("name", [name for name in NAMES if "no_download" not in name])
+def test_the_video_has_room_to_grow_to_a_portrait_pictures_shape(name):
+    nodes = read(name)["nodes"]
+    (player,) = [box(node) for node in nodes if node["type"] == "SaveVideo"]
+    assert not [one for one in map(box, nodes) if one[1] > player[1] and one[0] < player[2] and player[0] < one[2]]
+
+
 @each_workflow
 def test_every_model_file_has_a_download_link(name):
     for node in read(name)["nodes"]:

@@ -30,10 +30,14 @@ class Denoiser(nn.Module):
 
     def released(self, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """This module's state under the names of the released checkpoint."""
-        parts = ((*name.split(".", 1), tensor) for name, tensor in state.items())
-        return {ADAPTER_PREFIX + name if part == "adapter" else to_released(name): x for part, name, x in parts}
+        return {_released_name(name): tensor for name, tensor in state.items()}
 
     def _text(self, batch: Batch) -> Tensor:
         """Attending to one token of zeros gives what attending to 512 does."""
         zeros = (len(batch.latents), 1, self.transformer.config.text_dim)
         return batch.latents.new_zeros(zeros) if batch.text is None else batch.text
+
+
+def _released_name(name: str) -> str:
+    part, _, within = name.partition(".")
+    return ADAPTER_PREFIX + within if part == "adapter" else to_released(within)

@@ -56,7 +56,7 @@ class RunFolder:
             if (self.root / _MANIFEST).is_file() and self._stored() != recipe and not self.step:
                 self.vae.unlink(missing_ok=True)
             write_text(self.root / _MANIFEST, json.dumps({"format": FORMAT, "recipe": recipe}, indent=1))
-            for unfinished in self.root.glob(".partial-*"):
+            for unfinished in (*self.root.glob(".partial-*"), *self.root.glob(".tmp??????")):  # Ours, and safetensors'.
                 unfinished.unlink()
             shutil.rmtree(self._states / ".partial", ignore_errors=True)
             yield

@@ -3,12 +3,11 @@
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from safetensors.torch import save_file
 from torch import Tensor
 
 from ..generation.architecture import Part, part_of
 from ..generation.settings import Settings
-from ..media.files import atomic
+from .tensor_files import write_tensors
 
 MODEL, ADAPTER, LORA, VAE = (f"{name}.safetensors" for name in ("model", "adapter", "lora", "vae"))
 LORA_PREFIX = "diffusion_model."
@@ -22,8 +21,5 @@ def write_results(
     model = {name: tensor for name, tensor in tensors.items() if part_of(name) in parts}
     files = {folder / ADAPTER: model, folder / LORA: lora} if lora else {folder / MODEL: model}
     for file, content in files.items():
-        with atomic(file) as partial:
-            save_file(
-                {name: x.cpu().bfloat16().contiguous() for name, x in content.items()}, partial, settings.metadata()
-            )
+        write_tensors(file, {name: x.cpu().bfloat16() for name, x in content.items()}, settings.metadata())
     return list(files)

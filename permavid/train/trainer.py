@@ -57,12 +57,12 @@ class Trainer:
         if self.step:
             folder.load(accelerator)
             log.info("Resuming after step %d.", self.step)
+        self._board = SummaryWriter(folder.logs, purge_step=self.step + 1) if accelerator.is_main_process else None
 
     def run(self) -> list[Path]:
         """Train to the last step, and give the files that hold the result."""
         config, main = self._config, self._accelerator.is_main_process
         steps, losses, since = range(self.step, config.steps), [], time.monotonic()
-        self._board = SummaryWriter(self._folder.logs, purge_step=self.step + 1) if main else None
         with closing(self._feed.batches(steps, self._accelerator.process_index)) as batches:
             for _ in tqdm(steps, "Training", config.steps, initial=self.step, disable=None if main else True):
                 losses.append(self._update(batches))

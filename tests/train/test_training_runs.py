@@ -87,6 +87,7 @@ def test_the_result_has_the_released_keys_and_its_settings(unbroken, base):
     assert (settings.size, settings.chunk_frames, settings.uses_text) == ((32, 16), 9, False)
     assert settings.training["step"] == 4
     assert str(base) not in settings.model_dump_json()
+    assert file.stat().st_mode == (unbroken / "run.json").stat().st_mode
     assert DiffusersBackbone.load(ModelSources(base, file), device="cpu").has_camera
 
 

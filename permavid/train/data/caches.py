@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from torch import Tensor
 
-from ...generation.diffusers_wan.text import TextEncoder
 from ...generation.headers import load_tensors, read_header
-from ...media.files import atomic
+from ..tensor_files import write_tensors
 
 _PROMPTS_AT_ONCE = 1000
 
@@ -47,6 +46,8 @@ class Texts:
         self._folder, self._cache = folder, TensorCache(cache, folder / "text_encoder")
 
     def prepare(self, captions: Iterable[str], device: torch.device) -> None:
+        from ...generation.diffusers_wan.text import TextEncoder  # Slow, and needless for a model without text.
+
         missing = [caption for caption in captions if not self._cache.file(caption.encode()).is_file()]
         for start in range(0, len(missing), _PROMPTS_AT_ONCE):
             some = missing[start : start + _PROMPTS_AT_ONCE]
@@ -58,8 +59,7 @@ class Texts:
 
 
 def _write(file: Path, tensor: Tensor) -> None:
-    with atomic(file) as partial:
-        save_file({"value": tensor.contiguous()}, partial)
+    write_tensors(file, {"value": tensor})
 
 
 def _read(file: Path) -> Tensor:

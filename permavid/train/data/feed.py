@@ -1,7 +1,7 @@
 """A dataset as one run sees it: split, scheduled and loaded."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from itertools import count
 
 from torch.utils.data import DataLoader
@@ -39,14 +39,15 @@ class Feed:
 
     def captions(self, steps: range) -> list[str]:
         """Of the clips that these steps and validation use."""
-        needed, every = set(), {clip.caption for clip in self.clips}
+        needed: set[str] = set()
+        every = {clip.caption for clip in self.clips}
         for step in steps:
             needed.update(ticket.clip.caption for ticket in self._schedule.step(step))
             if len(needed) == len(every):
                 break
         return sorted(needed | {clip.caption for clip in self.held_out})
 
-    def batches(self, steps: range, process: int = 0) -> Iterator[list[Sample]]:
+    def batches(self, steps: range, process: int = 0) -> Generator[list[Sample], None, None]:
         tickets = self._schedule.share(steps, self._config.batch_size, process, self._processes)
         workers = self._config.workers
         start = "spawn" if workers else None  # A fork of a process that has decoded video can hang on a lock.

@@ -8,12 +8,11 @@ from pathlib import Path
 import torch
 from diffusers import AutoencoderKLWan
 from pytorch_optimizer import SOAP
-from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.nn import functional
 from tqdm import tqdm
 
-from ...media.files import atomic
+from ..tensor_files import write_tensors
 from . import encoder
 
 WIDTH = 6
@@ -57,8 +56,7 @@ def train_vae(batches: Iterable[Tensor], steps: int) -> AutoencoderKLWan:
 
 def save_vae(vae: AutoencoderKLWan, file: Path) -> None:
     """Under Wan's own key names, which ComfyUI loads too."""
-    with atomic(file) as partial:
-        save_file({_wan_name(name): tensor for name, tensor in vae.state_dict().items()}, partial)
+    write_tensors(file, {_wan_name(name): tensor for name, tensor in vae.state_dict().items()})
 
 
 @torch.no_grad()
@@ -69,25 +67,25 @@ def _new_vae() -> AutoencoderKLWan:
     scale = torch.tensor([1.0] * 3 + [2.0] * (encoder.CHANNELS - 3) + [0.0]) / (deviation * encoder.GAIN)
     vae.post_quant_conv.weight[:, :, 0, 0, 0], vae.post_quant_conv.bias[:] = scale.diag(), -mean * scale
     vae.post_quant_conv.requires_grad_(False)
-    _show_cell_colours(vae.decoder)
+    _show_cell_colours(vae)
     return vae
 
 
-def _show_cell_colours(decoder: nn.Module) -> None:
+def _show_cell_colours(vae: AutoencoderKLWan) -> None:
     """Start the decoder as an enlargement of each cell's mean colour, with every layer near the identity."""
-    for name, conv in decoder.named_modules():
-        if not isinstance(conv, nn.Conv2d | nn.Conv3d) or name.endswith(("conv1", "to_qkv")):
+    decoder = vae.decoder
+    for name, parameter in decoder.named_parameters():
+        layer, _, role = name.rpartition(".")
+        if role == "gamma" or layer.endswith(("conv1", "to_qkv")):
             continue
-        if name.endswith(("conv2", "proj")):
-            conv.weight.zero_()
-            conv.bias.zero_()
-        else:
-            conv.weight.mul_(0.05)
-            conv.bias.zero_()
-            tap = [-1] * (conv.weight.dim() - 4) + [side // 2 for side in conv.weight.shape[-2:]]
-            identity = torch.eye(conv.out_channels, conv.in_channels)
-            identity = identity + identity.roll(conv.in_channels, 0) if name.endswith("time_conv") else identity
-            conv.weight[(..., *tap)] += identity
+        if role == "bias" or layer.endswith(("conv2", "proj")):
+            parameter.zero_()
+            continue
+        identity = torch.eye(*parameter.shape[:2])
+        if layer.endswith("time_conv"):  # Its output is two frames.
+            identity = identity + identity.roll(parameter.shape[1], 0)
+        centre = parameter.mul_(0.05)[..., parameter.shape[-2] // 2, parameter.shape[-1] // 2]
+        (centre[..., -1] if centre.dim() == 3 else centre).add_(identity)
     # A large constant channel keeps the last norm from taking out brightness, and the norm's gain keeps SiLU straight.
     decoder.up_blocks[2].upsamplers[0].resample[1].bias[-1] = _ANCHOR
     decoder.norm_out.gamma.fill_(_BEND * _ANCHOR / decoder.norm_out.scale)[-1] = 0

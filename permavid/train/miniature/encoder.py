@@ -1,6 +1,6 @@
 """The miniature's encoder: five fixed patterns in each cell and colour, and Wan VAE weights that compute them.
 
-A linear encoder needs no training, runs a hundred times faster than the VAE that equals it, and gives latents that
+A linear encoder needs no training, runs far faster than the VAE that equals it, and gives latents that
 change smoothly as the view moves, which is what a small transformer can learn.
 """
 

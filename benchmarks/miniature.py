@@ -1,0 +1,133 @@
+"""Whether the miniature follows the camera and uses its memory: python -m benchmarks.miniature [CHECKPOINT]
+
+Each scene is one that no dataset holds. A camera walks through it as in training, and the model generates one move of
+16 frames from the true frame before it.
+
+Camera: a move without references, with its own poses and with those of the next scene's move. Whole frames count.
+Memory: the last move of the walk that returns to something, with its retrieved references and with the next scene's
+pictures from the same poses. Only revisited surfaces count: those seen earlier in the walk and not in the first frame.
+"""
+
+import argparse
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from permavid import CameraPath
+from permavid.evaluate.ablation.stage import Stage, unseen_seeds
+from permavid.evaluate.intervals import Estimate
+from permavid.generation.conditioning import Conditioner, to_clip, to_frames
+from permavid.generation.diffusers_wan.backbone import DiffusersBackbone
+from permavid.generation.diffusers_wan.sources import ModelSources
+from permavid.memory import Reference, Retrieval
+from permavid.train.synthesis.policies import MOVE_FRAMES, walk
+from permavid.train.synthesis.routes import Routes
+
+MINIATURE = Path(__file__).parents[1] / "models" / "miniature" / "model.safetensors"
+SIZE, MOVES = (64, 32), 8
+LEAST_REVISITED = 0.1
+"""The share of a move's pixels that makes it a return."""
+COMPARISONS = (
+    ("Camera", "right poses", "shuffled poses"),
+    ("Camera", "right poses", "the first frame, held"),
+    ("Memory", "RGB references", "another scene's RGB"),
+    ("Memory", "RGB references", "no references"),
+    ("Memory", "depth references", "another scene's depth"),
+    ("Memory", "depth references", "no references"),
+    ("Memory", "RGB references", "the truth through the VAE"),
+)
+
+
+class Model:
+    def __init__(self, checkpoint: Path) -> None:
+        self.backbone = DiffusersBackbone.load(ModelSources(checkpoint=checkpoint), device="cpu")
+        self.conditioner = Conditioner(self.backbone.encode)
+
+    def generate(self, first: np.ndarray, references: list[np.ndarray], path: CameraPath, seed: int) -> np.ndarray:
+        conditioning = self.conditioner.from_references(first, references, path)
+        latents = self.backbone.denoise(conditioning, "", seed, lambda done, total: None)
+        return to_frames(self.backbone.decode(latents[:, :, len(references) :]))
+
+
+@dataclass(frozen=True)
+class Walk:
+    seed: int
+    stage: Stage
+    path: CameraPath
+
+    @classmethod
+    def of(cls, seed: int) -> "Walk":
+        stage, rng = Stage.of(seed, SIZE), np.random.default_rng([seed, 2])
+        return cls(
+            seed, stage, stage.with_lens(walk(Routes(stage.scene.floor), "script", MOVES * MOVE_FRAMES + 1, rng))
+        )
+
+    def move(self, number: int) -> CameraPath:
+        return self.path[number * MOVE_FRAMES : (number + 1) * MOVE_FRAMES + 1]
+
+
+def camera_scores(model: Model, own: Walk, other: Walk) -> dict[str, float]:
+    path, shuffled = (one.move(one.seed % MOVES) for one in (own, other))
+    truth = own.stage.film(path)[0]
+    clips = {
+        "right poses": model.generate(truth[0], [], path, own.seed),
+        "shuffled poses": model.generate(truth[0], [], shuffled, own.seed),
+        "the first frame, held": np.broadcast_to(truth[0], truth.shape),
+    }
+    return {name: psnr(clip[1:], truth[1:]) for name, clip in clips.items()}
+
+
+def memory_scores(model: Model, own: Walk, other: Walk) -> dict[str, float]:
+    """Empty if the walk never returns."""
+    for number in range(MOVES - 1, 0, -1):
+        path, before = own.move(number), own.path[: number * MOVE_FRAMES + 1]
+        world = own.stage.world(before)
+        revisited = world.render(path).known & ~own.stage.world(path[0]).render(path).known
+        if revisited.mean() >= LEAST_REVISITED:
+            break
+    else:
+        return {}
+    truth, frames = own.stage.film(path)[0], [reference.frame for reference in world.retrieve(path)]
+    rgb, depth = ([Reference(frame, modality) for frame in frames] for modality in ("rgb", "depth"))
+    elsewhere, retrieval = other.stage.world(before), Retrieval()
+    references = {
+        "RGB references": world.memory.reference_images(rgb, retrieval),
+        "another scene's RGB": elsewhere.memory.reference_images(rgb, retrieval),
+        "depth references": world.memory.reference_images(depth, retrieval),
+        "another scene's depth": elsewhere.memory.reference_images(depth, retrieval),
+        "no references": [],
+    }
+    clips = {name: model.generate(truth[0], images, path, own.seed) for name, images in references.items()}
+    clips["the truth through the VAE"] = to_frames(model.backbone.decode(model.backbone.encode(to_clip(truth))))
+    return {name: psnr(clip[revisited], truth[revisited]) for name, clip in clips.items()}
+
+
+def psnr(pixels: np.ndarray, truth: np.ndarray) -> float:
+    return float(10 * np.log10(255**2 / np.mean((pixels.astype(float) - truth) ** 2)))
+
+
+def measure(checkpoint: Path, seeds: range) -> list[dict[str, float]]:
+    model, walks = Model(checkpoint), [Walk.of(seed) for seed in seeds]
+    pairs = zip(walks, walks[1:] + walks[:1], strict=True)
+    return [camera_scores(model, own, other) | memory_scores(model, own, other) for own, other in pairs]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.miniature", description=__doc__)
+    parser.add_argument("checkpoint", nargs="?", type=Path, default=MINIATURE)
+    parser.add_argument("--scenes", type=int, default=50)
+    parser.add_argument("--first-seed", type=int, default=1000)
+    args = parser.parse_args()
+    scenes = measure(args.checkpoint, unseen_seeds(args.first_seed, args.scenes))
+    print("| Test | With | PSNR, dB | Against | PSNR, dB | Difference (95% interval) | Scenes |\n" + "| --- " * 7 + "|")
+    for test, given, against in COMPARISONS:
+        ours, theirs = np.array([(scene[given], scene[against]) for scene in scenes if given in scene]).T
+        difference = Estimate.of((ours - theirs).tolist()).text("{:+.2f}")
+        print(
+            f"| {test} | {given} | {ours.mean():.2f} | {against} | {theirs.mean():.2f} | {difference} | {len(ours)} |"
+        )
+
+
+if __name__ == "__main__":
+    main()

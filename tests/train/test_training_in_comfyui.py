@@ -1,0 +1,35 @@
+"""What a LoRA run saves, in ComfyUI's stock loader."""
+
+import shutil
+
+import pytest
+from safetensors.torch import save_file
+from support.comfy_rig import Rig, difference, frames_of
+from support.comfy_server import shared_server
+from support.tiny_models import write_stock_file
+from support.training_runs import run
+
+from permavid.generation.architecture import to_released
+from permavid.generation.diffusers_wan.backbone import DiffusersBackbone
+from permavid.generation.diffusers_wan.sources import ModelSources
+
+pytestmark = pytest.mark.comfyui
+
+
+def test_the_stock_loader_applies_a_lora_as_the_library_merges_it(data, base, tmp_path):
+    adapter, lora = run(data=data, base_model=base, out=tmp_path, lora_rank=2, learning_rate=0.05, steps=1).files
+    merged = DiffusersBackbone.load(ModelSources(base, adapter, loras=((lora, 1.0),)), device="cpu").transformer
+    server = shared_server()
+    rig, models = Rig(server), server.base / "models" / "diffusion_models"
+    write_stock_file(models / "untrained.safetensors")
+    save_file({to_released(name): x for name, x in merged.state_dict().items()}, models / "merged.safetensors")
+    shutil.copy(adapter, models / "trained_adapter.safetensors")
+    shutil.copy(lora, models.with_name("loras") / "trained.safetensors")
+    plain, world = rig.stock("untrained.safetensors"), rig.sample()
+    patched = rig.add("LoraLoaderModelOnly", model=plain, lora_name="trained.safetensors")
+    moves = [
+        rig.move(world, rig.wan(rig.add("PermaVidCameraAdapter", model=model, adapter="trained_adapter.safetensors")))
+        for model in (patched, rig.stock("merged.safetensors"), plain)
+    ]
+    with_lora, expected, without = map(frames_of, rig.values(*moves))
+    assert difference(with_lora, expected) < difference(without, expected) / 10

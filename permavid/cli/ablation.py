@@ -7,7 +7,6 @@ The tables give means over the scenes, with 95% confidence intervals.
 import argparse
 import json
 import logging
-from functools import partial
 from pathlib import Path
 
 from ..errors import InputError
@@ -41,7 +40,7 @@ def run(args: argparse.Namespace) -> None:
     from ..evaluate.ablation.study import run_scene
     from ..evaluate.ablation.tables import Summary
     from ..generation.diffusers_wan.sources import ModelSources, fetch_settings
-    from ..generation.wan import PermaVid
+    from ..generation.wan import require_camera
     from ..media.images import write_image
 
     seeds, sources = unseen_seeds(args.first_scene, args.scenes), ModelSources(checkpoint=args.checkpoint)
@@ -51,11 +50,11 @@ def run(args: argparse.Namespace) -> None:
     if size is None or size[0] * size[1] > _MOST_PIXELS:
         raise InputError(f"{args.checkpoint} is no miniature. Compare a large model's settings with permavid protocol.")
     backbone = load_miniature(sources, args.device, args.steps)
+    require_camera(backbone.has_camera)
     logger.info("Training a depth model for these scenes.")
     probe = DepthProbe(size)
     outcomes = [
-        run_scene(seed, size, partial(PermaVid, encoding_once(backbone)), probe)
-        for seed in tqdm(seeds, unit="scene", disable=None)
+        run_scene(seed, size, encoding_once(backbone), probe) for seed in tqdm(seeds, unit="scene", disable=None)
     ]
     summary = Summary([outcome.scores for outcome in outcomes])
     print(json.dumps(summary.as_json()) if args.json else summary.text())

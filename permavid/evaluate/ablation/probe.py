@@ -3,18 +3,20 @@
 It plays the part that Video Depth Anything has in the paper. It learns in half a minute, on scenes of its own.
 """
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from ...camera import CameraPath
-from ...media.images import SKY
+from ...media.images import SKY, size_of
 from ...memory.geometry import invert
 from .stage import PROBE_SEEDS, Stage
 
 STEPS = 900
 _BATCH, _VIEWS = 16, 8
+_MOST_BLUR = 3.5
 _METRES = 3.0
 """The depth at which the network's output is 1."""
 
@@ -27,7 +29,7 @@ class DepthProbe:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
             self._network = _Network()
-            _fit(self._network, _as_input(images), torch.from_numpy(invert(depths) * _METRES))
+            _fit(self._network, images, torch.from_numpy(invert(depths) * _METRES))
 
     @torch.inference_mode()
     def predict(self, frames: np.ndarray) -> np.ndarray:
@@ -75,17 +77,21 @@ def _as_input(images: np.ndarray) -> Tensor:
     return pixels / (pixels.std((1, 2, 3), keepdim=True) + 4)
 
 
-def _fit(network: nn.Module, images: Tensor, nearness: Tensor) -> None:
-    """Pictures are blurred and speckled at random, as generated ones are."""
+def _spoilt(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Blurred and blotched at random, as generated frames are."""
+    sigma, pixels = rng.uniform(0.3, _MOST_BLUR), image[..., rng.permutation(3)].astype(np.float32)
+    blotches = cv2.resize(rng.normal(0, 2 * sigma, (4, 8, 3)).astype(np.float32), size_of(image))
+    return cv2.GaussianBlur(pixels, (0, 0), sigma) + blotches
+
+
+def _fit(network: nn.Module, images: np.ndarray, nearness: Tensor) -> None:
     optimiser = torch.optim.AdamW(network.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, total_steps=STEPS)
+    rng = np.random.default_rng(0)
     for _ in range(STEPS):
-        batch, (blur, noise) = torch.randint(len(images), (_BATCH,)), torch.rand(2, _BATCH, 1, 1, 1)
-        sharp = images[batch][:, torch.randperm(3)]
-        soft = sharp.lerp(functional.avg_pool2d(sharp, 3, 1, 1, count_include_pad=False), blur)
-        loss = functional.smooth_l1_loss(
-            network(soft + 0.15 * noise * torch.randn_like(soft)), nearness[batch], beta=0.1
-        )
+        batch = rng.integers(len(images), size=_BATCH)
+        inputs = _as_input(np.array([_spoilt(image, rng) for image in images[batch]]))
+        loss = functional.smooth_l1_loss(network(inputs), nearness[batch], beta=0.1)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()

@@ -1,19 +1,22 @@
 """Every memory setting in every trial of one scene, with the same noise."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from ... import loop
 from ...depth.predictor import DepthPredictor
-from ...generation.generator import Generator
+from ...generation.backbone import Backbone
+from ...generation.conditioning import to_clip, to_frames
+from ...generation.generator import Chunk
+from ...generation.wan import PermaVid
 from ...memory import Reference, Retrieval
 from ...world import World
 from .stage import Stage
 from .trials import Trial, last_frames, trials
 
-BASELINE, TRUTH = "disentangled", "true frames"
+BASELINE, CEILING = "disentangled", "truth through the VAE"
 SETTINGS = {
     BASELINE: Retrieval(fill=False),
     "entangled": Retrieval(fill=False, memory="entangled"),
@@ -26,32 +29,41 @@ _SHOWN = 4
 
 Scores = Mapping[str, Mapping[str, float]]
 """By setting, then by measure."""
-GeneratorFor = Callable[[Retrieval], Generator]
 
 
 @dataclass(frozen=True)
 class Outcome:
     scores: Scores
     picture: np.ndarray
-    """The truth, then a row for each setting. The trials stand side by side."""
+    """The truth, the truth through the VAE, then a row for each setting. The trials stand side by side."""
 
 
-def run_scene(seed: int, size: tuple[int, int], generator_for: GeneratorFor, probe: DepthPredictor) -> Outcome:
-    scene_trials, runner = trials(Stage.of(seed, size), seed, probe), _Runner(generator_for, probe, seed)
-    rows, scores = [[trial.truth for trial in scene_trials]], {}
+def run_scene(seed: int, size: tuple[int, int], backbone: Backbone, probe: DepthPredictor) -> Outcome:
+    scene_trials, runner = trials(Stage.of(seed, size), seed, probe), _Runner(backbone, probe, seed)
+    ends = {CEILING: [_reconstructed(trial, backbone) for trial in scene_trials]}
+    scores: dict[str, dict[str, float]] = {}
     for name, retrieval in SETTINGS.items():
         runs = [runner.run(trial, retrieval) for trial in scene_trials]
-        ends = list(zip(scene_trials, (end for end, _ in runs), strict=True))
-        scores[name] = {key: value for trial, end in ends for key, value in trial.score(end).items()}
-        scores[name]["references"] = float(np.concatenate([counts for _, counts in runs]).mean())
-        rows.append([last_frames(end, len(trial.path)) for trial, end in ends])
-    scores[TRUTH] = {key: value for trial in scene_trials for key, value in trial.ceilings.items()}
+        ends[name] = [end for end, _ in runs]
+        scores[name] = {"references": float(np.concatenate([counts for _, counts in runs]).mean())}
+    rows = [[trial.truth for trial in scene_trials]]
+    for name, worlds in ends.items():
+        rows.append([])
+        for trial, end in zip(scene_trials, worlds, strict=True):
+            scores.setdefault(name, {}).update(trial.score(end))
+            rows[-1].append(last_frames(end, len(trial.path)))
     return Outcome(scores, np.vstack([np.hstack([_strip(frames) for frames in row]) for row in rows]))
+
+
+def _reconstructed(trial: Trial, backbone: Backbone) -> World:
+    """What a model would give that found the true latents."""
+    frames = to_frames(backbone.decode(backbone.encode(to_clip(trial.truth))))
+    return trial.start.remember(trial.path, Chunk(frames), match_colour=False)
 
 
 @dataclass(frozen=True)
 class _Runner:
-    generator_for: GeneratorFor
+    backbone: Backbone
     probe: DepthPredictor
     seed: int
     made: dict[tuple[World, tuple[Reference, ...]], World] = field(default_factory=dict)
@@ -62,7 +74,7 @@ class _Runner:
 
         Colour matching is off, since it would bring memory to the settings that are meant to lack it.
         """
-        world, generator, counts = trial.start, self.generator_for(retrieval), []
+        world, generator, counts = trial.start, PermaVid(self.backbone, retrieval), []
         parts = loop.split(trial.path, loop.chunk_length(generator))
         for part in parts:
             references = tuple(world.memory.retrieve(world.request(part).path, retrieval))

@@ -1,7 +1,7 @@
 """Three trials in one scene. Each starts from true memory, lets the model go on, and compares it with the truth."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -34,8 +34,6 @@ class Trial:
     """The true frame at each pose of the path."""
     score: Callable[[World], dict[str, float]]
     """Takes the world at the path's end."""
-    ceilings: Mapping[str, float] = field(default_factory=dict)
-    """What the true frames score, where the measuring itself has an error."""
 
 
 def trials(stage: Stage, seed: int, probe: DepthPredictor) -> list[Trial]:
@@ -52,15 +50,13 @@ def _global(stage: Stage, world: World, path: CameraPath, seed: int, probe: Dept
     images, depths = scene.render(path, stage.size)
     true_depth = [*map(depth_gray, depths[_HALF_VIEW:])]
 
-    def structure(frames: np.ndarray) -> dict[str, float]:
-        return {"structure": _mean_psnr(map(depth_gray, probe.predict(frames)), true_depth)}
-
     def score(end: World) -> dict[str, float]:
         frames = last_frames(end, len(path) - _HALF_VIEW)
-        return {"appearance": _mean_psnr(frames, images[_HALF_VIEW:])} | structure(frames)
+        structure = _mean_psnr(map(depth_gray, probe.predict(frames)), true_depth)
+        return {"appearance": _mean_psnr(frames, images[_HALF_VIEW:]), "structure": structure}
 
     start = world.edit(images[0], scope="global", prompt=scene.description)
-    return Trial(start, path, images, score, structure(images[_HALF_VIEW:]))
+    return Trial(start, path, images, score)
 
 
 def _local(stage: Stage, world: World, away: CameraPath, seed: int) -> Trial:

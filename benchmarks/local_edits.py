@@ -165,7 +165,7 @@ def _share(parts: np.ndarray, wholes: np.ndarray, worst: Callable[[np.ndarray], 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--recording", type=Path, help="use an RGB-D recording in place of procedural scenes")
-    parser.add_argument("--seeds", type=int, nargs=2, default=(2000, 2030), metavar=("FROM", "TO"))
+    parser.add_argument("--seeds", type=int, nargs=2, default=(3000, 3030), metavar=("FROM", "TO"))
     args = parser.parse_args()
     seeds = range(*args.seeds)
     cases = list(recorded_cases(Footage.recorded(args.recording), seeds) if args.recording else scene_cases(seeds))

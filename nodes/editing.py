@@ -6,8 +6,8 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..permavid.depth import DepthPredictor
-from ..permavid.edits.analysis import SCOPES
 from ..permavid.inspector import describe_edit, summary
+from ..permavid.limits import SCOPES
 from ..permavid.world import World
 from . import progress, tensors
 from .showing import sketched

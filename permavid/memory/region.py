@@ -14,8 +14,6 @@ _LAYERS = np.linspace(0, 1, 9)[:, None]
 _STANDS_OUT = 1.04
 """A surface this much nearer than its surroundings belongs to an object, which has an unseen back."""
 _SKY = 1e-4
-_MOST_OVERHANG = 0.5
-"""Radians by which an object that the frame cuts off is taken to go on."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,7 @@ class Bundle:
             front[unknown], back[unknown] = front.max(), np.minimum(behind[unknown], back[~unknown].min())
 
         on_edge = (np.minimum(rows, columns) == 0) | (rows == height - 1) | (columns == width - 1)
-        extent = min(0.6 * max(np.ptp(rows) / fy, np.ptp(columns) / fx), _MOST_OVERHANG)
+        extent = _overhang(max(np.ptp(rows), np.ptp(columns)) / fx, on_edge.sum() / fx, len(rows) / fx**2)
         overhang = np.pad(extent * (np.bincount(ray, on_edge) > 0), (0, count[0]))
         directions = np.stack([(x - cx) / fx, (y - cy) / fy, np.ones_like(x)], axis=1)
         return cls(view, directions, np.maximum(front, _SKY), np.maximum(back, _SKY), overhang, step / fx)
@@ -121,6 +119,15 @@ class Region:
             front[view, cells], back[view, cells] = (hit * entries[view]).max(axis=0), (hit * exits[view]).max(axis=0)
         shape = (len(views), size[1], size[0])
         return (front / rays[:, 2]).reshape(shape), invert(back * rays[:, 2]).reshape(shape)
+
+
+def _overhang(length: float, cut: float, area: float) -> float:
+    """Radians by which an object is taken to go on outside the frame, from its size and its `cut` along the edge.
+
+    A sliver, which is much longer along the edge than it is deep, has most of its object outside.
+    """
+    sliver = max(cut - 4 * area / cut, 0) if cut else 0
+    return min(0.6 * length, 0.5) + 0.5 * min(sliver, 0.8)
 
 
 def _clusters(points: np.ndarray, side: float, most: int) -> np.ndarray:

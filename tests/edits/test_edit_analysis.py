@@ -5,9 +5,10 @@ from PIL import Image, ImageFilter
 
 from benchmarks.synthetic_edits import KINDS, distort, make_case, recolour
 from permavid import InputError
-from permavid.edits.analysis import SCOPES, analyse_edit
+from permavid.edits.analysis import analyse_edit
 from permavid.edits.filters import grow
 from permavid.edits.registration import register
+from permavid.limits import SCOPES
 from permavid.media.images import resize
 from permavid.scenes import make_scene
 from permavid.scenes.edits import local_edit

@@ -1,5 +1,6 @@
 """The real frontend. These are in one file so that they share a server, and each page serves all of them."""
 
+import os
 from collections import namedtuple
 from itertools import combinations, count
 
@@ -16,8 +17,9 @@ PAGES = {
     "classic": Page(vue_nodes=False, newest=False, templates=NAMES),
     "vue": Page(vue_nodes=True, newest=False, templates=NAMES),
     "newest-classic": Page(vue_nodes=False, newest=True, templates=NAMES[1::2]),
-    "newest-vue": Page(vue_nodes=True, newest=True, templates=NAMES[::2]),
 }
+if "COMFYUI_FRONTEND" in os.environ:
+    PAGES["newest-vue"] = Page(vue_nodes=True, newest=True, templates=NAMES[::2])
 MARKUP = '<img src=x onerror="window.injected=1"><b>snow</b>'
 SEEDS = count(1)
 """A new one keeps a run out of the cache that an earlier page filled."""

@@ -1,8 +1,8 @@
 """The paper's seven-chunk script through the authors' pipeline and through PermaVid, on the same random weights.
 
-The model has the 14B model's 40 + 8 blocks at a fortieth of its width, and 49 frames of 128×64 keep about its ratio
-of tokens to width. The adapter and the VAE shrink less than the blocks, so the counted arithmetic stands beside the
-times. Neither side runs a depth model or a text encoder.
+The model has the 14B model's 40 + 8 blocks at a fortieth of its width. The text shrinks as much, and 49 frames of
+128×64 keep about the ratio of tokens to width. The adapter and the VAE shrink less than the blocks, so denoising is
+also judged alone, and the counted arithmetic stands beside the times. Neither side runs a depth model or text encoder.
 """
 
 import time
@@ -11,7 +11,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from unittest.mock import patch
 
-import numpy as np
 from torch import Tensor
 
 from permavid.generation.conditioning import Conditioner
@@ -29,9 +28,11 @@ from .support.sizes import WAN_14B
 from .support.twins import twins
 from .support.walks import NEEDS_AUTHORS
 
-MODEL = replace(WAN_14B, width=128, feed_forward=344)
-SIZE, VAE_WIDTH, STEPS = (128, 64), 2, 3
+MODEL = replace(WAN_14B, width=128, feed_forward=344, text_width=104)
+TEXT_TOKENS = 13
+SIZE, VAE_WIDTH, STEPS = (128, 64), 2, 4
 APPROXIMATE_STEPS = 5
+TOLERANCE = 1e-3
 WORK = f"The paper's 7-chunk script, {STEPS} steps, CFG 5"
 
 
@@ -60,7 +61,7 @@ class Side:
 
 
 def measure(options: Options) -> Iterator[Row]:
-    backbone, authors = twins(options.authors, MODEL, VAE_WIDTH)
+    backbone, authors = twins(options.authors, MODEL, VAE_WIDTH, TEXT_TOKENS)
     backbone.sampling, script = Sampling(steps=STEPS), list(turns(sample_scene(), SIZE))
     if authors:
         yield from _against_authors(backbone, authors, script)
@@ -74,6 +75,7 @@ def measure(options: Options) -> Iterator[Row]:
 def _against_authors(backbone: DiffusersBackbone, authors: AuthorsPipeline, script: list[Turn]) -> Iterator[Row]:
     difference = _difference(backbone, authors, script[-1])
     theirs, alike, ours = _sides(backbone, authors, script)
+    denoising = theirs.denoising / ours.denoising
     flops = [
         sum(map(authors_chunk_flops, theirs.references)),
         *(sum(map(chunk_flops, side.references)) for side in (alike, ours)),
@@ -84,7 +86,8 @@ def _against_authors(backbone: DiffusersBackbone, authors: AuthorsPipeline, scri
         baseline="the authors' pipeline",
         baseline_seconds=theirs.seconds,
         target_ratio=2,
-        note=f"denoising alone {theirs.denoising / ours.denoising:.2f}×; counted for 14B at 832×480 and 50 steps: "
+        checks={f"2× in denoising alone ({denoising:.2f}×)": denoising >= 2},
+        note=f"counted for 14B at 832×480 and 50 steps: "
         f"{flops[2] / 1e15:,.0f} against {flops[0] / 1e15:,.0f} PFLOP, {flops[0] / flops[2]:.2f}×",
     )
     yield Row(
@@ -92,7 +95,7 @@ def _against_authors(backbone: DiffusersBackbone, authors: AuthorsPipeline, scri
         seconds=alike.denoising,
         baseline="the authors' pipeline",
         baseline_seconds=theirs.denoising,
-        checks={f"frames within {difference} of 255 levels of theirs, untiled": difference <= 1},
+        checks={f"the same latents (largest difference {difference:.0e})": difference < TOLERANCE},
         note=f"counted for 14B: {flops[0] / flops[1]:.2f}×",
     )
     yield Row(
@@ -124,12 +127,13 @@ def _latents(backbone: DiffusersBackbone, turn: Turn, references: list[Reference
     return backbone.denoise(conditioning, turn.world.prompt, 0, lambda done, total: None)
 
 
-def _difference(backbone: DiffusersBackbone, authors: AuthorsPipeline, turn: Turn) -> int:
-    """The largest difference in any pixel. The authors truncate to 8 bits where PermaVid rounds, which makes 1."""
+def _difference(backbone: DiffusersBackbone, authors: AuthorsPipeline, turn: Turn) -> float:
+    """The largest difference between the two sides' final latents, with the authors' VAE untiled."""
     references = authors.references(turn)[:2]
-    theirs = authors.pipe(**authors.inputs(turn, references) | {"num_inference_steps": STEPS, "tiled": False})
-    ours = PermaVid(backbone).decode(_latents(backbone, turn, references), len(references)).frames
-    return int(np.abs(ours.astype(int) - np.stack(theirs)).max())
+    with patch.object(authors.pipe.vae, "decode", wraps=authors.pipe.vae.decode) as decode:
+        authors.pipe(**authors.inputs(turn, references) | {"num_inference_steps": STEPS, "tiled": False})
+    ours = _latents(backbone, turn, references)[:, :, len(references) :]
+    return float((ours - decode.call_args.args[0]).abs().max())
 
 
 def _approximate(backbone: DiffusersBackbone, turn: Turn) -> Iterator[Row]:

@@ -1,6 +1,5 @@
 """Tiny models with random weights, built from the real classes and saved as the real ones are."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -79,7 +78,9 @@ def tiny_vae(width=2):
 
 def write_vae_file(file, vae=None):
     """A VAE under Wan's own key names, which ComfyUI loads too."""
-    save_file({_wan_vae_name(name): tensor for name, tensor in (vae or tiny_vae()).state_dict().items()}, file)
+    from permavid.train.miniature.codec import save_vae
+
+    save_vae(vae or tiny_vae(), Path(file))
     return Path(file)
 
 
@@ -93,25 +94,3 @@ def write_text_encoder(folder, width=4096):
         torch.manual_seed(0)
         UMT5EncoderModel(config).save_pretrained(Path(folder) / "text_encoder")
     return Path(folder)
-
-
-def _wan_vae_name(name):
-    name = re.sub(r"up_blocks\.(\d)\.resnets\.(\d)", lambda at: f"upsamples.{4 * int(at[1]) + int(at[2])}", name)
-    name = re.sub(r"up_blocks\.(\d)\.upsamplers\.0", lambda at: f"upsamples.{4 * int(at[1]) + 3}", name)
-    name = re.sub(r"mid_block\.resnets\.(\d)", lambda at: f"middle.{2 * int(at[1])}", name)
-    for theirs, wans in {
-        "mid_block.attentions.0": "middle.1",
-        "down_blocks": "downsamples",
-        ".norm1.": ".residual.0.",
-        ".conv1.": ".residual.2.",
-        ".norm2.": ".residual.3.",
-        ".conv2.": ".residual.6.",
-        "conv_shortcut": "shortcut",
-        "norm_out": "head.0",
-        "conv_out": "head.2",
-        "conv_in": "conv1",
-        "post_quant_conv": "conv2",
-        "quant_conv": "conv1",
-    }.items():
-        name = name.replace(theirs, wans)
-    return name

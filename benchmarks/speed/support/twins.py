@@ -1,13 +1,13 @@
 """The authors' pipeline and PermaVid's backbone, on the same random weights."""
 
 import zlib
+from functools import partial
 from pathlib import Path
 
 import torch
 from diffusers import AutoencoderKLWan
 from diffusers.loaders.single_file_utils import convert_wan_vae_to_diffusers
 from torch import Tensor
-from torch.nn import functional
 
 from permavid.generation.adapter import CameraAdapter
 from permavid.generation.architecture import ADAPTER_PREFIX, Architecture, to_diffusers
@@ -20,16 +20,18 @@ from .authors_pipeline import AuthorsPipeline
 
 
 def twins(
-    checkout: Path | None, architecture: Architecture, vae_width: int
+    checkout: Path | None, architecture: Architecture, vae_width: int, text_tokens: int = TEXT_TOKENS
 ) -> tuple[DiffusersBackbone, AuthorsPipeline | None]:
     torch.manual_seed(0)
     torch.set_grad_enabled(False)
     transformer, adapter = new_transformer(architecture).eval(), CameraAdapter(architecture.width)
     vae = AutoencoderKLWan(base_dim=vae_width).eval()
-    ours = DiffusersBackbone(transformer, adapter, WanCodec(vae), lambda prompts: list(map(_text, prompts)))
+    text = partial(_text, (text_tokens, architecture.text_width))
+    ours = DiffusersBackbone(transformer, adapter, WanCodec(vae), lambda prompts: list(map(text, prompts)))
+    ours.text_tokens = text_tokens
     if checkout is None:
         return ours, None
-    theirs = AuthorsPipeline(checkout, architecture, vae_width, _padded_text)
+    theirs = AuthorsPipeline(checkout, architecture, vae_width, lambda prompt: text(prompt)[None])
     state = theirs.pipe.dit.state_dict() | theirs.pipe.vace.state_dict()
     transformer.load_state_dict({to_diffusers(name): state[name] for name in state if ADAPTER_PREFIX not in name})
     adapter.load_state_dict(theirs.pipe.dit.control_adapter.state_dict())
@@ -37,11 +39,5 @@ def twins(
     return ours, theirs
 
 
-def _text(prompt: str) -> Tensor:
-    generator = torch.Generator().manual_seed(zlib.crc32(prompt.encode()))
-    return torch.randn(len(prompt) // 4, Architecture.text_width, generator=generator)
-
-
-def _padded_text(prompt: str) -> Tensor:
-    text = _text(prompt)
-    return functional.pad(text, (0, 0, 0, TEXT_TOKENS - len(text)))[None]
+def _text(shape: tuple[int, int], prompt: str) -> Tensor:
+    return torch.randn(shape, generator=torch.Generator().manual_seed(zlib.crc32(prompt.encode())))

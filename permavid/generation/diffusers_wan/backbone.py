@@ -39,6 +39,8 @@ class Codec(Protocol):
 
 
 class DiffusersBackbone:
+    text_tokens = TEXT_TOKENS
+
     def __init__(
         self,
         transformer: WanVACETransformer3DModel,
@@ -128,7 +130,7 @@ class DiffusersBackbone:
             # Attention over equal tokens gives their value, however many there are.
             return [torch.zeros(1, 1, self.transformer.config.text_dim, device=self.device, dtype=self.dtype)]
         texts = self.text([prompt] if self.sampling.cfg == 1 else [prompt, self.sampling.negative_prompt])
-        padded = (functional.pad(text, (0, 0, 0, TEXT_TOKENS - len(text))) for text in texts)
+        padded = (functional.pad(text, (0, 0, 0, self.text_tokens - len(text))) for text in texts)
         return [text[None].to(self.device, self.dtype) for text in padded]
 
     def _camera(self, conditioning: Conditioning) -> Tensor | None:

@@ -17,7 +17,7 @@ MemoryMode = Literal["disentangled", "entangled", "none"]
 
 OVERLAP_THRESHOLD = 0.01
 """An entry is a candidate when it shows this share of some view of the chunk."""
-_LEAST_GAIN = 0.002
+_LEAST_GAIN = 0.003
 """A reference that adds less than this share of the chunk's views adds nothing."""
 _DEPTH_WORTH = 0.5
 """What a surface is worth as depth, against 1 as colour."""

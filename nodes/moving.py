@@ -1,5 +1,7 @@
 """Nodes that add frames: the chunk loop, and its two halves for use around any sampler."""
 
+from typing import Any
+
 import numpy as np
 from comfy_api.latest import io
 from torch import Tensor
@@ -54,7 +56,7 @@ class Move(io.ComfyNode):
         chunk_frames, goal = chunk_frames or loop.chunk_length(generator), len(world) + len(path) - 1
         check_depth(world, generator, depth_model, len(loop.split(path, chunk_frames)))
         progress = Progress(len(world), goal, chunk_frames)
-        settings = {"seed": seed, "chunk_frames": chunk_frames, "match_colour": match_colour}
+        settings: dict[str, Any] = {"seed": seed, "chunk_frames": chunk_frames, "match_colour": match_colour}
         worlds = world.chunks(path, generator, predictor=depth_model, on_step=progress.on_step, **settings)
         return sketched(progress.follow(worlds, world, goal))
 

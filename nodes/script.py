@@ -39,6 +39,7 @@ from .sockets import (
     world_in,
     world_out,
 )
+from .stock import Link
 
 RUN = io.Custom("PERMAVID_RUN")
 
@@ -83,7 +84,8 @@ class Run:
         return own | {"predictor": self.depth_model, "folder": folders.input_folder(), "on_step": progress.on_step}
 
     def _expand(self, world: World, step: EditStep) -> io.NodeOutput:
-        graph, image = GraphBuilder(), None
+        graph = GraphBuilder()
+        image: Tensor | Link | None = None
         if step.image:
             image = tensors.image_of(read_image(folders.input_file(step.image)))
         elif self.editor and step.prompt:
@@ -100,6 +102,7 @@ class Run:
 
     def _key(self, step: Step) -> object:
         """Models are held weakly, so that ComfyUI can free them."""
+        models: list[Any]
         if isinstance(step, Move):
             models, settings = [self.generator], [self.chunk_frames, self.match_colour]
         else:

@@ -1,6 +1,6 @@
 """One of several CPU processes: `python training_process.py SETTINGS FOLDER`, with torchrun's variables set.
 
-It trains once under DDP, and then under FSDP with the shipped config, stopping and resuming on the way.
+It trains once under DDP, and then under FSDP with the shipped config, unbroken, resumed, and in bf16.
 """
 
 import json
@@ -12,6 +12,7 @@ from pathlib import Path
 
 from accelerate import Accelerator, DistributedType, FullyShardedDataParallelPlugin, PartialState
 from accelerate.commands.launch import _validate_launch_command, launch_command_parser
+from accelerate.state import AcceleratorState
 from accelerate.utils import prepare_multi_gpu_env
 
 from permavid.train import run, trainer
@@ -47,6 +48,8 @@ def main(settings, folder):
     train("fsdp")
     train("resumed", steps=1)
     train("resumed")
+    AcceleratorState._reset_state()
+    train("bf16", precision="bf16")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import torch
 from accelerate.utils import prepare_deepspeed_cmd_env
 from safetensors.torch import load_file
 from support import training_process
+from support.tiny_models import GOLDEN_CHECKPOINT
 from support.training_runs import TINY_RUN, last_state, run, same
 from torch.distributed.checkpoint import FileSystemReader
 
@@ -29,6 +30,7 @@ def runs(data, base, tmp_path_factory):
     try:
         with patch("permavid.train.trainer._VALIDATION_STEPS", 1):
             run(**settings | {"out": folder / "one", "batch_size": 2})
+            run(**settings | {"out": folder / "one-bf16", "batch_size": 2, "precision": "bf16"})
         assert [process.wait(timeout=900) for process in processes] == [0, 0]
     finally:
         for process in processes:
@@ -54,6 +56,13 @@ def test_sharded_training_gives_the_same_model(runs):
     one, sharded = (load_file(runs / name / "model.safetensors") for name in ("one", "fsdp"))
     assert one.keys() == sharded.keys()
     assert torch.cat([(one[name] == sharded[name]).flatten() for name in one]).float().mean() > 0.99
+
+
+def test_sharded_training_in_bf16_moves_the_weights_as_one_process_does(runs):
+    start, names = load_file(GOLDEN_CHECKPOINT), [f"blocks.{block}.ffn.0.weight" for block in range(4)]
+    results = (load_file(runs / name / "model.safetensors") for name in ("one-bf16", "bf16"))
+    changes = [torch.cat([(result[name].float() - start[name]).flatten() for name in names]) for result in results]
+    assert torch.cosine_similarity(*changes, dim=0) > 0.98
 
 
 def test_a_sharded_run_saves_in_shards_and_resumes_exactly(runs):

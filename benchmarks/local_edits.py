@@ -37,6 +37,11 @@ class Case:
     depth: np.ndarray | None = None
     """The edited view's depth, where an object is added: without it, the object has no true place to compare with."""
 
+    @property
+    def cut_off(self) -> bool:
+        """Whether part of the object lies outside the edited view, where no edit can say how far it goes."""
+        return bool(self.shown[-1].sum() > self.shown[-1, 1:-1, 1:-1].sum())
+
 
 @dataclass(frozen=True)
 class Errors:
@@ -147,6 +152,17 @@ def _with_errors(footage: Footage, errors: Errors, rng: np.random.Generator) -> 
     return replace(footage, depths=depths, path=CameraPath(poses, footage.path.intrinsics))
 
 
+def _print_table(title: str, cases: list[Case]) -> None:
+    if not cases:
+        return
+    added = np.array([case.action == "add" for case in cases])
+    print(f"\n| {len(cases)} objects {title} | Stale references | Old object back | Seen through | Colour kept |")
+    print("| --- " * 5 + "|")
+    for name, errors in CONDITIONS.items():
+        _print(name, np.array([measure(case, errors, seed) for seed, case in enumerate(cases)]), added)
+    _print("exact, whole-frustum rule", np.array([whole_frustum_rule(case) for case in cases]), added)
+
+
 def _print(name: str, counts: np.ndarray, added: np.ndarray) -> None:
     stale, total, came_back, area, kept, known = counts.T
     shares = [_share(came_back[cases], area[cases], max) for cases in (~added, added)]
@@ -165,16 +181,12 @@ def _share(parts: np.ndarray, wholes: np.ndarray, worst: Callable[[np.ndarray], 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--recording", type=Path, help="use an RGB-D recording in place of procedural scenes")
-    parser.add_argument("--seeds", type=int, nargs=2, default=(3000, 3030), metavar=("FROM", "TO"))
+    parser.add_argument("--seeds", type=int, nargs=2, default=(4000, 4045), metavar=("FROM", "TO"))
     args = parser.parse_args()
     seeds = range(*args.seeds)
     cases = list(recorded_cases(Footage.recorded(args.recording), seeds) if args.recording else scene_cases(seeds))
-    added = np.array([case.action == "add" for case in cases])
-    print(f"| {len(cases)} edits | Stale references | Old object back | Seen through a new one | Colour kept |")
-    print("| --- " * 5 + "|")
-    for name, errors in CONDITIONS.items():
-        _print(name, np.array([measure(case, errors, seed) for seed, case in enumerate(cases)]), added)
-    _print("exact, whole-frustum rule", np.array([whole_frustum_rule(case) for case in cases]), added)
+    for title, cut_off in (("wholly in view", False), ("cut off by the frame's edge", True)):
+        _print_table(title, [case for case in cases if case.cut_off == cut_off])
 
 
 if __name__ == "__main__":

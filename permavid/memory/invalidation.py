@@ -33,6 +33,8 @@ class Cut:
     """What now stands in space that was empty, at each of the spreads. Empty if nothing does."""
     slack: np.ndarray
     """For each earlier frame, the radians by which its rotation may be off."""
+    overhang: float
+    """Radians by which the region was continued outside the frame. That is a guess, so references get more room."""
 
     @classmethod
     def of(cls, index: Index, mask: np.ndarray, before: np.ndarray, after: np.ndarray, geometry: bool) -> Cut:
@@ -40,23 +42,19 @@ class Cut:
         old: Bundle | None = Bundle.of(mask, before, index.path[-1])
         added = mask & geometry & (after > 0) & ((before == 0) | (before > _IN_FRONT * after.astype(np.float32)))
         new = Bundle.of(added, after, index.path[-1]) if added.any() else None
+        overhang = float(old.overhang.max()) if old else 0.0
         if old and new and 2 * added.sum() > mask.sum():  # The background that an insertion hides is still true.
             old = old.before(float(new.back.min()) / _SPREADS[-1])
-        return cls(len(index) - 1, geometry, _regions(old), _regions(new), rotation_slack(index))
+        return cls(len(index) - 1, geometry, _regions(old), _regions(new), rotation_slack(index), overhang)
 
     def applied_to(self, index: Index) -> Index:
         """Bar the earlier frames that show the region or look through it, and mark where they do."""
         barred, stale = np.zeros(len(index), bool), np.zeros(index.coloured.shape, bool)
-        for loose, spread in enumerate(_SPREADS):
+        for loose in (0, 1):
             alike = np.flatnonzero((self.slack > TIGHT) == loose)
             for start in range(0, len(alike), _BATCH):
                 frames = alike[start : start + _BATCH]
-                farthest = index.farthest[frames].astype(np.float32)
-                for regions in filter(None, (self.old, self.new)):
-                    front, back = regions[loose].outlines(index.path[frames], index.grid, self.slack[frames])
-                    barred[frames] |= (farthest < front * spread).any(axis=(1, 2))
-                    if regions is self.old:
-                        stale[frames] = _within(front, back, index.nearness[frames].astype(np.float32), spread)
+                barred[frames], stale[frames] = self._judge(index, frames, loose)
         index = replace(index, rgb_valid=index.rgb_valid & ~barred, coloured=index.coloured & ~stale)
         if not self.geometry:
             return index
@@ -76,6 +74,20 @@ class Cut:
         """For a new view, the nearness below which an added object hides what earlier frames saw."""
         outline = _outline(self.new[0], view, size, 0) if self.new else None
         return None if outline is None else outline[0]
+
+    def _judge(self, index: Index, frames: np.ndarray, loose: int) -> tuple[np.ndarray, np.ndarray]:
+        """Which of some frames are barred, and which cells of their thumbnails are stale."""
+        views, slack, spread = index.path[frames], self.slack[frames], _SPREADS[loose]
+        nearness, farthest = (cells[frames].astype(np.float32) for cells in (index.nearness, index.farthest))
+        reached, stale = np.zeros((2, *nearness.shape), bool)
+        for regions in filter(None, (self.old, self.new)):
+            front, back = regions[loose].outlines(views, index.grid, slack)
+            if regions is self.old:
+                stale = _within(front, back, nearness, spread)
+            if self.overhang and not loose:
+                front = regions[loose].outlines(views, index.grid, slack + self.overhang)[0]
+            reached |= farthest < front * spread
+        return reached.sum(axis=(1, 2)) > 0, stale
 
 
 def _regions(bundle: Bundle | None) -> tuple[Region, ...]:

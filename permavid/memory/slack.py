@@ -11,11 +11,11 @@ from .geometry import cells_of, pixels, project
 from .index import Index
 
 TIGHT = np.radians(2.5)
-_DRIFT = 0.18
+_DRIFT = 0.22
 """The share of a turn by which the picture may miss it."""
 _CHUNK_TURN = np.radians(100)
-"""Errors of opposite turns may not cancel. Up to this much turning, they are all added."""
-_MOST = np.radians(40)
+"""Errors of opposite turns may not cancel. Up to this much turning they all add, and beyond it as a random walk."""
+_MOST = np.radians(50)
 _SHIFTS = ((0, 0), (2, 0), (-2, 0), (0, 2), (0, -2))
 """In thumbnail cells. A frame is in place if it matches best unshifted."""
 _LEAST_OVERLAP = 0.12
@@ -28,7 +28,8 @@ def rotation_slack(index: Index) -> np.ndarray:
     turns = Rotation.from_matrix(rotations[1:] @ rotations[:-1].transpose(0, 2, 1)).as_rotvec()[::-1]
     net = np.linalg.norm(np.cumsum(turns, axis=0), axis=1)
     travelled = np.cumsum(np.linalg.norm(turns, axis=1))
-    loose = np.minimum(1.2 * TIGHT + _DRIFT * np.maximum(net, np.minimum(travelled, _CHUNK_TURN)), _MOST)
+    wandered = np.minimum(travelled, np.sqrt(travelled * _CHUNK_TURN))
+    loose = np.minimum(1.2 * TIGHT + _DRIFT * np.maximum(net, wandered), _MOST)
     return np.where(_in_place(index), TIGHT, loose[::-1])
 
 

@@ -93,7 +93,7 @@ def test_the_command_runs_the_shipped_miniature(tmp_path, capsys, monkeypatch):
     result = json.loads(capsys.readouterr().out)
     (scores,) = result["scenes"]
     assert result["means"].keys() == {*SETTINGS, CEILING} and read_image(tmp_path / "sheet.png").shape[0] > 7 * 32
-    assert scores[CEILING]["return"] > scores["disentangled"]["return"] > scores["none"]["return"]
+    assert scores[CEILING]["walk"] > scores["disentangled"]["walk"] > scores["none"]["walk"]
     assert scores["entangled"]["walk"] == scores["disentangled"]["walk"]
 
 

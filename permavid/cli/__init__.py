@@ -7,6 +7,7 @@ library inside `run`, so that `--help` loads nothing heavy.
 import argparse
 import logging
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -37,7 +38,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("permavid").setLevel(logging.INFO)
     try:
-        args.run(args)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *where, **more: print(message, file=sys.stderr)
+            args.run(args)
     except (InputError, OSError) as error:
         print(f"permavid: {error}", file=sys.stderr)
         return 1

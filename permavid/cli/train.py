@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> None:
 
         report = train(config)
     except ModuleNotFoundError as error:
-        raise InputError(f"Training needs {error.name}. Install it with: pip install 'permavid[train]'") from None
+        raise InputError(f"Training needs {error.name}. In PermaVid's folder, run: pip install '.[train]'") from None
     if not report.files:
         return
     if args.json:

@@ -13,11 +13,11 @@ from ..media.images import resize
 from .geometry import Size, invert, nearest, projections
 from .index import Index
 from .invalidation import Cut
+from .lookup import Source
 from .records import Edit, Frames, Lens, Record
 from .rendering import Rendering, render
 from .retrieval import Reference, Retrieval, retrieve
 from .segment import Segment
-from .warp import Source
 
 
 @dataclass(frozen=True)

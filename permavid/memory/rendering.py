@@ -6,13 +6,14 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
 from ..camera import CameraPath
-from .geometry import Size, invert, projections
+from .geometry import Size, projections
 from .index import Index
 from .shortlist import shortlist
 from .visibility import UNSURE, Survey
@@ -42,10 +43,11 @@ class Rendering:
 
 def render(memory: Memory, path: CameraPath, size: Size) -> Rendering:
     shape = (len(path), size[1], size[0])
-    result = Rendering(np.empty((*shape, 3), np.uint8), np.empty(shape, np.float32), np.empty(shape, bool))
+    result = Rendering(np.empty((*shape, 3), np.uint8), np.zeros(shape, np.float32), np.empty(shape, bool))
 
     def keep(view: int, known: Layer, guessed: Layer) -> None:
-        result.rgb[view], result.depth[view], result.known[view] = known.rgb, invert(known.nearness), known.coloured
+        result.rgb[view], result.known[view] = known.rgb, known.coloured
+        np.divide(1, known.nearness, out=result.depth[view], where=known.nearness > 0)
 
     warp_along(memory, path, size, keep)
     return result
@@ -66,13 +68,12 @@ def warp_along(memory: Memory, path: CameraPath, size: Size, take: Callable[[int
                 break
         take(view, *canvas.layers())
 
-    def paint_batch(start: int) -> None:
-        views = path[start : start + _BATCH]
-        for view, frames in enumerate(_plan(memory.index, views, [cut.frame for cut in memory.cuts]), start):
-            paint(view, frames)
+    def plan(start: int) -> list[list[int]]:
+        return _plan(memory.index, path[start : start + _BATCH], [cut.frame for cut in memory.cuts])
 
     with ThreadPoolExecutor(min(cv2.getNumberOfCPUs(), 4)) as pool:
-        list(pool.map(paint_batch, range(0, len(path), _BATCH)))
+        plans = chain.from_iterable(pool.map(plan, range(0, len(path), _BATCH)))
+        list(pool.map(paint, range(len(path)), plans))
 
 
 def _plan(index: Index, views: CameraPath, edited: list[int]) -> list[list[int]]:

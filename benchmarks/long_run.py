@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -34,15 +35,19 @@ def commands(laps: int) -> dict[str, list[str]]:
 
 def measure(laps: int) -> dict[str, tuple[float, float]]:
     """Seconds and megabytes."""
+    with tempfile.TemporaryDirectory() as name:
+        with ProcessPoolExecutor(1) as apart:  # A child's peak RAM starts at its parent's.
+            apart.submit(_write_inputs, Path(name)).result()
+        return {title: _run(arguments, Path(name)) for title, arguments in commands(laps).items()}
+
+
+def _write_inputs(folder: Path) -> None:
     scene = make_scene(11, "outdoor")
     (image,), (depth,) = scene.render(scene.start, (832, 480))
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        write_image(folder / "start.png", image)
-        np.save(folder / "depth.npy", depth)
-        image[280:360, 380:460] = (200, 30, 40)
-        write_image(folder / "edited.png", image)
-        return {title: _run(arguments, folder) for title, arguments in commands(laps).items()}
+    write_image(folder / "start.png", image)
+    np.save(folder / "depth.npy", depth)
+    image[280:360, 380:460] = (200, 30, 40)
+    write_image(folder / "edited.png", image)
 
 
 def _run(arguments: list[str], folder: Path) -> tuple[float, float]:

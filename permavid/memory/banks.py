@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import repeat
 
 import cv2
 import numpy as np
@@ -70,10 +72,12 @@ class Memory:
         return sum(edit.scope == "global" for edit in self.edits)
 
     def with_frames(self, *chunks: Frames) -> Memory:
-        parts, places = [self.index], list(self.places)
+        ages, places = [], list(self.places)
         for chunk in chunks:
-            parts.append(_entries(chunk, self.size, age=len(places)))
+            ages.append(len(places))
             places += _places(chunk)
+        with ThreadPoolExecutor(2) as pool:  # Loading a world reads every file.
+            parts = [self.index, *pool.map(_entries, chunks, repeat(self.size), ages)]
         return replace(self, records=self.records + chunks, index=Index.concatenate(parts), places=tuple(places))
 
     def with_lens(self, lens: Lens) -> Memory:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import mmap
 import os
 import tempfile
 import weakref
@@ -62,4 +63,5 @@ class Segment:
     @cached_property
     def digest(self) -> str:
         """SHA-256 of the file, and its name in a saved world."""
-        return hashlib.sha256(self.file.read_bytes()).hexdigest()
+        with self.file.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            return hashlib.sha256(content).hexdigest()

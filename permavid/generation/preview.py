@@ -3,14 +3,13 @@
 import cv2
 import numpy as np
 
-from ..memory.geometry import fill_holes, invert
+from ..memory.geometry import SKY_NEARNESS, fill_holes, invert
 from ..memory.rendering import warp_along
 from ..memory.warp import Layer
 from .generator import Chunk, ChunkRequest
 
 _LIGHT = np.array([-0.45, -0.75, -0.48], np.float32)
 """Towards the light that shades bare geometry, in world axes."""
-_SKY_NEARNESS = 1 / 200
 _FILL_STEP = 4
 
 
@@ -43,7 +42,7 @@ def _complete(known: Layer, guessed: Layer, lens: np.ndarray, light: np.ndarray,
     coloured = known.coloured | use_guess
     picture = _blur_into_holes(rgb, coloured, average)
     nearness = np.where(known.nearness > 0, known.nearness, guessed.nearness)
-    bare = (nearness > _SKY_NEARNESS) & ~coloured
+    bare = (nearness > SKY_NEARNESS) & ~coloured
     if bare.any():
         clay = cv2.addWeighted(picture, 0.5, np.full_like(picture, min(round(average.mean() + 40), 255)), 0.5, 0)
         shade = cv2.cvtColor(_shading(nearness, lens, light), cv2.COLOR_GRAY2RGB)

@@ -14,6 +14,8 @@ Size = tuple[int, int]
 
 TYPICAL_NEARNESS = 1 / 5
 """Stands in where nothing at all is known about depth."""
+SKY_NEARNESS = 1 / 200
+"""Anything farther counts as sky."""
 
 
 def invert(values: np.ndarray) -> np.ndarray:
@@ -24,7 +26,7 @@ def invert(values: np.ndarray) -> np.ndarray:
 
 def typical_nearness(nearness: np.ndarray) -> float:
     """The median of what is known and is not sky."""
-    solid = nearness[nearness > 1 / 200]
+    solid = nearness[nearness > SKY_NEARNESS]
     return float(np.median(solid)) if solid.size else TYPICAL_NEARNESS
 
 

@@ -89,7 +89,24 @@ class Lookup:
 
     def proposals(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each pixel, flat: the splatted nearness, and the greatest and least around it. 0 far from any surface."""
-        return _proposals(self.source, self._move, self.size)
+        source, move, size = self.source, self._move, self.size
+        coarse = max(1, size[0] // _cell(size)), max(1, size[1] // _cell(size))
+        u, v, nearness = project(move, source.points)
+        cell, inside = cells_of(u, v, coarse)
+        nearness *= inside
+        splat = z_buffer(cell, nearness, coarse)
+        approach = (nearness / source.points[3]).max(initial=0)
+        zoom = np.linalg.norm(move[:2, :2], 2) * approach
+        kernel = square(int(np.clip(np.ceil(zoom / 3), 1, 12)))
+        near = cv2.dilate(splat, kernel)
+        splat = np.where(splat > 0, splat, near)
+        if approach > 1.5:  # The ground ahead stretches with the square of the approach.
+            splat = np.where(splat > 0, splat, cv2.dilate(splat, square(int(min(zoom * approach / 4, 40)))))
+            near = np.maximum(near, splat)
+        far = np.minimum(cv2.erode(np.where(splat > 0, splat, np.inf), kernel), near)
+        enlarged = cv2.resize(cv2.dilate(splat, square(1)) * (splat == 0) + splat, size)
+        near, far = (cv2.resize(values, size, interpolation=cv2.INTER_NEAREST) for values in (near, far))
+        return enlarged.ravel(), near.ravel(), far.ravel()
 
     def search(self, at: Pixels, nearness: np.ndarray) -> Iterator[Found]:
         """Look pixels up at a proposed nearness, and again where that was off. A slice must be the whole view."""
@@ -158,26 +175,6 @@ def _secant(first: np.ndarray, first_error: np.ndarray, second: np.ndarray, seco
 def _cell(size: Size) -> int:
     """The side, in pixels, of the cells into which depth is splatted."""
     return 2 if max(size) <= 416 else 4
-
-
-def _proposals(source: Source, move: np.ndarray, size: Size) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    coarse = max(1, size[0] // _cell(size)), max(1, size[1] // _cell(size))
-    u, v, nearness = project(move, source.points)
-    cell, inside = cells_of(u, v, coarse)
-    nearness *= inside
-    splat = z_buffer(cell, nearness, coarse)
-    approach = (nearness / source.points[3]).max(initial=0)
-    zoom = np.linalg.norm(move[:2, :2], 2) * approach
-    kernel = square(int(np.clip(np.ceil(zoom / 3), 1, 12)))
-    near = cv2.dilate(splat, kernel)
-    splat = np.where(splat > 0, splat, near)
-    if approach > 1.5:  # The ground ahead stretches with the square of the approach.
-        splat = np.where(splat > 0, splat, cv2.dilate(splat, square(int(min(zoom * approach / 4, 40)))))
-        near = np.maximum(near, splat)
-    far = np.minimum(cv2.erode(np.where(splat > 0, splat, np.inf), kernel), near)
-    enlarged = cv2.resize(cv2.dilate(splat, square(1)) * (splat == 0) + splat, size)
-    near, far = (cv2.resize(values, size, interpolation=cv2.INTER_NEAREST) for values in (near, far))
-    return enlarged.ravel(), near.ravel(), far.ravel()
 
 
 @lru_cache(4)

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from .banks import Memory
-from .geometry import grid, pixels
+from .geometry import SKY_NEARNESS, grid, pixels
 from .shortlist import spread
-
-_SKY_NEARNESS = 1 / 200
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,7 @@ def point_cloud(memory: Memory, most_frames: int, points_per_frame: int) -> Poin
     positions, colours = [], []
     for frame in frames.tolist():
         source = memory.source(frame, grid(points_per_frame, memory.size))
-        solid = ((source.nearness > _SKY_NEARNESS) & (source.doubt == 0)).ravel()
+        solid = ((source.nearness > SKY_NEARNESS) & (source.doubt == 0)).ravel()
         points = np.linalg.inv(source.projection) @ pixels(source.nearness)[:, solid]
         positions.append((points[:3] / points[3]).T)
         colours.append(source.rgba.reshape(-1, 4)[solid])

@@ -26,6 +26,7 @@ from permavid.scenes import make_scene
 
 from ..truth import Footage, shows, surface
 from . import Options, Row, timed
+from .support.sizes import DEPTH_SMALL
 from .support.walks import stroll
 
 SIZE, INPUT_SIZE, CHUNKS = (208, 112), 112, 3
@@ -48,7 +49,7 @@ class _Oracle:
 
 def measure(options: Options) -> Iterator[Row]:
     walks = [_walk(11, "room"), _walk(12, "outdoor")]
-    network = Network(384, 12, 64, (48, 96, 192, 384)).eval().requires_grad_(False)
+    network = Network(*DEPTH_SMALL).eval().requires_grad_(False)
     oracle = _Oracle(walks[0], VideoDepthAnything(network, True, torch.device("cpu"), torch.float32, False))
     memory, path, frames = _start(walks[0]).memory, walks[0].path[:CHUNK_FRAMES], walks[0].images[:CHUNK_FRAMES]
     ours = np.mean([_coverage(_remembered(walk), walk) for walk in walks])

@@ -26,6 +26,8 @@ PACK_FOLDER = "PermaVid"
 VIDEO_DEPTH_FILES = ("metric_video_depth_anything_vits.pth", "video_depth_anything_vitl.pth")
 ENDINGS = ("execution_success", "execution_error", "execution_interrupted")
 PREVIEW, TEXT = 1, 3
+HOST_OPTIONS = os.environ.get("COMFYUI_OPTIONS", "--cpu")
+"""Set it to nothing to run the nodes on a GPU."""
 
 
 class Refused(Exception):
@@ -93,7 +95,7 @@ class Server:
             probe.bind(("127.0.0.1", 0))
             port = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{port}"
-        fixed = f"--cpu --listen 127.0.0.1 --port {port} --disable-api-nodes --disable-auto-launch".split()
+        fixed = f"{HOST_OPTIONS} --listen 127.0.0.1 --port {port} --disable-api-nodes --disable-auto-launch".split()
         command = [sys.executable, str(comfyui_folder() / "main.py"), *fixed, *self.options]
         command += ["--base-directory", str(self.base), "--database-url", "sqlite:///:memory:"]
         with (self.base / "server.log").open("w") as log:

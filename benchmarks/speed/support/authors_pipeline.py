@@ -4,7 +4,7 @@ Their repository lacks `diffsynth.models`, so those come from the `diffsynth` pa
 """
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Any
 from unittest.mock import Mock
 
 import numpy as np
+from accelerate import init_empty_weights
 from PIL import Image
 from torch import Tensor
 
@@ -27,18 +28,22 @@ from .walks import authors_module, pose_rows
 
 
 class AuthorsPipeline:
-    """With random weights, in float32. `text` stands in for the text encoder."""
+    """It stays where `tensors` are, in their precision. Its VAE is random, and `text` stands in for the encoder."""
 
     def __init__(
-        self, checkout: Path, architecture: Architecture, vae_width: int, text: Callable[[str], Tensor]
+        self, checkout: Path, tensors: Mapping[str, Tensor], vae_width: int, text: Callable[[str], Tensor]
     ) -> None:
         _join_packages(checkout)
-        self.pipe = import_module("diffsynth.pipelines.wan_video_new").WanVideoPipeline("cpu", text("").dtype)
-        self.pipe.prompter.encode_prompt = lambda prompt, **options: text(prompt)
+        like = next(iter(tensors.values()))
+        self.pipe = import_module("diffsynth.pipelines.wan_video_new").WanVideoPipeline(like.device, like.dtype)
+        self.pipe.prompter.encode_prompt = lambda prompt, **options: text(prompt).to(like)
         self.pipe.audio_encoder = None
-        self.pipe.dit, self.pipe.vace = _transformer(architecture)
+        with init_empty_weights():
+            self.pipe.dit, self.pipe.vace = _transformer(Architecture.of({n: t.shape for n, t in tensors.items()}))
+        for model in (self.pipe.dit, self.pipe.vace):
+            model.load_state_dict({name: tensors[name] for name in model.state_dict()}, assign=True)
         self.pipe.vae = _models("vae").WanVideoVAE()
-        self.pipe.vae.model = _models("vae").VideoVAE_(dim=vae_width).eval()
+        self.pipe.vae.model = _models("vae").VideoVAE_(dim=vae_width).eval().to(like)
         self._retrieve = authors_module(checkout, "utils_keyframe")["extract_keyframes_indices"]
 
     def references(self, turn: Turn) -> list[Reference]:

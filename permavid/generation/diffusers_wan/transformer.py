@@ -1,7 +1,7 @@
 """diffusers' Wan-VACE transformer: building it, loading it and calling it with a camera."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -33,11 +33,18 @@ def new_transformer(architecture: Architecture) -> WanVACETransformer3DModel:
 
 
 def load_transformer(weights: Weights, dtype: torch.dtype = torch.float32) -> WanVACETransformer3DModel:
-    """On the CPU, with one copy of the weights. The few layers that diffusers keeps in float32 stay so."""
+    """On the CPU, with one copy of the weights."""
+    return transformer_of(weights.architecture, load_tensors(weights.model), dtype)
+
+
+def transformer_of(
+    architecture: Architecture, tensors: Iterable[tuple[str, Tensor]], dtype: torch.dtype
+) -> WanVACETransformer3DModel:
+    """From tensors under their released names. The few layers that diffusers keeps in float32 stay so."""
     with init_empty_weights():
-        transformer = new_transformer(weights.architecture)
+        transformer = new_transformer(architecture)
     state = {}
-    for released, tensor in load_tensors(weights.model):
+    for released, tensor in tensors:
         name = to_diffusers(released)
         precise = not set(name.split(".")).isdisjoint(transformer._keep_in_fp32_modules)
         state[name] = tensor.to(torch.float32 if precise else dtype)

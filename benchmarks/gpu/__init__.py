@@ -1,0 +1,50 @@
+"""Time and VRAM of full-size models with random weights. Each table is a module with `measure`, which yields rows."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import torch
+
+from permavid.generation.placement import freed_afterwards
+
+GPU = torch.device("cuda")
+SIZE = (832, 480)
+
+
+def now() -> float:
+    torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+@dataclass
+class Watch:
+    """Times a chunk whose first step warms up, and whose last step counts for all."""
+
+    began: float = field(default_factory=now)
+    marks: list[float] = field(default_factory=list)
+    """The start of the first step, then the end of each."""
+
+    def mark(self, *progress: object) -> None:
+        self.marks.append(now())
+
+    def read(self) -> tuple[float, float]:
+        """Seconds for a step, and for all that is not a step."""
+        step = self.marks[-1] - self.marks[-2]
+        return step, now() - self.began - step * (len(self.marks) - 1)
+
+
+@contextmanager
+def card_of(gigabytes: float | None) -> Iterator[int]:
+    """Leave only so much of the GPU free, and start counting its peak. Gives the bytes that are held for that."""
+    with freed_afterwards():
+        pass
+    spare = torch.cuda.mem_get_info()[0] - int(gigabytes * 1e9) if gigabytes else 0
+    ballast = torch.empty(max(spare, 0), dtype=torch.uint8, device=GPU)
+    torch.cuda.reset_peak_memory_stats()
+    yield ballast.nbytes
+
+
+def peak(held: int = 0) -> str:
+    return f"{(torch.cuda.max_memory_allocated() - held) / 1e9:.1f} GB"

@@ -1,0 +1,54 @@
+"""Steps of the `memory` preset on the 1.3B model, from files, with 10 references and without text."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from unittest.mock import patch
+
+import torch
+from diffusers import AutoencoderKLWan
+from safetensors.torch import save_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from permavid.train.config import load_config
+from permavid.train.folder import RunFolder
+from permavid.train.miniature.codec import save_vae
+from permavid.train.run import train
+
+from ..speed import Options
+from ..speed.support.sizes import VAE_WIDTH, WAN_1_3B
+from ..speed.support.twins import random_tensors
+from . import GPU, card_of, peak
+
+CASES = ((32, 49, 23), (32, 81, None), (0, 81, None))
+"""The LoRA's rank, the frames, and the free gigabytes."""
+
+
+def measure(options: Options) -> Iterator[dict[str, str]]:
+    with tempfile.TemporaryDirectory() as name:
+        inputs = _inputs(Path(name)) | {"preset": "memory", "references": 10, "windows": 1, "steps": 3, "log_every": 1}
+        for rank, frames, free in CASES:
+            out = Path(name, f"run-{rank}-{frames}")
+            unsaved = patch.object(RunFolder, "save")  # A checkpoint would take 20 GB.
+            with card_of(free) as held, unsaved, torch.enable_grad():
+                train(load_config(None, inputs | {"out": out, "lora_rank": rank, "frames": frames, "workers": 0}))
+            seconds = EventAccumulator(str(RunFolder(out).logs)).Reload().Scalars("train/seconds_per_step")[-1].value
+            yield {
+                "Method": f"LoRA of rank {rank}" if rank else "whole",
+                "Frames": str(frames),
+                "Free VRAM": f"{free} GB" if free else "all",
+                "Peak": peak(held),
+                "A step": f"{seconds:.1f} s",
+            }
+
+
+def _inputs(folder: Path) -> dict[str, object]:
+    """The clip is small, and is stretched to the model's size."""
+    files = {"base_model": folder / "vace.safetensors", "vae": folder / "vae.safetensors", "data": folder / "data"}
+    save_file(random_tensors(WAN_1_3B.shapes(), GPU), files["base_model"])
+    save_vae(AutoencoderKLWan(base_dim=VAE_WIDTH), files["vae"])
+    dataset = ["dataset", "--clips", "1", "--frames", "140", "--size", "208x120", "--out", str(files["data"])]
+    subprocess.run([sys.executable, "-m", "permavid", *dataset], check=True, capture_output=True)
+    return {**files, "text_encoder": "none"}

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import torch
 
@@ -18,6 +19,13 @@ def now() -> float:
     return time.perf_counter()
 
 
+class Seconds(NamedTuple):
+    step: float
+    setup: float
+    """What the first step took more: moving weights, the camera's features, choosing or compiling kernels."""
+    rest: float
+
+
 @dataclass
 class Watch:
     """Times a chunk whose first step warms up, and whose last step counts for all."""
@@ -29,10 +37,9 @@ class Watch:
     def mark(self, *progress: object) -> None:
         self.marks.append(now())
 
-    def read(self) -> tuple[float, float]:
-        """Seconds for a step, and for all that is not a step."""
-        step = self.marks[-1] - self.marks[-2]
-        return step, now() - self.began - step * (len(self.marks) - 1)
+    def read(self) -> Seconds:
+        step, sampling = self.marks[-1] - self.marks[-2], self.marks[-1] - self.marks[0]
+        return Seconds(step, sampling - step * (len(self.marks) - 1), now() - self.began - sampling)
 
 
 @contextmanager

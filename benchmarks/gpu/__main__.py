@@ -10,7 +10,7 @@ import torch
 
 from ..speed import Options
 
-TABLES = ("pipeline", "generation", "training")
+TABLES = ("pipeline", "generation", "interfaces", "training")
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""One chunk through `World.move`, with the VAE and the depth model, as `--offload auto` runs it on cards of each size."""
+"""One chunk through `World.move`, with the VAE and the depth model, as `--offload auto` runs it on each card."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -65,7 +65,7 @@ def measure(options: Options) -> Iterator[dict[str, str]]:
                 generator = make_generator(backbone, case.generator, retrieval=Retrieval(fill=True))
                 watched = _Watched(generator, Watch(), case.frames)
                 world.move(path[REMEMBERED - 1 :][: case.frames], watched, predictor=depth)
-                step, rest = watched.watch.read()
+                step, setup, rest = watched.watch.read()
                 yield {
                     "Model": f"{model}, `{case.generator}`",
                     "Frames": str(case.frames),
@@ -73,7 +73,7 @@ def measure(options: Options) -> Iterator[dict[str, str]]:
                     "`auto` picks": f"`{backbone.offload}`" + ", tiled VAE" * backbone.codec.vae.use_tiling,
                     "Peak": peak(held),
                     "A step": f"{step:.2f} s",
-                    "Around the steps": f"{rest:.1f} s",
+                    "Around the steps": f"{setup + rest:.1f} s",
                 }
 
 

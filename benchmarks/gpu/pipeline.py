@@ -4,14 +4,14 @@ Chunks with as many references cost the same, so each count runs once, for two s
 """
 
 import io
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import redirect_stdout
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
+from permavid.generation.diffusers_wan.transformer import compile_blocks
 from permavid.generation.sampling import Sampling
 from permavid.generation.wan import PermaVid
 from permavid.scenes import sample_scene
@@ -21,9 +21,18 @@ from ..speed.support.authors_pipeline import AuthorsPipeline
 from ..speed.support.paper_script import Turn, turns
 from ..speed.support.sizes import VAE_WIDTH, WAN_14B
 from ..speed.support.twins import twins
-from . import GPU, SIZE, Watch
+from . import GPU, SIZE, Seconds, Watch
 
 STEPS = 2
+
+
+@dataclass(frozen=True)
+class Timing:
+    references: list[int]
+    steps: dict[int, float]
+    """Seconds for a step, by the count of references."""
+    denoising: float
+    rest: float
 
 
 def measure(options: Options) -> Iterator[dict[str, str]]:
@@ -31,32 +40,28 @@ def measure(options: Options) -> Iterator[dict[str, str]]:
     backbone, authors = twins(options.authors, WAN_14B, VAE_WIDTH, device=GPU)
     assert authors
     backbone.sampling = Sampling(steps=STEPS)
-    sides = {
-        "The authors'": (authors.references, partial(_theirs, authors)),
-        "PermaVid": (lambda turn: turn.world.retrieve(turn.path), partial(_ours, PermaVid(backbone))),
-    }
-    totals = []
-    for name, (references, chunk) in sides.items():
-        with redirect_stdout(io.StringIO()):
-            counts = [len(references(turn)) for turn in script]
-            times = _by_count(script, counts, chunk)
-        for count, chunks in sorted(Counter(counts).items()):
-            yield _row(f"{name}: {chunks} of 7 chunks, with {count} references", times[count], "{:.2f} s")
-        totals.append(np.sum([times[count] for count in counts], axis=0))
-    for name, total in zip(sides, totals, strict=True):
-        yield _row(f"{name}: the script", total, "{:.1f} s")
-    yield _row("Ratio", totals[0] / totals[1], "{:.2f}×")
+    with redirect_stdout(io.StringIO()):
+        theirs = _script(script, authors.references, partial(_theirs, authors))
+    yield _row("The authors'", theirs, theirs)
+    yield _row("PermaVid", _script(script, _retrieved, partial(_ours, PermaVid(backbone))), theirs)
+    compile_blocks(backbone.transformer)
+    yield _row("PermaVid, `--compile`", _script(script, _retrieved, partial(_ours, PermaVid(backbone))), theirs)
 
 
-def _by_count(
-    script: Sequence[Turn], counts: Sequence[int], chunk: Callable[[Turn], tuple[float, float]]
-) -> dict[int, tuple[float, float, float]]:
-    """The chunk without references goes first, as in a run, and so pays for warming up."""
+def _script(script: Sequence[Turn], references: Callable[[Turn], Sized], chunk: Callable[[Turn], Seconds]) -> Timing:
+    """Kernels are chosen and compiled once for each count."""
+    counts = [len(references(turn)) for turn in script]
     times = {count: chunk(script[counts.index(count)]) for count in sorted(set(counts))}
-    return {count: (step, rest, Sampling.steps * step + rest) for count, (step, rest) in times.items()}
+    step, _, rest = np.sum([times[count] for count in counts], axis=0)
+    denoising = Sampling.steps * step + sum(one.setup for one in times.values())
+    return Timing(counts, {count: one.step for count, one in times.items()}, denoising, rest)
 
 
-def _theirs(authors: AuthorsPipeline, turn: Turn) -> tuple[float, float]:
+def _retrieved(turn: Turn) -> Sized:
+    return turn.world.retrieve(turn.path)
+
+
+def _theirs(authors: AuthorsPipeline, turn: Turn) -> Seconds:
     watch = Watch()
 
     def marked(timesteps: Iterable[object]) -> Iterator[object]:
@@ -69,12 +74,21 @@ def _theirs(authors: AuthorsPipeline, turn: Turn) -> tuple[float, float]:
     return watch.read()
 
 
-def _ours(generator: PermaVid, turn: Turn) -> tuple[float, float]:
+def _ours(generator: PermaVid, turn: Turn) -> Seconds:
     watch = Watch()
     generator.generate(replace(turn.world.request(turn.path), on_step=watch.mark))
     return watch.read()
 
 
-def _row(work: str, values: Iterable[float], form: str) -> dict[str, str]:
-    titles = ("A step", "Around the steps", f"At {Sampling.steps} steps")
-    return {"Work": work} | {title: form.format(value) for title, value in zip(titles, values, strict=True)}
+def _row(name: str, timing: Timing, baseline: Timing) -> dict[str, str]:
+    def against(seconds: float, theirs: float) -> str:
+        return f"{seconds:,.0f} s" + f" ({theirs / seconds:.2f}×)" * (timing is not baseline)
+
+    return {
+        "Pipeline": name,
+        "References by chunk": " ".join(map(str, timing.references)),
+        "A step, by references": ", ".join(f"{count}: {step:.2f} s" for count, step in timing.steps.items()),
+        "Denoising": against(timing.denoising, baseline.denoising),
+        "Around it": against(timing.rest, baseline.rest),
+        "The script": against(timing.denoising + timing.rest, baseline.denoising + baseline.rest),
+    }

@@ -8,19 +8,15 @@ from pathlib import Path
 from unittest.mock import patch
 
 import torch
-from diffusers import AutoencoderKLWan
-from safetensors.torch import save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from permavid.train.config import load_config
 from permavid.train.folder import RunFolder
-from permavid.train.miniature.codec import save_vae
 from permavid.train.run import train
 
 from ..speed import Options
-from ..speed.support.sizes import VAE_WIDTH, WAN_1_3B
-from ..speed.support.twins import random_tensors
-from . import GPU, card_of, peak
+from . import card_of, peak
+from .files import Files
 
 CASES = ((32, 49, 23), (32, 81, None), (0, 81, None))
 """The LoRA's rank, the frames, and the free gigabytes."""
@@ -46,9 +42,7 @@ def measure(options: Options) -> Iterator[dict[str, str]]:
 
 def _inputs(folder: Path) -> dict[str, object]:
     """The clip is small, and is stretched to the model's size."""
-    files = {"base_model": folder / "vace.safetensors", "vae": folder / "vae.safetensors", "data": folder / "data"}
-    save_file(random_tensors(WAN_1_3B.shapes(), GPU), files["base_model"])
-    save_vae(AutoencoderKLWan(base_dim=VAE_WIDTH), files["vae"])
-    dataset = ["dataset", "--clips", "1", "--frames", "140", "--size", "208x120", "--out", str(files["data"])]
+    files, data = Files.write(folder), folder / "data"
+    dataset = ["dataset", "--clips", "1", "--frames", "140", "--size", "208x120", "--out", str(data)]
     subprocess.run([sys.executable, "-m", "permavid", *dataset], check=True, capture_output=True)
-    return {**files, "text_encoder": "none"}
+    return {"base_model": files.model, "vae": files.vae, "data": data, "text_encoder": "none"}

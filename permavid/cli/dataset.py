@@ -30,6 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--size", type=size, metavar="WxH", help="of a frame, in pixels")
     add("--scenes", choices=("mixed", "room", "outdoor"), help="which procedural scenes")
     add("--style", choices=("rich", "simple"), help="textured scenes, or flat colours")
+    add("--clutter", type=int, metavar="N", help="further objects in each scene, such as local edits add")
     add("--motion", choices=("navigate", "script"), help="the explorer and tracker, or steady script-like moves")
     add("--seed", type=int, metavar="N", help="another seed gives other scenes and paths (default: 0)")
     add("--caption", metavar="TEXT", help="for every clip (default: the scene's own description)")

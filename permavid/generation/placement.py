@@ -43,12 +43,14 @@ def fits(module: nn.Module, device: torch.device, working_bytes: float) -> bool:
 
 @contextmanager
 def visiting(module: nn.Module, device: torch.device) -> Iterator[None]:
-    """Have the module on the device for a while, and then back where it was."""
-    home = next(module.parameters()).device
+    """Have the module on the device for a while. Its weights must not change there, since they aren't copied back."""
+    home, weights = next(module.parameters()).device, {weight: weight.data for weight in module.parameters()}
     try:
         module.to(device)
         yield
     finally:
+        for weight, at_home in weights.items():
+            weight.data = at_home
         module.to(home)
         torch.cuda.empty_cache()
 

@@ -4,6 +4,7 @@ import colorsys
 import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import TypeVar, get_args
 
 import numpy as np
@@ -21,6 +22,7 @@ Extent = tuple[float, float]
 
 _SIDES = (0, 90, 180, 270)
 _CEILING = 3.0
+_NEARBY = 5.5
 _SHOPS = ("CAFE", "BOOKS", "HOTEL", "BAKERY", "MUSIC", "POST", "TOYS", "BANK", "PIZZA", "FLOWERS", "CINEMA", "TEA")
 _BRICKS = ((176, 88, 66), (136, 72, 60), (200, 120, 76), (190, 160, 120))
 _WOODS = ((176, 130, 84), (132, 90, 58), (204, 170, 124))
@@ -52,6 +54,13 @@ def random_object(rng: Random, kind: Kind, style: Style) -> SceneObject:
     name, width = pick(rng, list(_BLOCKS)), rng.uniform(1.0, 1.6)
     size = (width, rng.uniform(1.3, 2.6), width)
     return SceneObject(name, (Part(_BLOCKS[name], size, (0, 0, 0), Material(_bold(rng))),))
+
+
+def cluttered(scene: Scene, count: int, rng: Random) -> Scene:
+    """With up to `count` more objects round the start, of the kind that a local edit adds."""
+    items = [random_object(rng, scene.kind, scene.style) for _ in range(count)]
+    reach = (min(scene.extent[0], _NEARBY), min(scene.extent[1], _NEARBY))
+    return replace(scene, objects=_scatter(rng, reach, list(scene.objects), items, 0.1, 1.5))
 
 
 def pick(rng: Random, options: Sequence[T]) -> T:

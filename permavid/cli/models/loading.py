@@ -24,7 +24,9 @@ def load_generator(args: argparse.Namespace) -> Generator:
     from ...generation.diffusers_wan.backbone import DiffusersBackbone
     from ...generation.wan import make_generator
 
-    backbone = DiffusersBackbone.load(sources_of(args), device=args.device, offload=args.offload, **sampling_of(args))
+    backbone = DiffusersBackbone.load(
+        sources_of(args), device=args.device, offload=args.offload, compile=args.compile, **sampling_of(args)
+    )
     return make_generator(backbone, generator_name(args), retrieval=retrieval_of(args), depth_only=args.depth_only)
 
 

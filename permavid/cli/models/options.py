@@ -42,6 +42,7 @@ def _add_weights(group: argparse._ArgumentGroup) -> None:
         default="auto",
         help="keep the model on the GPU, move it there to sample, or move a block at a time (default: what fits)",
     )
+    group.add_argument("--compile", action="store_true", help="faster steps on an NVIDIA card; needs Triton")
 
 
 def _add_sampling(group: argparse._ArgumentGroup) -> None:

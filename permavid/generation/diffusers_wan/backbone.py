@@ -20,7 +20,14 @@ from ..placement import CPU, fits, pick_device, pick_dtype, visiting
 from ..sampling import TEXT_TOKENS, Sampling, model_timestep, sigmas
 from .sources import ModelSources, fetch
 from .text import TextEncoder
-from .transformer import activation_bytes, first_attention_shared, load_transformer, steps_cached, velocity
+from .transformer import (
+    activation_bytes,
+    compile_blocks,
+    first_attention_shared,
+    load_transformer,
+    steps_cached,
+    velocity,
+)
 from .vae import WanCodec, load_vae
 
 logger = logging.getLogger(__name__)
@@ -64,7 +71,13 @@ class DiffusersBackbone:
 
     @classmethod
     def load(
-        cls, sources: ModelSources, *, device: str = "auto", offload: Offload = "auto", **sampling: Any
+        cls,
+        sources: ModelSources,
+        *,
+        device: str = "auto",
+        offload: Offload = "auto",
+        compile: bool = False,
+        **sampling: Any,
     ) -> DiffusersBackbone:
         """`sampling` holds fields of `Sampling`. Those left out come from the checkpoint, or are the authors'."""
         where, chosen = pick_device(device), Sampling(**sampling)
@@ -75,6 +88,8 @@ class DiffusersBackbone:
         transformer, adapter = load_transformer(files.weights, dtype), files.weights.load_adapter()
         for lora in files.loras:
             lora.merge_into(transformer)
+        if compile:
+            compile_blocks(transformer)
         text = TextEncoder(files.text_encoder, where) if files.text_encoder else None
         adapter = adapter.to(dtype) if adapter else None
         chosen = replace(chosen, **stored | sampling)
@@ -146,7 +161,10 @@ class DiffusersBackbone:
         self.offload = offload
         self.transformer.to(self.device if offload == "none" else CPU)
         if offload == "block":
-            self.transformer.enable_group_offload(self.device, offload_type="block_level", num_blocks_per_group=1)
+            # With `low_cpu_mem_usage` the weights stay in RAM. Otherwise every pass would copy them back there.
+            self.transformer.enable_group_offload(
+                self.device, offload_type="block_level", num_blocks_per_group=1, low_cpu_mem_usage=True
+            )
 
     def _make_room(self, conditioning: Conditioning) -> None:
         """What a chunk needs follows from its size, length and references, which aren't known at loading."""

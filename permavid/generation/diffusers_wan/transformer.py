@@ -52,6 +52,15 @@ def transformer_of(
     return transformer.eval()
 
 
+def compile_blocks(transformer: WanVACETransformer3DModel) -> None:
+    """Fuse the blocks' float32 norms, gates and rotations. Hooks go on afterwards, and stay outside.
+
+    Each branch's first block is left as it is, since `first_attention_shared` changes it at every step.
+    """
+    for block in (*transformer.blocks[1:], *transformer.vace_blocks[1:]):
+        block.forward = torch.compile(block.forward)
+
+
 def velocity(
     transformer: WanVACETransformer3DModel,
     latents: Tensor,

@@ -78,11 +78,11 @@ def _claimed(root: Path, settings: Settings) -> Iterator[Path]:
 
 
 def _hold_to(root: Path, settings: Settings) -> None:
-    """Settings are binding from the first finished clip on."""
+    """Settings are binding from the first finished clip on. One that the manifest lacks has its default."""
     text = json.dumps({"format": FORMAT, **dataclasses.asdict(settings)}, indent=1)
     if not any(root.glob(f"[!.]*/*/{INFO}")) and _is_ours(root / _MANIFEST):
         write_text(root / _MANIFEST, text)
-    stored, wanted = _read_manifest(root / _MANIFEST), json.loads(text)
+    stored, wanted = dataclasses.asdict(Settings()) | _read_manifest(root / _MANIFEST), json.loads(text)
     if changes := [f"{k} {stored.get(k)!r} (not {value!r})" for k, value in wanted.items() if stored.get(k) != value]:
         raise InputError(f"{root} was made with {', '.join(changes)}. Use the same settings, or another folder.")
 

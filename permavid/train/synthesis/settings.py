@@ -6,12 +6,16 @@ from typing import Literal
 from ...errors import InputError
 from ...limits import MAX_FRAMES, MAX_SIDE
 
+MAX_CLUTTER = 50
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     simulator: Literal["procedural", "unreal"] = "procedural"
     style: Literal["rich", "simple"] = "rich"
     scenes: Literal["mixed", "room", "outdoor"] = "mixed"
+    clutter: int = 0
+    """Further objects near the start of each procedural scene, where there is room."""
     motion: Literal["navigate", "script"] = "navigate"
     """The explorer and the tracker in turn, or steady moves like those of a camera script."""
     size: tuple[int, int] = (832, 480)
@@ -29,6 +33,8 @@ class Settings:
             raise InputError(f"Width and height must be from 16 to {MAX_SIDE}, not {self.size[0]}x{self.size[1]}.")
         if not 2 <= self.frames <= MAX_FRAMES:
             raise InputError(f"A clip must have from 2 to {MAX_FRAMES:,} frames, not {self.frames:,}.")
+        if not 0 <= self.clutter <= MAX_CLUTTER:
+            raise InputError(f"The clutter must be from 0 to {MAX_CLUTTER} objects, not {self.clutter}.")
         if self.seed < 0:
             raise InputError(f"The seed must be 0 or more, not {self.seed}.")
         if self.caption and self.caption_model:

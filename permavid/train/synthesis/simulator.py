@@ -10,6 +10,7 @@ import numpy as np
 from ...camera import CameraPath
 from ...scenes import LIGHTS, Scene, make_scene
 from ...scenes.floor import Floor
+from ...scenes.layouts import cluttered
 from ...scenes.scene import Kind
 from .settings import Settings
 
@@ -70,4 +71,5 @@ class Procedural:
         drawn: Kind = "room" if rng.random() < 0.5 else "outdoor"
         kind = drawn if self.settings.scenes == "mixed" else self.settings.scenes
         seed, light = int(rng.integers(2**32, 2**63)), str(rng.choice(list(LIGHTS)))
-        yield ProceduralStage(make_scene(seed, kind, self.settings.style, light))
+        scene = make_scene(seed, kind, self.settings.style, light)
+        yield ProceduralStage(cluttered(scene, self.settings.clutter, rng))

@@ -2,6 +2,7 @@
 
 import io
 from pathlib import Path
+from unittest.mock import patch
 
 import comfy.sd
 import comfy.supported_models_base
@@ -37,6 +38,12 @@ BUILT_ON_LOADING = {
 }
 
 
+def with_storage(build):
+    """On a GPU, ComfyUI's layers would have no weights until a file is loaded into them."""
+    return patch("comfy.memory_management.aimdo_enabled", False)(build)
+
+
+@with_storage
 def install():
     released = load_file(GOLDEN / "tiny_permavid.safetensors")
     stock = {key: value for key, value in released.items() if not key.startswith("control_adapter.")}
@@ -56,7 +63,7 @@ def replace_loader(owner, function, word, stand_in):
 
     def patched(*args, **kwargs):
         names = [name for value in (*args, *kwargs.values()) if word in (name := Path(str(value)).name)]
-        return stand_in(names[0]) if names else load(*args, **kwargs)
+        return with_storage(stand_in)(names[0]) if names else load(*args, **kwargs)
 
     setattr(owner, function, patched)
 
@@ -89,6 +96,7 @@ def lora(width):
     return {f"{layer}.lora_up.weight": up.clone(), f"{layer}.lora_down.weight": down.T.contiguous()}
 
 
+@with_storage
 def text_encoder():
     """ComfyUI's own tokenizer and umT5 classes, with one narrow layer. The stock loader only builds the full size."""
     vocabulary = io.BytesIO()

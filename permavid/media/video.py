@@ -74,6 +74,7 @@ def count_frames(source: str | Path) -> int:
 
 def _add_stream(video: Any, size: tuple[int, int], fps: float, crf: int) -> Any:
     options = {"crf": str(crf), "preset": "veryfast", "g": str(_KEYFRAME_INTERVAL)}
+    options["x264-params"] = "cpu-independent=1"  # With AVX-512, equal frames would give differing files.
     rate = Fraction(fps).limit_denominator(1001)
     stream = video.add_stream("libx264" if crf else "libx264rgb", rate=rate, options=options)
     stream.width, stream.height = size

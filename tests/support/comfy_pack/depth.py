@@ -12,7 +12,7 @@ from comfy.ldm.depth_anything_3 import preprocess
 from comfy.ldm.moge import model as moge
 from server import PromptServer
 
-from .stand_ins import filled, replace_loader
+from .stand_ins import filled, replace_loader, with_storage
 
 WIDTH, SIDE = 64, 56
 CPU = torch.device("cpu")
@@ -36,9 +36,10 @@ def depth_anything(name):
     config = {"image_model": "DepthAnything3", **sizes, **(views if "small" in name else {"head_dim_in": WIDTH})}
     model = comfy.supported_models.DepthAnything3(config).get_model({})
     filled(model.diffusion_model)
-    return comfy.model_patcher.ModelPatcher(model, CPU, CPU)
+    return comfy.model_patcher.ModelPatcher(model, comfy.model_management.get_torch_device(), CPU)
 
 
+@with_storage
 def moge_network():
     def stack(inputs, output):
         sizes = {"dim_res_blocks": [4] * 5, "resamplers": ["bilinear"] * 4, "num_res_blocks": [0] * 5}

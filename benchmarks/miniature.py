@@ -9,7 +9,9 @@ pictures from the same poses. Only revisited surfaces count: those seen earlier 
 """
 
 import argparse
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -44,8 +46,15 @@ class Model:
         self.backbone = DiffusersBackbone.load(ModelSources(checkpoint=checkpoint), device="cpu")
         self.conditioner = Conditioner(self.backbone.encode)
 
-    def generate(self, first: np.ndarray, references: list[np.ndarray], path: CameraPath, seed: int) -> np.ndarray:
-        conditioning = self.conditioner.from_references(first, references, path)
+    def generate(
+        self,
+        first: np.ndarray,
+        path: CameraPath,
+        seed: int,
+        references: Sequence[np.ndarray] = (),
+        poses: CameraPath | None = None,
+    ) -> np.ndarray:
+        conditioning = self.conditioner.from_references(first, references, path, poses)
         latents = self.backbone.denoise(conditioning, "", seed, lambda done, total: None)
         return to_frames(self.backbone.decode(latents[:, :, len(references) :]))
 
@@ -71,8 +80,8 @@ def camera_scores(model: Model, own: Walk, other: Walk) -> dict[str, float]:
     path, shuffled = (one.move(one.seed % MOVES) for one in (own, other))
     truth = own.stage.film(path)[0]
     clips = {
-        "right poses": model.generate(truth[0], [], path, own.seed),
-        "shuffled poses": model.generate(truth[0], [], shuffled, own.seed),
+        "right poses": model.generate(truth[0], path, own.seed),
+        "shuffled poses": model.generate(truth[0], shuffled, own.seed),
         "the first frame, held": np.broadcast_to(truth[0], truth.shape),
     }
     return {name: psnr(clip[1:], truth[1:]) for name, clip in clips.items()}
@@ -96,9 +105,10 @@ def memory_scores(model: Model, own: Walk, other: Walk) -> dict[str, float]:
         "another scene's RGB": elsewhere.memory.reference_images(rgb, retrieval),
         "depth references": world.memory.reference_images(depth, retrieval),
         "another scene's depth": elsewhere.memory.reference_images(depth, retrieval),
-        "no references": [],
     }
-    clips = {name: model.generate(truth[0], images, path, own.seed) for name, images in references.items()}
+    generate = partial(model.generate, truth[0], path, own.seed)
+    clips = {name: generate(images, before[frames]) for name, images in references.items()}
+    clips["no references"] = generate()
     clips["the truth through the VAE"] = to_frames(model.backbone.decode(model.backbone.encode(to_clip(truth))))
     return {name: psnr(clip[revisited], truth[revisited]) for name, clip in clips.items()}
 

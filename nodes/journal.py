@@ -56,8 +56,8 @@ class Journal:
     def _digest(self, conditioning: Conditioning, prompt: str, seed: int) -> str:
         digest = hashlib.sha256(json.dumps([self.models, prompt, seed, conditioning.latent_shape]).encode())
         digest.update(conditioning.context.contiguous().numpy().data)
-        if conditioning.path is not None:
-            digest.update(conditioning.path.camera_to_world.tobytes() + conditioning.path.intrinsics.tobytes())
+        for path in filter(None, (conditioning.path, conditioning.reference_poses)):
+            digest.update(path.camera_to_world.tobytes() + path.intrinsics.tobytes())
         return digest.hexdigest()
 
     def _prune(self) -> None:

@@ -18,7 +18,7 @@ from ..speed import Options
 from . import card_of, peak
 from .files import Files
 
-CASES = ((32, 49, 23), (32, 81, None), (0, 81, None))
+CASES = ((0, 81, None), (32, 81, None), (32, 49, 23))
 """The LoRA's rank, the frames, and the free gigabytes."""
 
 

@@ -40,9 +40,26 @@ def plucker_rays(
     lens_of_slot = lens_of_pose.reshape(-1)[groups]
     for lens in np.unique(lens_of_slot):
         directions = _unit_directions(lenses[lens], size, rays.device)
-        for latent, slot in np.argwhere(lens_of_slot == lens):
+        latents, slots = np.nonzero(lens_of_slot == lens)
+        if len(slots) * width * height <= _CPU_BAND:
+            rays[:, slots, latents] = (matrices[groups[latents, slots]] @ directions).transpose(0, 1).to(dtype)
+            continue
+        for latent, slot in zip(latents, slots, strict=True):
             _multiply_into(rays[:, slot, latent], matrices[groups[latent, slot]], directions)
     return rays.view(1, RAY_CHANNELS * FRAMES_PER_LATENT, len(groups), height, width)
+
+
+def with_references(path: CameraPath, references: CameraPath | None) -> tuple[CameraPath, range]:
+    """Poses and `latent_frames` for `plucker_rays`: a latent frame for each reference, and then those of `path`.
+
+    All are relative to the first pose of `path`.
+    """
+    frames = len(_pose_groups(len(path)))
+    if not references:
+        return path, range(frames)
+    held = CameraPath.concatenate([references, path[0]])
+    poses = CameraPath.concatenate([path[0], held[np.arange(len(held)).repeat(FRAMES_PER_LATENT)], path[1:]])
+    return poses, range(1, 1 + len(references) + frames)
 
 
 def _empty(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> torch.Tensor:

@@ -9,13 +9,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..camera.rays import plucker_rays
+from ..camera.rays import plucker_rays, with_references
+from ..errors import InputError
 from .architecture import ADAPTER_PREFIX, PACKED_RAYS
-from .conditioning import CELL, Conditioning, latent_frames
+from .conditioning import CELL, Conditioning
 
 
 class CameraAdapter(nn.Module):
     """Layers have the names of the released checkpoint, less `control_adapter.`."""
+
+    posed_references = False
+    """Whether it was trained on the rays of the references' own poses. The released weights were not."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -24,12 +28,13 @@ class CameraAdapter(nn.Module):
         self.residual_blocks = nn.ModuleList([_Residual(width)])
 
     @classmethod
-    def from_tensors(cls, tensors: Mapping[str, Tensor]) -> CameraAdapter:
+    def from_tensors(cls, tensors: Mapping[str, Tensor], posed_references: bool = False) -> CameraAdapter:
         """The adapter that holds these `control_adapter.*` tensors themselves, in their own precision."""
         state = {name.removeprefix(ADAPTER_PREFIX): tensor for name, tensor in tensors.items()}
         with torch.device("meta"):
             adapter = cls(len(state["conv.bias"]))
         adapter.load_state_dict(state, assign=True)
+        adapter.posed_references = posed_references
         return adapter
 
     @classmethod
@@ -42,9 +47,9 @@ class CameraAdapter(nn.Module):
         return adapter
 
     def forward(self, rays: Tensor, references: int = 0) -> Tensor:
-        """B×D×(K+n)×H/16×W/16 for packed rays B×24×n×H×W.
+        """B×D×(K+n)×H/16×W/16 for packed rays B×24×n×H×W, after K references without a pose.
 
-        References have rays of zero, whose features are not zero. One latent frame runs at a time, to save memory.
+        Those have rays of zero, whose features are not zero. One latent frame runs at a time, to save memory.
         """
         return self._run(rays.unbind(2), references)
 
@@ -52,12 +57,15 @@ class CameraAdapter(nn.Module):
         """The features of a whole chunk, on the adapter's device. Every pass of every step uses the same."""
         if conditioning.path is None:
             return None
-        path, weight = conditioning.path, self.conv.weight
+        if self.posed_references and conditioning.references and conditioning.reference_poses is None:
+            raise InputError("This model was trained with the poses of its references. Give them as reference_poses.")
+        poses, weight = conditioning.reference_poses if self.posed_references else None, self.conv.weight
+        path, frames = with_references(conditioning.path, poses)
         rays = (
             plucker_rays(path, conditioning.size, weight.device, weight.dtype, latent_frames=[frame])[:, :, 0]
-            for frame in range(latent_frames(len(path)))
+            for frame in frames
         )
-        return self._run(rays, conditioning.references)
+        return self._run(rays, conditioning.latent_shape[2] - len(frames))
 
     def _run(self, rays: Iterable[Tensor], references: int) -> Tensor:
         frames = []

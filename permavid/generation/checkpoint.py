@@ -32,7 +32,7 @@ class Weights:
         return dict(load_tensors(self.model))
 
     def load_adapter(self) -> CameraAdapter | None:
-        return CameraAdapter.from_tensors(dict(load_tensors(self.adapter))) if self.adapter else None
+        return _adapter_of(self.adapter, self.settings) if self.adapter else None
 
 
 def read_weights(*sources: Path) -> Weights:
@@ -72,7 +72,11 @@ def load_adapter(file: Path) -> CameraAdapter:
     if not adapter:
         raise InputError(f"{file.name} holds no camera adapter (no control_adapter.* tensors).")
     _check_tensors(adapter, adapter_shapes(width_of(header) or 0), file.name)
-    return CameraAdapter.from_tensors(dict(load_tensors(adapter)))
+    return _adapter_of(adapter, header.settings)
+
+
+def _adapter_of(tensors: Mapping[str, Stored], settings: Settings) -> CameraAdapter:
+    return CameraAdapter.from_tensors(dict(load_tensors(tensors)), settings.posed_references)
 
 
 def _last_with(part: Part, headers: list[Header]) -> dict[str, Stored]:

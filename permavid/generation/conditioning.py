@@ -37,6 +37,8 @@ class Conditioning:
     references: int = 0
     path: CameraPath | None = None
     """The T poses for the camera adapter; None where the adapter takes no part."""
+    reference_poses: CameraPath | None = None
+    """Where the K references were taken, in the coordinates of `path`. Only an adapter trained on them reads them."""
 
     @property
     def size(self) -> tuple[int, int]:
@@ -66,7 +68,11 @@ class Conditioner:
 
     @torch.no_grad()
     def from_references(
-        self, first_frame: np.ndarray, references: Sequence[np.ndarray], path: CameraPath
+        self,
+        first_frame: np.ndarray,
+        references: Sequence[np.ndarray],
+        path: CameraPath,
+        reference_poses: CameraPath | None = None,
     ) -> Conditioning:
         """PermaVid's layout: the references, in the order given, then one kept frame and gray for the other poses.
 
@@ -75,7 +81,8 @@ class Conditioner:
         frames, (height, width) = len(path), first_frame.shape[:2]
         inactive = self._encode(_followed_by(to_clip(first_frame[None]), 0.0, frames))
         stills = [self._still(image) for image in references]
-        return Conditioning(reference_context(inactive, self._gray(frames, height, width), stills), len(stills), path)
+        context = reference_context(inactive, self._gray(frames, height, width), stills)
+        return Conditioning(context, len(stills), path, reference_poses)
 
     @torch.no_grad()
     def from_control(self, video: np.ndarray, mask: np.ndarray) -> Conditioning:

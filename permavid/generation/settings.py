@@ -28,6 +28,8 @@ class Settings(BaseModel):
     chunk_frames: int | None = None
     uses_text: bool = True
     """False for a model trained on a text embedding of zeros, which needs no text encoder."""
+    posed_references: bool = False
+    """True for a camera adapter that reads the references' poses."""
     vae: str | None = None
     """The name of a file beside the checkpoint that holds the model's own VAE."""
     training: dict[str, Any] = {}

@@ -46,9 +46,10 @@ class PermaVid(WanGenerator):
 
     def condition(self, request: ChunkRequest) -> Conditioning:
         memory, size = request.memory, model_size(request.memory.size)
-        images = memory.reference_images(memory.retrieve(request.path, self.retrieval), self.retrieval)
-        references = [resize(image, size) for image in images]
-        return self._conditioner.from_references(resize(request.first_frame, size), references, request.path)
+        references = memory.retrieve(request.path, self.retrieval)
+        images = [resize(image, size) for image in memory.reference_images(references, self.retrieval)]
+        poses = memory.index.path[[reference.frame for reference in references]]
+        return self._conditioner.from_references(resize(request.first_frame, size), images, request.path, poses)
 
 
 class Vace(WanGenerator):

@@ -70,6 +70,7 @@ class Config(BaseModel):
     size: Annotated[tuple[Side, Side], BeforeValidator(_as_list)] = (832, 480)
     frames: Annotated[tuple[Length, ...], BeforeValidator(_as_list), Field(min_length=1, max_length=2)] = (25, 81)
     references: Annotated[tuple[References, ...], BeforeValidator(_as_list), Field(min_length=1)] = (0,)
+    posed_references: bool | None = None
     windows: Annotated[int, Field(ge=1, le=1000)] = 30
     history: Count = 50
     start_draws: Annotated[int, Field(ge=1, le=100)] = 1
@@ -146,18 +147,20 @@ PRESETS: dict[str, dict[str, Any]] = {
     "miniature": {
         "size": (64, 32),
         "frames": (17,),
-        "references": (0, 1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 10),
+        "references": (0, 1, 1, 1, 1, 1, 2, 2, 2, 3, 4, 10),
+        "posed_references": True,
         "windows": 12,
         "history": 16,
-        "start_draws": 3,
+        "start_draws": 10,
         "augment": True,
-        "steps": 5500,
-        "batch_size": 24,
+        "steps": 4200,
+        "batch_size": 64,
         "optimizer": "soap",
         "learning_rate": 3e-3,
+        "weight_decay": 0.1,
         "warmup": 50,
         "cooldown": 0.6,
-        "shift": 16.0,
+        "shift": 300.0,
         "weighted_loss": False,
         "precision": "fp32",
         "gradient_checkpointing": False,

@@ -1,12 +1,13 @@
 """The transformer and the camera adapter as one module, which is what gets wrapped, sharded and saved."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import torch
 from diffusers import WanVACETransformer3DModel
 from torch import Tensor, nn
 
-from ..camera.rays import plucker_rays
+from ..camera.rays import plucker_rays, with_references
 from ..generation.architecture import ADAPTER_PREFIX, to_released
 from ..generation.conditioning import CELL
 from ..generation.diffusers_wan.transformer import velocity
@@ -17,20 +18,30 @@ class Denoiser(nn.Module):
     rays_per_cell = CELL
     """Along each side of a latent cell."""
 
-    def __init__(self, transformer: WanVACETransformer3DModel, adapter: nn.Module, dtype: torch.dtype) -> None:
+    def __init__(
+        self, transformer: WanVACETransformer3DModel, adapter: nn.Module, dtype: torch.dtype, posed_references: bool
+    ) -> None:
         """`dtype` is the precision of the arithmetic. Weights that train are held in float32."""
         super().__init__()
         self.transformer, self.adapter, self._dtype = transformer, adapter, dtype
+        self._posed_references = posed_references
 
     def forward(self, latents: Tensor, timesteps: Tensor, batch: Batch) -> Tensor:
-        size = latents.shape[4] * self.rays_per_cell, latents.shape[3] * self.rays_per_cell
-        rays = torch.cat([plucker_rays(path, size, latents.device, self._dtype) for path in batch.paths])
+        rays = self._rays(batch)
+        camera = self.adapter(rays, latents.shape[2] - rays.shape[2])
         latents, context, text = (part.to(self._dtype) for part in (latents, batch.context, self._text(batch)))
-        return velocity(self.transformer, latents, timesteps, text, context, self.adapter(rays, batch.references))
+        return velocity(self.transformer, latents, timesteps, text, context, camera)
 
     def released(self, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """This module's state under the names of the released checkpoint."""
         return {_released_name(name): tensor for name, tensor in state.items()}
+
+    def _rays(self, batch: Batch) -> Tensor:
+        size = batch.latents.shape[4] * self.rays_per_cell, batch.latents.shape[3] * self.rays_per_cell
+        poses = batch.reference_poses if self._posed_references else [None] * len(batch.paths)
+        rays = partial(plucker_rays, size=size, device=batch.latents.device, dtype=self._dtype)
+        laid_out = map(with_references, batch.paths, poses)
+        return torch.cat([rays(path, latent_frames=frames) for path, frames in laid_out])
 
     def _text(self, batch: Batch) -> Tensor:
         """Attending to one token of zeros gives what attending to 512 does."""

@@ -35,7 +35,9 @@ class Pretrained:
         self._files = fetch(sources)
         self.text_encoder, settings = self._files.text_encoder, self._files.weights.settings
         own_vae = VAE if settings.vae and not config.vae else None
-        self.settings = settings.model_copy(update={"uses_text": self.text_encoder is not None, "vae": own_vae})
+        posed = settings.posed_references if config.posed_references is None else config.posed_references
+        changed = {"uses_text": self.text_encoder is not None, "vae": own_vae, "posed_references": posed}
+        self.settings = settings.model_copy(update=changed)
         if any(config.references) and not self._files.weights.adapter:
             log.warning("The model has no camera adapter yet. The paper's second stage starts from the first's result.")
 
@@ -67,4 +69,4 @@ class Pretrained:
         if rank:
             add_lora(transformer, rank, self._lora)
         adapter = weights.load_adapter() or CameraAdapter.silent(weights.architecture.width)
-        return Denoiser(transformer, adapter.to(self.dtype), self.dtype)
+        return Denoiser(transformer, adapter.to(self.dtype), self.dtype, self.settings.posed_references)

@@ -15,6 +15,7 @@ from permavid.generation.checkpoint import read_weights
 from permavid.generation.conditioning import Conditioning, to_clip
 from permavid.generation.diffusers_wan.transformer import load_transformer, velocity
 from permavid.generation.diffusers_wan.vae import WanCodec, load_vae
+from permavid.generation.settings import Settings
 from permavid.media.images import write_image
 from permavid.media.video import count_frames
 from permavid.train.clips import find_clips
@@ -49,16 +50,18 @@ def test_the_saved_vae_encodes_as_training_did(trained, clip, frames):
         assert torch.allclose(saved, encoder.encode(pixels), atol=0.004 * encoder.GAIN)
 
 
+@pytest.mark.parametrize("posed", [False, True])
 @torch.no_grad()
-def test_the_saved_model_computes_what_was_trained_whatever_the_text(clip, tmp_path):
+def test_the_saved_model_computes_what_was_trained_whatever_the_text(clip, tmp_path, posed):
     torch.manual_seed(0)
-    model, path = Miniature(torch.float32), clip.path[:9]
+    model, path, poses = Miniature(torch.float32, posed), clip.path[8:17], clip.path[[0, 5]]
     model.adapter.residual_blocks[0].conv2.reset_parameters()
     latents, context, timestep = torch.randn(1, 16, 5, 4, 8), torch.randn(1, 96, 5, 4, 8), torch.tensor([950.0])
-    expected = model(latents, timestep, Batch(latents, context, [path], None, references=2, serials=[0]))
-    save_file(model.released(model.state_dict()), tmp_path / "model.safetensors")
+    expected = model(latents, timestep, Batch(latents, context, [path], None, 2, serials=[0], reference_poses=[poses]))
+    metadata = Settings(posed_references=posed).metadata()
+    save_file(model.released(model.state_dict()), tmp_path / "model.safetensors", metadata)
     weights = read_weights(tmp_path / "model.safetensors")
-    camera = weights.load_adapter().features(Conditioning(context, 2, path))
+    camera = weights.load_adapter().features(Conditioning(context, 2, path, poses))
     found = velocity(load_transformer(weights), latents, timestep, torch.randn(1, 512, 4096), context, camera)
     assert torch.allclose(found, expected, atol=1e-3)
 

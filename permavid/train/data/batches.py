@@ -24,6 +24,7 @@ class Batch:
     """B×512×4096, or None for a model that reads no text."""
     references: int
     serials: list[int]
+    reference_poses: Sequence[CameraPath] = ()
 
 
 class Batcher:
@@ -44,6 +45,7 @@ class Batcher:
             text=self._text(samples),
             references=len(samples[0].references),
             serials=[sample.serial for sample in samples],
+            reference_poses=[sample.reference_poses for sample in samples],
         )
 
     def _text(self, samples: Sequence[Sample]) -> Tensor | None:

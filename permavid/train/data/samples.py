@@ -27,6 +27,7 @@ class Sample:
     """uint8 K×H×W×3, in time order."""
     as_depth: np.ndarray
     """K booleans."""
+    reference_poses: CameraPath
     path: CameraPath
     caption: str
     serial: int
@@ -55,7 +56,8 @@ class Samples(Dataset):
         references[~as_depth] = colour[: -len(shown)]
         if as_depth.any():
             references[as_depth] = self._pictures(clip, earlier[as_depth], depth=True)
-        sample = Sample(colour[-len(shown) :], references, as_depth, clip.path[shown], clip.caption, ticket.serial)
+        frames, poses = colour[-len(shown) :], clip.path
+        sample = Sample(frames, references, as_depth, poses[earlier], poses[shown], clip.caption, ticket.serial)
         return mirrored(sample) if self._config.augment and rng.random() < 0.5 else sample
 
     def _pictures(self, clip: Clip, frames: np.ndarray, depth: bool) -> np.ndarray:
@@ -83,9 +85,18 @@ def draw_modalities(count: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def mirrored(sample: Sample) -> Sample:
-    lenses = sample.path.intrinsics * (1, 1, -1, 1) + (0, 0, 1, 0)
-    path = CameraPath.unchecked(_MIRROR @ sample.path.camera_to_world @ _MIRROR, lenses)
-    return replace(sample, frames=sample.frames[:, :, ::-1], references=sample.references[:, :, ::-1], path=path)
+    return replace(
+        sample,
+        frames=sample.frames[:, :, ::-1],
+        references=sample.references[:, :, ::-1],
+        reference_poses=_mirrored_path(sample.reference_poses),
+        path=_mirrored_path(sample.path),
+    )
+
+
+def _mirrored_path(path: CameraPath) -> CameraPath:
+    lenses = path.intrinsics * (1, 1, -1, 1) + (0, 0, 1, 0)
+    return CameraPath.unchecked(_MIRROR @ path.camera_to_world @ _MIRROR, lenses)
 
 
 def _recoloured(images: np.ndarray, rng: np.random.Generator) -> np.ndarray:

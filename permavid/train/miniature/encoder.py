@@ -45,7 +45,9 @@ _MOVING_PATTERNS = torch.stack([torch.kron(time, _MEAN).view(4, 1, 1) * _STILL_P
 
 def encode(clip: Tensor) -> Tensor:
     """As `Backbone.encode`, for any batch size."""
-    parts = [_project(clip[:, :, :1], _STILL_PATTERNS), _project(clip[:, :, 1:], _MOVING_PATTERNS)]
+    parts = [_project(clip[:, :, :1], _STILL_PATTERNS)]
+    if clip.shape[2] > 1:
+        parts.append(_project(clip[:, :, 1:], _MOVING_PATTERNS))
     return functional.pad(torch.cat(parts, dim=2), (0, 0, 0, 0, 0, 0, 0, LATENT_CHANNELS - CHANNELS))
 
 

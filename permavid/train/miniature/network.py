@@ -22,14 +22,14 @@ class Miniature(Denoiser):
 
     rays_per_cell = 1
 
-    def __init__(self, dtype: torch.dtype) -> None:
+    def __init__(self, dtype: torch.dtype, posed_references: bool) -> None:
         transformer = new_transformer(ARCHITECTURE)
         _zero(transformer.condition_embedder.text_embedder)
         for block in (*transformer.blocks, *transformer.vace_blocks):
             _zero(block.norm2)
             _zero(block.attn2)
             block.attn2.set_processor(_nothing)
-        super().__init__(transformer, _CellAdapter(ARCHITECTURE.width), dtype)
+        super().__init__(transformer, _CellAdapter(ARCHITECTURE.width), dtype, posed_references)
 
     def released(self, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """The full adapter reads a ray for every pixel. It gets the mean of the four at each cell's centre."""

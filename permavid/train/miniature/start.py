@@ -29,7 +29,9 @@ class FromNothing:
 
     def __init__(self, config: Config, dtype: torch.dtype) -> None:
         self._config, self.dtype = config, dtype
-        self.settings = Settings(steps=4, cfg=1, uses_text=False, vae=VAE)
+        self.settings = Settings(
+            steps=4, cfg=1, uses_text=False, vae=VAE, posed_references=bool(config.posed_references)
+        )
 
     def write_vae(self, file: Path, samples: Iterable[Sample]) -> None:
         steps, frames = min(1 + self._config.steps // 4, _DECODER_STEPS), self._config.frames[0]
@@ -40,4 +42,4 @@ class FromNothing:
         return Codec(encoder.encode, WanCodec(load_vae(own_vae)).decode)
 
     def denoiser(self) -> Miniature:
-        return Miniature(self.dtype)
+        return Miniature(self.dtype, self.settings.posed_references)

@@ -45,5 +45,7 @@ class Settings:
 
 PRESETS = {
     "paper": Settings(),
-    "miniature": Settings(style="simple", scenes="outdoor", motion="script", size=(64, 32), frames=129, crf=0),
+    "miniature": Settings(
+        style="simple", scenes="outdoor", motion="script", size=(64, 32), frames=129, crf=0, clutter=4
+    ),
 }

@@ -58,6 +58,7 @@ class ComfyBackbone:
 
     def stock_inputs(self, conditioning: Conditioning, prompt: str) -> tuple[Any, Any, Tensor]:
         """The positive and negative CONDITIONING and the empty latent that a stock sampler takes."""
+        _forget_other_schedules(self.model)
         inactive, reactive, mask = conditioning.context.tensor_split([LATENT_CHANNELS, 2 * LATENT_CHANNELS], dim=1)
         frames = torch.cat([Wan21().process_out(inactive), Wan21().process_out(reactive)], dim=1)
         values: dict[str, Any] = {"vace_frames": [frames], "vace_mask": [mask], "vace_strength": [1.0]}
@@ -102,6 +103,11 @@ class ComfyBackbone:
 
 def settings_of(model: Any) -> Settings:
     return model.get_attachment(SETTINGS) or Settings()
+
+
+def _forget_other_schedules(model: Any) -> None:
+    """ComfyUI's dynamic VRAM would write the last run's noise levels over this model's, and so undo a new shift."""
+    getattr(model, "backup_buffers", {}).pop("model_sampling.sigmas", None)
 
 
 def _text_encoder(clip: Any, width: int, uses_text: bool) -> Callable[[str], Any]:

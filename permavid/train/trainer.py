@@ -5,10 +5,11 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import torch
-from accelerate import Accelerator
+from accelerate import Accelerator, FullyShardedDataParallelPlugin
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
@@ -50,6 +51,8 @@ class Trainer:
         if not (accelerator.is_fsdp2 or accelerator.state.deepspeed_plugin):  # These keep their own float32 copies.
             for parameter in trained:
                 parameter.data = parameter.data.float()
+        if accelerator.is_fsdp2:
+            _leave_inputs_uncast(accelerator.state.fsdp_plugin)
         self._model, self._optimizer = accelerator.prepare(self._denoiser, make_optimizer(trained, config))
         self.step = folder.step
         self.loss: float | None = None
@@ -131,3 +134,9 @@ class Trainer:
         chunk_frames = min(max(CHUNK_FRAMES, config.frames[0]), config.frames[-1])
         trained_for = {"size": config.size, "chunk_frames": chunk_frames, "shift": config.shift, "training": record}
         return self._start.settings.model_copy(update=trained_for)
+
+
+def _leave_inputs_uncast(plugin: FullyShardedDataParallelPlugin) -> None:
+    """FSDP would round Wan's float32 rotations to bf16, and in torch 2.11 only until a block is recomputed."""
+    if plugin.mixed_precision_policy:
+        plugin.mixed_precision_policy = replace(plugin.mixed_precision_policy, cast_forward_inputs=False)

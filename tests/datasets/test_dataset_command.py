@@ -83,6 +83,23 @@ def test_more_clips_can_be_added_and_rewritten_prompts_stay(copy):
     assert len({clip.frames([0]).tobytes() for clip in after}) == CLIPS + 1
 
 
+def test_clutter_stands_in_front_of_the_same_scene(made, tmp_path):
+    assert main(arguments(tmp_path, "--clutter", "0", clips=1)) == 0
+    bare, full = (find_clips(folder).clips[0] for folder in (tmp_path, made))
+    sky_and_boxes = [{tuple(pixel) for pixel in clip.frames(range(129))[:, 0].reshape(-1, 3)} for clip in (bare, full)]
+    on_the_ground = [len(np.unique(clip.frames(range(129))[:, -1].reshape(-1, 3), axis=0)) for clip in (bare, full)]
+    assert sky_and_boxes[0] & sky_and_boxes[1] and on_the_ground[1] > on_the_ground[0]
+
+
+def test_a_dataset_whose_manifest_names_no_clutter_has_none_and_grows(tmp_path, capsys):
+    assert main(arguments(tmp_path, "--clutter", "0", clips=1)) == 0
+    manifest = json.loads((tmp_path / "dataset.json").read_text())
+    del manifest["clutter"]
+    (tmp_path / "dataset.json").write_text(json.dumps(manifest))
+    assert main(arguments(tmp_path, clips=2)) == 1 and "clutter 0 (not 4)" in capsys.readouterr().err
+    assert main(arguments(tmp_path, "--clutter", "0", clips=2)) == 0 and len(find_clips(tmp_path).clips) == 2
+
+
 def test_a_caption_model_is_shown_each_first_frame(tmp_path, monkeypatch):
     monkeypatch.setattr(captions.QwenCaptioner, "__call__", lambda self, image: f'A sum of "{image.sum()}", café')
     assert main(arguments(tmp_path / "out", "--frames", "9", "--caption-model", str(tmp_path), clips=2)) == 0
@@ -113,6 +130,8 @@ def test_a_folder_of_other_files_is_refused(name, tmp_path):
         ("--frames 100000000", "from 2 to"),
         ("--size 8x8", "8x8"),
         ("--seed -1", "seed"),
+        ("--clutter -1", "clutter"),
+        ("--clutter 1000000", "clutter"),
         ("--workers 0", "--workers"),
         ("--caption a --caption-model b", "not both"),
     ],

@@ -13,7 +13,7 @@ from support.tiny_models import StandInCodec
 from support.training_runs import TINY_RUN
 
 from permavid import World
-from permavid.camera.rays import plucker_rays
+from permavid.camera.rays import plucker_rays, with_references
 from permavid.errors import InputError
 from permavid.generation.conditioning import to_clip
 from permavid.generation.placement import CPU
@@ -72,6 +72,11 @@ def test_a_sample_is_conditioned_as_inference_would_be(config, clips):
     expected = PermaVid(CodecOnly(), Retrieval(budget=3, fill=True)).condition(world.request(sample.path))
     batch = Batcher(StandInCodec().encode, None, CPU)([sample])
     assert batch.references == 3 and torch.equal(batch.context, expected.context)
+    rays = [
+        plucker_rays(with_references(path, poses)[0], (8, 4))
+        for path, poses in ((batch.paths[0], batch.reference_poses[0]), (expected.path, expected.reference_poses))
+    ]
+    assert torch.allclose(*rays, atol=1e-5)
     truth = StandInCodec().encode(to_clip(clip.frames(range(window.start, window.start + 17))))
     assert torch.equal(batch.latents, torch.cat([expected.reference_latents, truth], dim=2))
 
@@ -133,7 +138,8 @@ def test_preloading_changes_no_sample(config):
 
 def test_a_mirrored_sample_has_mirrored_rays(config, clips):
     sample = sample_with(config, clips[0], False)[0]
-    rays, flipped = (plucker_rays(one.path, (8, 4)).view(6, -1, 4, 8) for one in (sample, mirrored(sample)))
+    paths = (with_references(one.path, one.reference_poses)[0] for one in (sample, mirrored(sample)))
+    rays, flipped = (plucker_rays(path, (8, 4)).view(6, -1, 4, 8) for path in paths)
     signs = torch.tensor([1, -1, -1, -1, 1, 1]).view(6, 1, 1, 1)  # A moment is a pseudovector.
     assert torch.allclose(flipped, rays.flip(-1) * signs, atol=1e-5)
     assert np.array_equal(mirrored(sample).frames, sample.frames[:, :, ::-1])

@@ -91,6 +91,22 @@ def test_the_result_has_the_released_keys_and_its_settings(unbroken, base):
     assert DiffusersBackbone.load(ModelSources(base, file), device="cpu").has_camera
 
 
+def test_posed_references_are_handed_on_unless_a_run_turns_them_off(tiny, tmp_path):
+    (first,) = run(**tiny, out=tmp_path / "first", steps=1, posed_references=True).files
+    (second,) = run(**tiny, out=tmp_path / "second", steps=1, checkpoint=first).files
+    (third,) = run(**tiny, out=tmp_path / "third", steps=1, checkpoint=first, posed_references=False).files
+    assert [read_header(file).settings.posed_references for file in (first, second, third)] == [True, True, False]
+    assert not same(load_file(second), load_file(third))
+
+
+def test_a_run_whose_record_does_not_name_posed_references_resumes(tiny, unbroken, tmp_path):
+    file = shutil.copytree(unbroken, tmp_path / "run") / "run.json"
+    record = json.loads(file.read_text())
+    del record["recipe"]["posed_references"]
+    file.write_text(json.dumps(record))
+    assert run(**tiny, out=file.parent, steps=5, batch_size=2).resumed_at == 4
+
+
 def test_a_killed_run_resumes_to_the_same_weights(tiny, unbroken, tmp_path):
     settings = tiny | {"out": tmp_path / "run", "steps": 4, "batch_size": 2, "save_every": 1}
     (file := tmp_path / "run.json").write_text(json.dumps(TINY_RUN | settings, default=str))

@@ -32,6 +32,15 @@ def pick_dtype(device: torch.device) -> torch.dtype:
     )
 
 
+def check_compiler(device: torch.device) -> None:
+    try:
+        torch.compile(lambda x: x + 1)(torch.ones(2, device=device))
+    except RuntimeError as error:
+        needs = "Triton and a C compiler" if device.type == "cuda" else "a C++ compiler"
+        cause = str(error).strip().splitlines()[0]
+        raise InputError(f"Compiling needs {needs}, and failed here: {cause}. Leave out --compile.") from None
+
+
 def fits(module: nn.Module, device: torch.device, working_bytes: float) -> bool:
     """Whether the weights not yet there, and this much more, fit in what is free. Only CUDA has its own memory."""
     if device.type != "cuda":

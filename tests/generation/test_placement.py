@@ -7,6 +7,7 @@ import torch
 from support.tiny_models import GOLDEN_CHECKPOINT
 
 from permavid.camera import CameraPath
+from permavid.errors import InputError
 from permavid.generation.conditioning import Conditioning
 from permavid.generation.diffusers_wan.backbone import DiffusersBackbone
 from permavid.generation.diffusers_wan.sources import ModelSources
@@ -47,3 +48,13 @@ def test_compiled_blocks_give_the_same_latents(tiny_base, monkeypatch, options):
         monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="eager"))
     found, expected = (sample(load(tiny_base, compile=compiled, **options)) for compiled in (True, False))
     assert (found - expected).norm() < 0.05 * expected.norm()
+
+
+def test_without_a_compiler_nothing_is_loaded(tmp_path, monkeypatch):
+    def missing(graph, inputs):
+        raise FileNotFoundError("g++")
+
+    torch.compiler.reset()
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=missing))
+    with pytest.raises(InputError, match="Compiling needs .* Leave out --compile"):
+        load(tmp_path / "no model", compile=True)

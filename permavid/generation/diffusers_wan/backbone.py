@@ -16,7 +16,7 @@ from torch.nn import functional
 from ...errors import InputError
 from ..adapter import CameraAdapter
 from ..conditioning import Conditioning
-from ..placement import CPU, fits, pick_device, pick_dtype, visiting
+from ..placement import CPU, check_compiler, fits, pick_device, pick_dtype, visiting
 from ..sampling import TEXT_TOKENS, Sampling, model_timestep, sigmas
 from .sources import ModelSources, fetch
 from .text import TextEncoder
@@ -81,6 +81,8 @@ class DiffusersBackbone:
     ) -> DiffusersBackbone:
         """`sampling` holds fields of `Sampling`. Those left out come from the checkpoint, or are the authors'."""
         where, chosen = pick_device(device), Sampling(**sampling)
+        if compile:
+            check_compiler(where)
         files, dtype = fetch(sources), pick_dtype(where)
         settings = files.weights.settings
         stored = settings.model_dump(include={"steps", "cfg", "shift"}, exclude_none=True)

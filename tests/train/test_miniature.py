@@ -117,9 +117,10 @@ def test_the_second_stage_trains_on_from_it_and_stands_alone(data, tmp_path):
 
 def test_the_committed_weights_follow_the_camera_and_use_memory():
     scenes = measure(MINIATURE, range(4))
-    gains = [
-        np.mean([scene[right] - scene[wrong] for scene in scenes if right in scene])
-        for right, wrong in (("right poses", "shuffled poses"), ("RGB references", "another scene's RGB"))
-    ]
-    assert gains[0] > 1 and gains[1] > 3
+
+    def gain(right, wrong):
+        return np.mean([scene[right] - scene[wrong] for scene in scenes if right in scene])
+
+    assert gain("right poses", "shuffled poses") > 1 and gain("RGB references", "another scene's RGB") > 3
+    assert gain("RGB references", "no references") > 3 and gain("depth references", "another scene's depth") > 1
     assert sum(file.stat().st_size for file in MINIATURE.parent.iterdir()) <= 12e6

@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+from typing import Any
 
 from diffusers import AutoencoderKLWan
 from diffusers.models.autoencoders.autoencoder_kl_wan import WanResidualBlock
@@ -13,7 +14,7 @@ from ...generation.diffusers_wan.vae import WanCodec
 
 
 def load_miniature(sources: ModelSources, device: str, steps: int | None) -> DiffusersBackbone:
-    sampling = {} if steps is None else {"steps": steps}
+    sampling: dict[str, Any] = {} if steps is None else {"steps": steps}
     backbone = DiffusersBackbone.load(sources, device=device, offload="none", **sampling)
     assert isinstance(backbone.codec, WanCodec)
     _drop_idle_blocks(backbone.codec.vae)

@@ -1,5 +1,6 @@
 """Time and VRAM of full-size models with random weights. Each table is a module with `measure`, which yields rows."""
 
+import gc
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,8 +8,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import torch
-
-from permavid.generation.placement import freed_afterwards
 
 GPU = torch.device("cuda")
 SIZE = (832, 480)
@@ -45,8 +44,8 @@ class Watch:
 @contextmanager
 def card_of(gigabytes: float | None) -> Iterator[int]:
     """Leave only so much of the GPU free, and start counting its peak. Gives the bytes that are held for that."""
-    with freed_afterwards():
-        pass
+    gc.collect()
+    torch.cuda.empty_cache()
     spare = torch.cuda.mem_get_info()[0] - int(gigabytes * 1e9) if gigabytes else 0
     ballast = torch.empty(max(spare, 0), dtype=torch.uint8, device=GPU)
     torch.cuda.reset_peak_memory_stats()

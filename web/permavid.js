@@ -29,13 +29,20 @@ function passWheel(event) {
   app.canvas.processMouseWheel(event);
 }
 
+// ComfyUI updates a workflow's draft on its own mouse and key events, which end before the server has answered a key.
+// Typing is left to those events, as in any text box, or each letter would take a step of the graph's undo.
+function recorded(change) {
+  app.canvas.emitBeforeChange();
+  change();
+  app.canvas.emitAfterChange();
+}
+
 function addEditor(node, name, [, options]) {
   const editor = new Editor(options.default ?? "", {
     ask,
     surroundings: () => surroundings(node, app.nodeOutputs),
     look: () => look(app, api, surroundings(node, app.nodeOutputs).origin).then(refreshAll),
-    // Going through the widget lets ComfyUI hear of the change.
-    onChange: (text) => (widget.value = text),
+    onChange: (text, typing) => (typing ? (widget.value = text) : recorded(() => (widget.value = text))),
   });
   const widget = node.addDOMWidget(name, "permavid_script", editor.element, {
     hideOnZoom: false,

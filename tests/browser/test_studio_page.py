@@ -71,6 +71,12 @@ class Script:
     def sent(self):
         return self.studio.prompt()[self.id]["inputs"]["script"]
 
+    @property
+    def drafted(self):
+        """The node's values in the draft that ComfyUI restores after a reload."""
+        nodes = self.studio.page.evaluate("app.extensionManager.workflow.activeWorkflow.activeState.nodes")
+        return next(node["widgets_values"] for node in nodes if str(node["id"]) == self.id)
+
 
 def overlaps(studio):
     """The titles of nodes that cover each other, at the sizes that the renderer gave them."""
@@ -99,14 +105,16 @@ def test_keys_write_the_script_only_while_the_editor_has_the_focus(studio):
     script.press("w", "w", "ArrowLeft", "Shift+R", "d", "Backspace")
     steered = "forward 2 for 33 frames\nrise 0.5 and turn left 15 for 17 frames"
     assert script.sent == steered
+    assert steered in script.drafted
     expect(script.length).to_contain_text("49 frames · 3.1 s")
     expect(script.map.locator(".pv-join")).to_have_count(2)
     script.press("Control+z")
-    assert script.sent == f"{steered}\nstrafe right 1 for 17 frames"
+    restored = f"{steered}\nstrafe right 1 for 17 frames"
+    assert script.sent == restored
+    assert restored in script.drafted
     script.press("Control+Shift+z", "Escape", "s", "ArrowUp")
     assert script.sent == steered
-    saved = studio.page.evaluate("app.extensionManager.workflow.activeWorkflow.activeState.nodes")
-    assert steered in [value for node in saved for value in node.get("widgets_values") or []]
+    assert steered in script.drafted
 
 
 def test_an_edit_is_typed_after_enter_and_the_map_follows_other_widgets(studio):

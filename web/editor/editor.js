@@ -24,7 +24,7 @@ export class Editor {
   #outline;
   #drawn;
 
-  /** `host` has `ask(question)`, `surroundings()`, `look()` and `onChange(text)`. */
+  /** `host` has `ask(question)`, `surroundings()`, `look()` and `onChange(text, typing)`. */
   constructor(text, host) {
     this.host = host;
     this.text = text;
@@ -80,7 +80,7 @@ export class Editor {
 
   #change(text, typing = false) {
     this.#undoList.keep(this.text, typing);
-    this.host.onChange(text);
+    this.host.onChange(text, typing);
   }
 
   async #steer(key) {

@@ -30,8 +30,9 @@ class SunShadows:
     def lit(self, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
         """The share of sunlight at 3×N points, filtered between texels."""
         seen = self._project[:, :3] @ (points + normals * self._lift) + self._project[:, 3:]
-        nearness = 1 / (seen[2] - self._lift / 2)
-        where = (seen[:2] / seen[2] + (_SUN_TEXELS - 1) / 2).clip(0, _SUN_TEXELS - 2)
+        with np.errstate(divide="ignore"):  # A point of the sky can be exactly as far out as the sun.
+            nearness = 1 / (seen[2] - self._lift / 2)
+            where = (seen[:2] / seen[2] + (_SUN_TEXELS - 1) / 2).clip(0, _SUN_TEXELS - 2)
         corner = np.floor(where)
         (across, down), index = where - corner, (corner[1] * _SUN_TEXELS + corner[0]).astype(np.intp)
         a, b, c, d = (self._nearness.take(index + step) < nearness for step in (0, 1, _SUN_TEXELS, _SUN_TEXELS + 1))

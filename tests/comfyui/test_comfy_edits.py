@@ -1,10 +1,14 @@
 """Edits, and the nodes that show memory."""
 
+import re
+
 import cv2
 import numpy as np
 import pytest
 from support.comfy_rig import difference
 from support.comfy_server import Failed
+
+from permavid.evaluate import Footage, evaluate
 
 pytestmark = pytest.mark.comfyui
 
@@ -102,10 +106,19 @@ def test_the_inspector_shows_two_pictures_and_a_summary(rig, server):
     assert counts.startswith("17 frames") and "local" in edit and "as rgb" in references
 
 
+def figure(table, name):
+    return float(re.search(rf"{name}\s+([\d.]+)", table)[1])
+
+
 def test_evaluate_scores_a_revisit_and_writes_a_report(rig, server):
-    evaluate = rig.add("PermaVidEvaluate", world=rig.looked_around(), name="scores")
-    table, worst = rig.values(evaluate, evaluate[1])
-    psnr, ssim = (next(line for line in table.splitlines() if name in line) for name in ("PSNR", "SSIM"))
-    assert max(float(word) for word in psnr.split() if word.replace(".", "").isdigit()) > 35
-    assert "missing" in ssim and "scikit-image" in ssim
+    node = rig.add("PermaVidEvaluate", world=rig.looked_around(), name="scores")
+    table, worst = rig.values(node, node[1])
+    assert figure(table, "PSNR") > 35
     assert worst.std() > 0.05 and "PSNR" in (server.output / "permavid/scores_00001_.html").read_text(encoding="utf-8")
+
+
+def test_the_node_gives_the_librarys_ssim_without_scikit_image(rig):
+    world = rig.script(rig.looked_around(64, 48), rig.wan(), "turn right 100 for 5 frames")
+    table, world = rig.values(rig.add("PermaVidEvaluate", world=world, name="ssim"), world)
+    expected = evaluate(Footage.from_world(world), ["ssim"]).scores["recall.ssim"].value
+    assert expected < 0.98 and figure(table, "SSIM") == pytest.approx(expected, abs=6e-4)

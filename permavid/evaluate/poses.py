@@ -54,10 +54,16 @@ class Poses:
         bounds = sorted({0, *edits, len(self._points)})
         return [pair for start, end in pairwise(bounds) for pair in self._match(range(start, end), range(start, end))]
 
-    def across(self, edits: Sequence[int]) -> list[Pair]:
-        """Each frame after one of the `edits` that comes back to a pose from before it, with its match."""
-        bounds = [*sorted(set(edits) - {0}), len(self._points)]
-        return [pair for start, end in pairwise(bounds) for pair in self._match(range(start), range(start, end))]
+    def across(self, edits: Sequence[int], local: Sequence[int] = ()) -> list[Pair]:
+        """Each frame after one of the `edits` that comes back to a pose from before it, with its match.
+
+        No pair spans one of the `local` edits, which may rightly have changed the shapes.
+        """
+        pairs: list[Pair] = []
+        for first, last in pairwise(sorted({0, *local, len(self._points)})):
+            for start, end in pairwise(sorted({*(edit for edit in edits if first < edit < last), last})):
+                pairs += self._match(range(first, start), range(start, end))
+        return pairs
 
     def _match(self, earlier: range, later: range) -> Iterator[Pair]:
         # Only the first frame at each pose is searched, so that a camera at rest doesn't cost the square of its frames.

@@ -52,13 +52,15 @@ def evaluate(
     poses = Poses(footage.path, tolerance)
     playback, revisits = play(footage, poses, tick), poses.revisits([edit.frame for edit in footage.edits])
     relit = [edit.frame for edit in footage.edits if edit.scope == "global"]
+    local = [edit.frame for edit in footage.edits if edit.scope == "local"]
     judge = _Judge(footage, playback, [name for name in metrics if name in SIMILARITIES], measures or {}, device, tick)
-    since = min((edit.frame for edit in footage.edits if edit.scope == "local"), default=0)
+    since = min(local, default=0)
     nowhere = "No pose is visited twice after the local edit." if since else NO_REVISIT
     scores, worst = judge.pairs("recall", [pair for pair in revisits if pair[0] >= since], footage.read, nowhere)
     if relit:
-        nowhere = "No pose is visited both before and after a global edit."
-        depth, worst_depth = judge.pairs("depth", poses.across(relit), depth_reader(footage, predictor), nowhere)
+        nowhere = "No pose is visited both before and after a global edit, with no local edit in between."
+        across = poses.across(relit, local)
+        depth, worst_depth = judge.pairs("depth", across, depth_reader(footage, predictor), nowhere)
         scores, worst = scores | depth, worst + worst_depth
     if "reversion" in metrics and footage.edits:
         scores["reversion.rate"] = reversion(footage, revisits, tolerance)

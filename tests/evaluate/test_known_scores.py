@@ -111,6 +111,20 @@ def test_depth_across_a_global_edit_ignores_light_and_scale_but_not_shape():
     assert scores(relit(lambda depths: depths[..., ::-1]))["depth.psnr"] < 20
 
 
+@pytest.mark.parametrize("order", [("local", "global"), ("global", "local")])
+def test_a_shape_that_was_added_and_kept_costs_no_depth_score(order):
+    path, images, depths = filmed()
+    world, scene = World.from_footage(images, depths, path), ROOM
+    for scope in order:
+        scene = scene.relight("dusk") if scope == "global" else local_edit(scene, path[0], 1, "add").scene
+        _, images, depths = filmed(scene=scene)
+        mask = (images[0] != world.view).any(axis=2) if scope == "local" else None
+        world = continued(world.edit(images[0], mask, scope, depth=depths[0]), path, images, depths)
+    pairs = list(evaluate(Footage.from_world(world), ["psnr"]).scores["depth.psnr"].by_frame.values())
+    assert len(pairs) > 30 and np.median(pairs) == 100
+    assert min(pairs) > 55  # The edited frame's depth differs by rounding.
+
+
 def test_a_depth_model_replaces_the_stored_depth():
     class Ramp:
         metric = False

@@ -7,10 +7,10 @@ import shutil
 from collections.abc import Iterator
 
 import numpy as np
+from support.comfy_graph import Node
+from support.comfy_rig import CHECKPOINT, Rig
+from support.comfy_server import Server, shared_server
 
-from harness.comfy_graph import Node
-from harness.comfy_rig import CHECKPOINT, Rig
-from harness.comfy_server import Server, shared_server
 from permavid import World
 
 from .speed.support.table import duration

@@ -7,9 +7,8 @@ needs 4 GB of temporary disk space.
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import psutil
-
-from harness.comfy_rig import Rig
-from harness.comfy_server import Server, shared_server
+from support.comfy_rig import Rig
+from support.comfy_server import Server, shared_server
 
 SIZE, CHUNKS = (832, 480), (4, 40)
 MOVES = ("turn right 30 and forward 0.2", "turn left 30 and back 0.2")

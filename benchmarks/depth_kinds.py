@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from permavid import InputError
-from permavid.camera.geometry import invert
+from permavid.geometry.projection import invert
 from permavid.media.depth_maps import DepthMaps, read_depth
 
 

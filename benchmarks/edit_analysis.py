@@ -11,11 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from support.synthetic_edits import KINDS, LOCAL, Case, make_case
 
 from permavid import InputError
 from permavid.edits.analysis import analyse_edit
-
-from .synthetic_edits import KINDS, LOCAL, Case, make_case
 
 GRADES = ("grade", "subtle", "evening")
 COVERED, SMALL = 0.95, 0.08

@@ -8,6 +8,7 @@ import argparse
 from pathlib import Path
 
 import numpy as np
+from support.measures.miniature import WARP
 
 from permavid import World
 from permavid.evaluate.ablation.model import load_miniature
@@ -20,9 +21,7 @@ from permavid.generation.wan import Vace
 from permavid.train.config import load_config
 from permavid.train.data.feed import Feed
 
-from .miniature import MINIATURE
-
-WARP, FRAMES = MINIATURE.with_name("warp.safetensors"), 16
+FRAMES = 16
 
 
 def measure(data: Path, lora: Path, base: Path = WARP) -> dict[str, list[float]]:

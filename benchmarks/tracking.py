@@ -7,69 +7,29 @@ import argparse
 import logging
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 from unittest.mock import patch
 
 import cv2
 import numpy as np
+from support.corridor import Corridor
+from support.flaws import as_predicted, scaled_motion
+from support.measures.miniature import MINIATURE, psnr
+from support.measures.tracking import STEPS, lazy_run, overshoot_errors, scale_after_30_metres
+from support.truth import Footage, path_error
 
 from permavid import CameraPath, World
 from permavid.evaluate.ablation.model import load_miniature
 from permavid.evaluate.ablation.probe import DepthProbe
 from permavid.evaluate.ablation.stage import Staging
 from permavid.generation.diffusers_wan.sources import ModelSources
-from permavid.generation.generator import Chunk
-from permavid.generation.wan import control_for, make_generator
+from permavid.generation.wan import make_generator
 from permavid.media.images import write_image
 from permavid.scenes import make_scene
-from permavid.scenes.generator import SceneGenerator
 from permavid.tracking.chunks import measure_chunk
 from permavid.tracking.views import View
-
-from .corridor import Corridor
-from .flaws import Lazy, Relative, as_predicted, scaled_motion
-from .miniature import MINIATURE, psnr
-from .truth import Footage, path_error, pose_errors
-
-SIX_CHUNKS = ("turn left 40", "forward 1", "turn right 70", "strafe left 0.5", "turn left 30", "back 1")
-STEPS = 12
-
-
-def overshoot_errors(footage: Footage, depths: Sequence[np.ndarray], starts: Sequence[int]) -> np.ndarray:
-    """Degrees and metres after 12 real steps from each start, which were asked for at 1/0.75 of their true motion."""
-    errors = []
-    for start in starts:
-        some = slice(start, start + STEPS + 1)
-        images, maps, true = footage.images[some], np.stack(depths[some]), footage.path[some]
-        world = World.from_footage(images[:1], maps[:1], true[:1])
-        world = world.remember(scaled_motion(true, 1 / 0.75), Chunk(images, maps), match_colour=False)
-        errors.append(pose_errors(world.path.camera_to_world[-1], true.camera_to_world[-1]))
-    return np.array(errors)
-
-
-def lazy_run(scene: object, seed: int, size: tuple[int, int], measure: bool = True) -> tuple[float, float]:
-    """Over six chunks: the worst degrees of any stored pose, and the PSNR of the pixels that control videos keep."""
-    lazy, scores = Lazy(scene, seed), []
-    world = World.from_image(*(maps[0] for maps in scene.render(scene.start, size)))
-    for move in SIX_CHUNKS:
-        path = CameraPath.from_script(move, frames=25)
-        request = world.request(path)
-        control, true = control_for(request, overlap=1), lazy.film(lazy.truly(request.path), size)[0]
-        squares = (control.video[1:].astype(float) - true[1:])[~control.mask[1:]] ** 2
-        scores.append(10 * np.log10(255**2 / squares.mean()))
-        world = world.move(path, lazy, measure_poses=measure)
-    return pose_errors(world.path.camera_to_world, np.array(lazy.poses))[0].max(), float(np.mean(scores))
-
-
-def scale_after_30_metres(seed: int, size: tuple[int, int], degraded: bool = False) -> float:
-    """Of the stored depth against the truth, with a depth model that knows neither scale nor shift."""
-    scene = Corridor(seed)
-    model = Relative(SceneGenerator(scene), seed, degraded)
-    world = World.from_image(*(maps[0] for maps in scene.render(scene.start, size)))
-    world = world.move(CameraPath.from_script(", ".join(["forward 3"] * 10)), model, predictor=model)
-    return float(np.median(world.memory.depth(-1) / scene.render(world.asked_path[-1], size)[1][0]))
 
 
 def real(footage: Footage) -> Iterator[str]:

@@ -7,6 +7,7 @@ from torch import Tensor
 from ..permavid.camera import CameraPath
 from ..permavid.camera.script import Move
 from ..permavid.depth import DepthPredictor
+from ..permavid.engine import loop
 from ..permavid.errors import InputError
 from ..permavid.generation.generator import Chunk, ChunkRequest, Generator
 from ..permavid.generation.wan import WanGenerator
@@ -15,7 +16,7 @@ from ..permavid.media.images import resize
 from ..permavid.story import Models, Run
 from ..permavid.story.route import ScriptPath
 from ..permavid.strides import WAN, Strides
-from ..permavid.world import World, loop
+from ..permavid.world import World
 from .host import tensors
 from .host.backbone import ComfyBackbone
 from .host.checks import verdict

@@ -24,10 +24,10 @@ from ..permavid.media.depth_maps import read_depth
 from ..permavid.media.images import IMAGE_SUFFIXES, as_image, size_of
 from ..permavid.media.photos import HEIC_SUFFIXES, open_photo, with_lens_data
 from ..permavid.media.video import CLIP_SUFFIXES, frames_between, image_files
+from ..permavid.store.manifest import MANIFEST
 from ..permavid.story.footage import FootageFiles, footage_in
 from ..permavid.world import World
 from ..permavid.world.creation import PIXELS, PROJECTIONS, snapped_size
-from ..permavid.world.manifest import MANIFEST
 from .depth import depth_kind_in
 from .host import folders, progress, saved, tensors
 from .host.checks import verdict

@@ -13,10 +13,14 @@ LAYERS = [
     {"strides", "identity"},
     {"media", "hub"},
     {"camera"},
+    {"geometry"},
     {"tracking"},
-    {"edits", "depth"},
+    {"depth"},
+    {"store"},
+    {"edits"},
     {"memory"},
     {"generation"},
+    {"engine"},
     {"world"},
     {"story", "scenes"},
     {"inspector", "studio"},
@@ -61,7 +65,7 @@ def test_nodes_use_neither_the_command_line_nor_training():
 
 
 def test_no_modules_import_each_other():
-    files = [file for part in ("permavid", "nodes", "benchmarks", "harness") for file in ROOT.glob(f"{part}/**/*.py")]
+    files = [file for part in ("permavid", "nodes", "benchmarks") for file in ROOT.glob(f"{part}/**/*.py")]
     modules = {
         tuple(p for p in file.relative_to(ROOT).with_suffix("").parts if p != "__init__"): file for file in files
     }
@@ -70,7 +74,11 @@ def test_no_modules_import_each_other():
         for module, file in modules.items()
     }
     TopologicalSorter(used).prepare()
-    assert not [name for names in used.values() for name in names if name[:1] in (("tests",), ("support",))]
+
+
+def test_nothing_imports_the_benchmarks():
+    files = [file for part in ("permavid", "nodes", "tests") for file in ROOT.glob(f"{part}/**/*.py")]
+    assert not [file for file in files for name, _ in imports(file) if name[0] == "benchmarks"]
 
 
 def test_benchmarks_import_only_what_the_library_has():

@@ -7,8 +7,7 @@ from importlib import import_module
 from typing import Any
 
 import torch
-
-from harness.comfy_source import ROOT, comfyui_folder
+from support.comfy_source import ROOT, comfyui_folder
 
 from ..speed import Options
 from ..speed.support.sizes import WAN_14B

@@ -13,10 +13,10 @@ from functools import partial
 from pathlib import Path
 
 import torch
+from support.comfy_rig import Rig
+from support.comfy_server import HOST_OPTIONS, Server
+from support.tiny_models import write_text_encoder
 
-from harness.comfy_rig import Rig
-from harness.comfy_server import HOST_OPTIONS, Server
-from harness.tiny_models import write_text_encoder
 from permavid.media.images import write_image
 from permavid.scenes import sample_scene
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from support.truth import Footage, shows, surface
 
 from permavid import World
 from permavid.depth import VideoDepthAnything
@@ -20,13 +21,12 @@ from permavid.depth.head import WINDOW, stretch
 from permavid.depth.network import Network
 from permavid.depth.video_depth import network_size
 from permavid.depth.windows import STRIDE
+from permavid.engine.intake import Intake
+from permavid.engine.loop import CHUNK_FRAMES
 from permavid.generation.generator import Chunk
 from permavid.memory import Retrieval, retrieve
 from permavid.scenes import make_scene
-from permavid.world.intake import Intake
-from permavid.world.loop import CHUNK_FRAMES
 
-from ..truth import Footage, shows, surface
 from . import Options, Row, timed
 from .support.sizes import DEPTH_SMALL
 from .support.walks import stroll

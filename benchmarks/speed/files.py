@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 import av
 import cv2
 import numpy as np
+from support.corridor import Corridor
 
 from permavid import CameraPath, Preview, World
 from permavid.media.depth_maps import DepthMaps
@@ -21,7 +22,6 @@ from permavid.media.video import read_frames, write_video
 from permavid.world.delivery import Shot, export_passes
 from permavid.world.export import export_splat_folder
 
-from ..corridor import Corridor
 from . import Options, Row, timed
 
 SIZE, SHORT, LONG = (832, 480), 25, 193

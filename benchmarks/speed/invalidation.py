@@ -14,7 +14,7 @@ from statistics import fmean
 import numpy as np
 
 from permavid import InputError, World
-from permavid.camera.geometry import nearest
+from permavid.media.filters import nearest
 from permavid.memory.tracing import trace
 from permavid.scenes import make_scene
 from permavid.scenes.edits import Action, local_edit

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from tempfile import TemporaryDirectory
 
-from harness.comfy_source import ROOT, comfyui_folder
+from support.comfy_source import ROOT, comfyui_folder
 
 from . import Options, Row
 

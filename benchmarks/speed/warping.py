@@ -11,11 +11,11 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 import torch
+from support.truth import surface
 
 from permavid import CameraPath, World
 from permavid.scenes import make_scene
 
-from ..truth import surface
 from . import Options, Row, timed
 from .support.walks import stroll
 

@@ -18,9 +18,9 @@ from PIL import Image
 from server import PromptServer
 
 from ...permavid.errors import InputError
-from ...permavid.memory.records import Frames, segments_of
-from ...permavid.world.manifest import MANIFEST
-from ...permavid.world.storage import Store
+from ...permavid.store.manifest import MANIFEST
+from ...permavid.store.records import Frames, segments_of
+from ...permavid.store.storage import Store
 from . import folders
 
 _THUMBNAIL = (384, 384)

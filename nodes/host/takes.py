@@ -6,9 +6,9 @@ ComfyUI's cache can't serve for this: it drops an expanded node's results as soo
 from collections.abc import Hashable, Iterator
 from weakref import WeakKeyDictionary
 
+from ...permavid.store.history import leads_to
+from ...permavid.store.take import Take
 from ...permavid.world import World
-from ...permavid.world.history import leads_to
-from ...permavid.world.take import Take
 from . import folders
 
 MOST_TAKES = 24

@@ -6,8 +6,8 @@ from itertools import accumulate
 import numpy as np
 from PIL import ExifTags, Image
 
+from ..media.filters import Size
 from ..media.images import size_of
-from .geometry import Size
 from .path import CameraPath
 
 Intrinsics = tuple[float, float, float, float]

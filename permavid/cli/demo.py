@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> None:
     from ..inspector import summary
     from ..media.files import check_free
     from ..media.video import write_video
-    from ..memory.recipe import Recipe
+    from ..store.recipe import Recipe
     from ..story.folder import BEFORE_ALL, Folder
     from ..story.start import with_start_recipe
 

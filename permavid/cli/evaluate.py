@@ -131,10 +131,10 @@ class Scoring:
 
 
 def _footage(args: argparse.Namespace) -> Footage:
+    from ..engine.loop import CHUNK_FRAMES
     from ..evaluate import Footage
+    from ..store.manifest import MANIFEST
     from ..world import World
-    from ..world.loop import CHUNK_FRAMES
-    from ..world.manifest import MANIFEST
 
     if not args.source.exists():
         raise InputError(f"{args.source} does not exist.")

@@ -48,9 +48,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from dataclasses import replace
 
+    from ..store.manifest import check_saved
     from ..story.folder import Folder
     from ..world.delivery import Shot
-    from ..world.manifest import check_saved
 
     _check(args, kind := args.format or _format_of(args.out))
     check_saved(args.world)

@@ -29,8 +29,8 @@ def run(args: argparse.Namespace) -> None:
 
     from tqdm import tqdm
 
+    from ..store.manifest import check_saved
     from ..story.folder import BEFORE_ALL, Folder
-    from ..world.manifest import check_saved
     from .shared.running import elsewhere, report
 
     check_saved(args.world)

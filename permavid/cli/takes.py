@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from .shared import options
 
 if TYPE_CHECKING:
-    from ..world.storage import Store
+    from ..store.storage import Store
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,8 +24,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from ..store.storage import Store
     from ..story.folder import Folder
-    from ..world.storage import Store
 
     store = Store.existing(args.world)
     if args.use is not None or args.delete:
@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _listing(store: Store) -> dict[str, Any]:
-    from ..world.history import steps_of
+    from ..store.history import steps_of
 
     assert store.manifest
     takes = [

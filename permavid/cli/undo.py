@@ -16,9 +16,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     import logging
 
+    from ..store.history import steps_of
+    from ..store.manifest import check_saved
     from ..story.folder import Folder
-    from ..world.history import steps_of
-    from ..world.manifest import check_saved
     from .shared.running import report
 
     check_saved(args.world)

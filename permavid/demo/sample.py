@@ -5,6 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from ..edits.grade import Grade
 from ..errors import InputError
 from ..scenes.generator import SceneGenerator
 from ..scenes.sample import sample_bench, sample_scene
@@ -41,5 +42,5 @@ def sample_edit(world: World, name: str) -> np.ndarray:
 def _in_current_light(world: World, image: np.ndarray) -> np.ndarray:
     for edit in world.edits:
         if edit.scope == "grade":
-            image = edit.grade.apply(image)
+            image = Grade.of_edit(edit).apply(image)
     return image

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..media.filters import LUMA, blur, magnitude, pixels, sample
+from ..store.records import Edit
 
 _LEVELS = np.linspace(0, 1, 256)
 _KNOTS = np.linspace(0, 1, 9)
@@ -33,6 +34,11 @@ class Grade:
                 raise InputError(f"A grade's {name} must be {shape[0]}×{shape[1]} finite numbers, not {values.shape}.")
             values.flags.writeable = False
             object.__setattr__(self, name, values)
+
+    @classmethod
+    def of_edit(cls, edit: Edit) -> "Grade":
+        """The colour change that is stored with an edit whose scope is `grade`."""
+        return cls(edit.segment.read("grade_matrix"), edit.segment.read("grade_curves"))
 
     def apply(self, image: np.ndarray) -> np.ndarray:
         return cv2.LUT(cv2.transform(image, self.matrix), self.curves[:, None])

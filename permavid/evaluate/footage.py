@@ -13,13 +13,13 @@ import numpy as np
 
 from ..camera import CameraPath
 from ..edits.analysis import analyse_edit
+from ..engine.loop import CHUNK_FRAMES
 from ..errors import InputError
 from ..media.depth_maps import DepthMaps
 from ..media.images import size_of
 from ..media.video import count_frames, read_frames
-from ..memory import Edit, Memory
-from ..memory.records import Frames
-from ..world.loop import CHUNK_FRAMES
+from ..memory import Memory
+from ..store.records import Edit, Frames
 from .poses import Poses, Tolerance
 from .views import changed_beyond_parallax, seen_from
 
@@ -77,7 +77,7 @@ class Footage:
         if not prompts and edits and edits[-1].scope == "global":
             edits[-1] = replace(edits[-1], prompt=world.prompt)
         joins = [int(frame) for frame in np.unique(memory.index.age) if frame > 1]
-        depths = partial(map, memory.depth) if memory.index.nearness.any() else None
+        depths = partial(map, memory.depth) if memory.index.inverse_depth.any() else None
         strays = not np.allclose(world.path.camera_to_world, world.asked_path.camera_to_world)
         return cls(world.path, world.size, partial(map, world.frame), joins, _prompted(edits, prompts), depths, strays)
 

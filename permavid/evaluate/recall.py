@@ -8,9 +8,10 @@ from functools import partial
 import cv2
 import numpy as np
 
-from ..camera.geometry import fill_holes, invert
 from ..depth.alignment import Alignment
 from ..depth.predictor import DepthPredictor
+from ..geometry.projection import invert
+from ..media.filters import fill_holes
 from ..memory.pictures import depth_pictures
 from .footage import Footage, Reader
 from .poses import Pair
@@ -47,11 +48,11 @@ def compare(
 def _aligned(footage: Footage, earlier: int, later: int, old: np.ndarray, new: np.ndarray) -> list[np.ndarray]:
     """The earlier picture in the later one's view. Both lose the rim that a miss within tolerance can leave bare."""
     depth = next(footage.read_depth([later])) if footage.read_depth else np.zeros(new.shape[:2], np.float32)
-    nearness = fill_holes(invert(depth), depth > 0)
+    inverse_depth = fill_holes(invert(depth), depth > 0)
     rows, columns = (slice(side // 16, side - side // 16) for side in new.shape[:2])
     return [
         picture[rows, columns]
-        for picture in (seen_from(footage.path[later], nearness, old, footage.path[earlier])[0], new)
+        for picture in (seen_from(footage.path[later], inverse_depth, old, footage.path[earlier])[0], new)
     ]
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
-from ..camera.geometry import grid, invert, nearest, typical_nearness
+from ..geometry.projection import invert, typical_inverse_depth
+from ..media.filters import grid, nearest
 from ..media.images import resize
 from .footage import Change, Footage
 from .poses import Pair, Tolerance
@@ -32,8 +33,12 @@ def reversion(footage: Footage, revisits: Sequence[Pair], tolerance: Tolerance) 
 
 
 def _nearby(footage: Footage, edit: Change, end: int, tolerance: Tolerance) -> list[int]:
-    nearness = invert(edit.depths[:, edit.mask]).max(axis=0)
-    reach = _REACH / typical_nearness(nearness) if np.count_nonzero(nearness) > 0.8 * nearness.size else 0
+    inverse_depth = invert(edit.depths[:, edit.mask]).max(axis=0)
+    reach = (
+        _REACH / typical_inverse_depth(inverse_depth)
+        if np.count_nonzero(inverse_depth) > 0.8 * inverse_depth.size
+        else 0
+    )
     places = footage.path.camera_to_world[:, :3, 3]
     distances = np.linalg.norm(places[edit.frame + 1 : end] - places[edit.frame], axis=1)
     return (edit.frame + 1 + np.flatnonzero(distances <= max(reach, tolerance.metres))).tolist()

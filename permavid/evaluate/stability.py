@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..camera.geometry import grid
+from ..media.filters import grid
 from ..media.images import resize
 from .footage import Footage
 from .poses import NO_REVISIT, Pair, Poses

@@ -11,7 +11,8 @@ import cv2
 import numpy as np
 
 from ..camera import CameraPath
-from ..camera.geometry import cells_of, invert, pixels, project, projections, square
+from ..geometry.projection import cells_of, invert, pixels, project, projections
+from ..media.filters import square
 from ..memory import Rendering
 
 _STEEP = 10.0
@@ -22,14 +23,14 @@ _REACH, _SIDE = 1 / 64, 0.04
 
 def without_depth_edges(warped: Rendering, path: CameraPath) -> Rendering:
     """`path` and `warped` begin with the current view, which stays whole."""
-    height, width = (nearness := invert(warped.depth[0])).shape
+    height, width = (inverse_depth := invert(warped.depth[0])).shape
     around = square(max(3, round(_REACH * max(height, width))))
-    low, high = cv2.erode(nearness, around), cv2.dilate(nearness, around)
-    slope = np.hypot(*(cv2.Sobel(nearness, cv2.CV_32F, *axis, scale=1 / 8) for axis in ((1, 0), (0, 1))))
+    low, high = cv2.erode(inverse_depth, around), cv2.dilate(inverse_depth, around)
+    slope = np.hypot(*(cv2.Sobel(inverse_depth, cv2.CV_32F, *axis, scale=1 / 8) for axis in ((1, 0), (0, 1))))
     if not (known := low > 0).any():
         return warped
     # A flat wall has next to no range, and all its noise would count as edges.
-    span = max(np.ptp(nearness[known]), np.median(nearness[known]))
+    span = max(np.ptp(inverse_depth[known]), np.median(inverse_depth[known]))
     steep = slope * max(height, width) > _STEEP * span
     edges = (cv2.dilate(steep.view(np.uint8), square(2)).view(bool) & known).ravel()
     low, high = low + _SIDE * (high - low), high - _SIDE * (high - low)

@@ -5,7 +5,8 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from ..camera.geometry import SKY_NEARNESS, fill_holes, invert
+from ..geometry.projection import SKY_INVERSE_DEPTH, invert
+from ..media.filters import fill_holes
 from ..memory.rendering import warp_along
 from ..memory.warp import Picture
 from .generator import Chunk, ChunkRequest
@@ -29,7 +30,7 @@ class Preview:
         def finish(view: int, seen: Picture) -> None:
             light = _LIGHT @ path.camera_to_world[view, :3, :3]
             frames[view] = _complete(seen, path.intrinsics[view], light, average)
-            depth[view] = invert(seen.nearness)
+            depth[view] = invert(seen.inverse_depth)
 
         request.on_step(0, 1)
         # Nothing can move here, so what moves is left standing where it was last filmed.
@@ -40,14 +41,14 @@ class Preview:
 
 
 def _complete(seen: Picture, lens: np.ndarray, light: np.ndarray, average: np.ndarray) -> np.ndarray:
-    rgb, coloured, nearness = seen.rgb, seen.coloured, seen.nearness
+    rgb, coloured, inverse_depth = seen.rgb, seen.coloured, seen.inverse_depth
     if coloured.all():
         return rgb
     picture = _blur_into_holes(rgb, coloured, average)
-    bare = (nearness > SKY_NEARNESS) & ~coloured
+    bare = (inverse_depth > SKY_INVERSE_DEPTH) & ~coloured
     if bare.any():
         clay = cv2.addWeighted(picture, 0.5, np.full_like(picture, min(round(average.mean() + 40), 255)), 0.5, 0)
-        shade = cv2.cvtColor(_shading(nearness, lens, light), cv2.COLOR_GRAY2RGB)
+        shade = cv2.cvtColor(_shading(inverse_depth, lens, light), cv2.COLOR_GRAY2RGB)
         cv2.copyTo(cv2.multiply(clay, shade, dtype=cv2.CV_8U), bare.view(np.uint8), picture)
     return cv2.copyTo(rgb, coloured.view(np.uint8), picture)
 
@@ -58,11 +59,11 @@ def _blur_into_holes(rgb: np.ndarray, coloured: np.ndarray, average: np.ndarray)
     return cv2.resize(cv2.convertScaleAbs(filled), coloured.shape[::-1])
 
 
-def _shading(nearness: np.ndarray, lens: np.ndarray, light: np.ndarray) -> np.ndarray:
-    """Brightness from the surface's direction. A plane's normal is linear in the slopes of its nearness."""
-    height, width = nearness.shape
+def _shading(inverse_depth: np.ndarray, lens: np.ndarray, light: np.ndarray) -> np.ndarray:
+    """Brightness from the surface's direction. A plane's normal is linear in the slopes of its inverse depth."""
+    height, width = inverse_depth.shape
     fx, fy, cx, cy = lens.tolist()
-    smooth = cv2.GaussianBlur(cv2.medianBlur(nearness, 5), (0, 0), 1 + width / 800)
+    smooth = cv2.GaussianBlur(cv2.medianBlur(inverse_depth, 5), (0, 0), 1 + width / 800)
     across = cv2.Sobel(smooth, cv2.CV_32F, 1, 0, scale=width / 8)
     down = cv2.Sobel(smooth, cv2.CV_32F, 0, 1, scale=height / 8)
     u, v = (np.linspace(0, 1, count, dtype=np.float32) for count in (width, height))

@@ -8,11 +8,11 @@ import numpy as np
 from torch import Tensor
 
 from ..camera import CameraPath
-from ..camera.geometry import nearest
 from ..camera.lens import through_lens
 from ..errors import InputError
 from ..identity import identity_of
 from ..limits import MAX_OVERLAP, OVERLAP
+from ..media.filters import nearest
 from ..media.images import resize
 from ..memory import Retrieval
 from ..memory.pictures import guide_picture

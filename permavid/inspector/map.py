@@ -7,8 +7,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from ..camera import CameraPath
-from ..camera.geometry import square
 from ..camera.script.motions import heading
+from ..media.filters import square
 from ..memory import Retrieval
 from ..memory.points import Points, point_cloud
 from ..memory.shortlist import spread

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..camera import CameraPath
-from ..camera.geometry import grid
+from ..engine import loop
+from ..media.filters import grid
 from ..memory import Index, Reference, Retrieval
 from ..memory.shortlist import spread
-from ..world import World, loop
+from ..world import World
 
 _COVERAGE_CELLS, _COVERAGE_FRAMES = 3000, 200
 

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from ..camera import CameraPath
-from ..camera.geometry import nearest, square
+from ..media.filters import nearest, square
 from ..media.images import resize
 from ..memory import Reference, Retrieval
 from ..memory.banks import Outdated

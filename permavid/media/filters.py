@@ -1,9 +1,12 @@
-"""Small image operations that edit analysis and tracking share."""
+"""Small image operations that the geometry, edit analysis and tracking share."""
 
 from collections.abc import Iterator
 
 import cv2
 import numpy as np
+
+Size = tuple[int, int]
+"""Width and height."""
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 LUMA_CHROMA = np.array([LUMA, [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]], np.float32)
@@ -57,3 +60,37 @@ def sample(mask: np.ndarray, count: int) -> np.ndarray:
 
 def pixels(image: np.ndarray, indices: np.ndarray) -> np.ndarray:
     return image.reshape(image.shape[0] * image.shape[1], -1)[indices]
+
+
+def grid(cells: int, size: Size) -> Size:
+    """A grid of about that many square cells over an image."""
+    width, height = size
+    scale = min(1.0, (cells / (width * height)) ** 0.5)
+    return max(2, round(width * scale)), max(2, round(height * scale))
+
+
+def square(radius: int) -> np.ndarray:
+    """A kernel for OpenCV's morphology."""
+    return np.ones((2 * radius + 1, 2 * radius + 1), np.uint8)
+
+
+def nearest(values: np.ndarray, size: Size) -> np.ndarray:
+    """Resize without mixing values across edges."""
+    return cv2.resize(values, size, interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def fill_holes(values: np.ndarray, known: np.ndarray, default: float = 0) -> np.ndarray:
+    """H×W or H×W×C floats that continue the known values smoothly into the rest."""
+    filled = values.astype(np.float32)
+    if known.all():
+        return filled
+    if not known.any():
+        return np.full_like(filled, default)
+    weight = known.astype(np.float32)
+    shape = (*known.shape, *[1] * (values.ndim - 2))
+    coarse_weight = cv2.pyrDown(weight)
+    total = np.maximum(coarse_weight, 1e-6).reshape(*coarse_weight.shape, *shape[2:])
+    coarse = cv2.pyrDown(filled * weight.reshape(shape)) / total
+    around = cv2.resize(fill_holes(coarse, coarse_weight > 0, default), known.shape[::-1])
+    cv2.copyTo(filled, known.view(np.uint8), around)
+    return around

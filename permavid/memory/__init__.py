@@ -2,8 +2,7 @@
 
 from .banks import Memory
 from .index import Index
-from .records import Edit
 from .rendering import Rendering
 from .retrieval import Reference, Retrieval, retrieve
 
-__all__ = ["Edit", "Index", "Memory", "Reference", "Rendering", "Retrieval", "retrieve"]
+__all__ = ["Index", "Memory", "Reference", "Rendering", "Retrieval", "retrieve"]

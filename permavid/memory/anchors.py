@@ -7,7 +7,8 @@ from typing import Protocol
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..camera.geometry import Size, typical_nearness
+from ..geometry.projection import typical_inverse_depth
+from ..media.filters import Size
 from ..tracking.cameras import Camera
 from ..tracking.chunks import LEAST_SIDE
 from ..tracking.matching import Frame
@@ -108,7 +109,7 @@ def _follow(past: Past, way: np.ndarray, facing: np.ndarray) -> tuple[np.ndarray
     slack = np.where(tied, left, np.where(index.measured[frames], left + np.median(off[tied]), _LOOSE))
     if proved:  # Then a match that moves a frame far is of something that only looks the same.
         moved = np.linalg.norm([camera.pose[:3, 3] for camera in tracker.cameras] - poses[frames, :3, 3], axis=1)
-        wrong = off + moved * typical_nearness(index.nearness[-1].astype(np.float32)) > _MOST_DRIFT
+        wrong = off + moved * typical_inverse_depth(index.inverse_depth[-1].astype(np.float32)) > _MOST_DRIFT
         corrections[wrong], slack[wrong] = np.eye(4), 1.5 * TIGHT
     return np.array(frames[1:], np.int64), corrections[1:], slack[1:]
 
@@ -129,7 +130,7 @@ def _jumps(past: Past, way: np.ndarray) -> np.ndarray:
 def _apart(index: Index, some: np.ndarray, others: np.ndarray) -> np.ndarray:
     poses = index.path.camera_to_world[:, :3, 2:]
     turns, travels = np.linalg.norm(poses[some] - poses[others], axis=1).T
-    return turns + travels * typical_nearness(index.nearness[-1].astype(np.float32))
+    return turns + travels * typical_inverse_depth(index.inverse_depth[-1].astype(np.float32))
 
 
 def _frame(past: Past, frame: int) -> Frame:

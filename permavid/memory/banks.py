@@ -10,22 +10,25 @@ from typing import Any
 import numpy as np
 
 from ..camera import CameraPath
-from ..camera.geometry import Size, invert, nearest, projections, typical_nearness
 from ..camera.script.motions import gravity
+from ..edits.grade import Grade
+from ..geometry.projection import invert, projections, typical_inverse_depth
+from ..media.filters import Size, nearest
 from ..media.images import resize
+from ..store.records import Edit, Frames, Lens, Record
+from ..store.segment import Segment
+from ..store.traces import Trace
 from ..tracking.vertical import find_vertical
 from .grading import Grading
 from .index import Index
 from .invalidation import Invalidation
 from .moving import Marked, unpacked
 from .pictures import gray_scale
-from .records import Edit, Frames, Lens, Record
 from .rendering import Rendering, render
 from .retrieval import Reference, Retrieval, retrieve
-from .segment import Segment
 from .shortlist import spread
 from .source import Source
-from .tracing import Trace, trace
+from .tracing import trace
 
 _JUMP = 0.2
 """Radians, plus travel in typical depths. Frames that are farther apart are not one motion."""
@@ -71,7 +74,9 @@ class Memory:
         first = records[0]
         assert isinstance(first, Frames)
         index = _entries(first, size, age=0)
-        return cls(size, (first,), index, _places(first), _vertical(index), gray_scale(index.nearness)).become(records)
+        return cls(size, (first,), index, _places(first), _vertical(index), gray_scale(index.inverse_depth)).become(
+            records
+        )
 
     def become(self, records: Sequence[Record]) -> Memory:
         """The memory of another history. Where that only goes on from this one, only the rest is read."""
@@ -121,7 +126,7 @@ class Memory:
             if gradings and (last := gradings[-1]).until is None and len(places) > last.edit.frame + last.edit.fade:
                 gradings = (*gradings[:-1], replace(last, until=len(places)))
         parts = [self.index, *map(_entries, chunks, repeat(self.size), ages)]
-        scale = self.gray_scale or next(filter(None, (gray_scale(part.nearness) for part in parts[1:])), 0)
+        scale = self.gray_scale or next(filter(None, (gray_scale(part.inverse_depth) for part in parts[1:])), 0)
         memory = replace(self, records=self.records + chunks, index=Index.concatenate(parts), places=tuple(places))
         return replace(memory, gray_scale=scale, hindsight=hindsight, gradings=gradings)
 
@@ -143,7 +148,8 @@ class Memory:
             memory = memory._replaced(edit, self.invented() & ~edit.mask if edit.scope == "local" else self.invented())
         if edit.scope == "grade":
             memory = replace(
-                memory, gradings=(*memory.gradings, Grading(edit, edit.grade, None if edit.fade else edit.frame))
+                memory,
+                gradings=(*memory.gradings, Grading(edit, Grade.of_edit(edit), None if edit.fade else edit.frame)),
             )
         lost = (self.index.rgb_valid & ~memory.index.rgb_valid, self.index.depth_valid & ~memory.index.depth_valid)
         outdated = (*self.outdated, Outdated(*map(np.flatnonzero, lost)))
@@ -216,12 +222,12 @@ class Memory:
         """Whether a global edit has come since."""
         return any(edit.scope == "global" and edit.frame > frame for edit in self.edits)
 
-    def stale(self, frame: int, nearness: np.ndarray) -> np.ndarray:
-        """2×H×W, given a frame's nearness: where local edits have outdated its colour, and its surface too."""
-        stale = np.zeros((2, *nearness.shape), bool)
+    def stale(self, frame: int, inverse_depth: np.ndarray) -> np.ndarray:
+        """2×H×W, given a frame's inverse depth: where local edits have outdated its colour, and its surface too."""
+        stale = np.zeros((2, *inverse_depth.shape), bool)
         for one in self.invalidations:
             if one.frame > frame:
-                one.mark_stale(self.index, frame, nearness, stale[int(one.geometry)], self.size)
+                one.mark_stale(self.index, frame, inverse_depth, stale[int(one.geometry)], self.size)
         stale[0] |= stale[1]
         return stale
 
@@ -242,7 +248,7 @@ class Memory:
         since = max([len(self) - 1 - most, 0, *(edit.frame for edit in self.edits if edit.scope != "none")])
         poses = self.index.path.camera_to_world[since:, :3]
         turns, travels = np.linalg.norm(np.diff(poses[..., 2:], axis=0), axis=1).T
-        steps = turns + travels * typical_nearness(self.index.nearness[-1].astype(np.float32))
+        steps = turns + travels * typical_inverse_depth(self.index.inverse_depth[-1].astype(np.float32))
         original = self.index.original[since:]
         return int(np.cumprod(((steps < _JUMP) & original[1:] & original[:-1])[::-1]).sum())
 
@@ -263,14 +269,14 @@ class Memory:
 
     def source(self, frame: int, size: Size) -> Source:
         """A frame ready for warping, less what moves, what was invented, and what edits have outdated."""
-        nearness = invert(nearest(self.depth(frame), size))
-        outdated, erased = self.stale(frame, nearness)
+        inverse_depth = invert(nearest(self.depth(frame), size))
+        outdated, erased = self.stale(frame, inverse_depth)
         if frame != self.frozen and (marks := self.marks(frame)).any():
             erased |= resize((marks > 0).astype(np.float32), size) > 0
         outdated |= erased | nearest(self.invented(frame).view(np.uint8), size).view(bool)
         path, rgb = self.index.path, None if self.relit(frame) else resize(self.image(frame), size)
         lost = (mask if mask.any() else None for mask in (outdated, erased))
-        return Source.of(path.camera_to_world[frame], path.intrinsics[frame], rgb, nearness, *lost)
+        return Source.of(path.camera_to_world[frame], path.intrinsics[frame], rgb, inverse_depth, *lost)
 
 
 def _entries(frames: Frames, size: Size, age: int) -> Index:
@@ -278,7 +284,7 @@ def _entries(frames: Frames, size: Size, age: int) -> Index:
     for segment in frames.segments:
         tracked = (name for name in ("asked", "asked_lenses", "measured") if name in segment.names)
         tracking: dict[str, Any] = {name: segment.read(name) for name in tracked}
-        part = replace(Index.of_thumbnails(segment.path, **segment.thumbnails(size)), **tracking)
+        part = replace(Index.of_thumbnails(segment.path, *segment.thumbnails(size).values()), **tracking)
         if "moving" in segment.names:
             still = [nearest(unpacked(bits, size), part.grid) == 0 for bits in segment.read("moving")]
             part = replace(part, coloured=np.array(still))
@@ -294,7 +300,7 @@ def _entries(frames: Frames, size: Size, age: int) -> Index:
 def _vertical(index: Index) -> np.ndarray:
     """A single picture's own axes are taken as they are, so that a script means the same for any."""
     some = spread(np.arange(len(index)), 60)
-    return gravity(index.path) if len(index) == 1 else find_vertical(index.path[some], index.nearness[some])
+    return gravity(index.path) if len(index) == 1 else find_vertical(index.path[some], index.inverse_depth[some])
 
 
 def _places(frames: Frames) -> tuple[tuple[Segment, int], ...]:

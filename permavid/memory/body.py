@@ -8,7 +8,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from ..camera.geometry import Size, cells_of, invert, project, square
+from ..geometry.projection import cells_of, invert, project
+from ..media.filters import Size, square
 
 _WIDEST = 24
 """Cells by which a point may be spread."""
@@ -44,17 +45,17 @@ class Body:
         return (np.maximum(np.abs(u - 0.5), np.abs(v - 0.5)) < 0.5 + margin).any(axis=-1)
 
     def outlines(self, projections: np.ndarray, size: Size, slack: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """N×H×W nearness of the body's front and of its back in each view, 0 beside it.
+        """N×H×W inverse depth of the body's front and of its back in each view, 0 beside it.
 
         Each point is spread by its radius and by the view's `slack`, in radians. Without slack the outline is drawn
         back to the points themselves, so that only the gaps between them are closed.
         """
         padded = size[0] + 2 * _WIDEST, size[1] + 2 * _WIDEST
-        u, v, nearness = project(projections, self.points)
+        u, v, inverse_depth = project(projections, self.points)
         cells, inside = cells_of((u * size[0] + _WIDEST) / padded[0], (v * size[1] + _WIDEST) / padded[1], padded)
         front, back = np.zeros((2, len(projections), size[1], size[0]), np.float32)
         for view in np.flatnonzero(inside.any(axis=1)):
-            at, near, rows = cells[view, inside[view]], nearness[view, inside[view]], projections[view, [0, 2], :3]
+            at, near, rows = cells[view, inside[view]], inverse_depth[view, inside[view]], projections[view, [0, 2], :3]
             focal = np.linalg.norm(np.cross(*rows)) / (rows[1] @ rows[1]) * size[0]
             angles = self.balls[inside[view], 3] * near * np.linalg.norm(rows[1])
             angle = np.sort(angles)[len(angles) * 9 // 10] + (0 if slack is None else slack[view])

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ..camera.geometry import grid
+from ..media.filters import grid
 from ..media.images import resize, size_of
 from .rendering import HANDOVER, Rendering
 

@@ -15,7 +15,8 @@ from scipy.sparse import coo_matrix, csr_matrix
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import cKDTree
 
-from ..camera.geometry import SKY_NEARNESS, nearest, pixels
+from ..geometry.projection import SKY_INVERSE_DEPTH, pixels
+from ..media.filters import nearest
 from ..media.images import size_of
 from .body import one_per_cube
 
@@ -42,16 +43,18 @@ class Cloud:
     colours: np.ndarray
 
     @classmethod
-    def of(cls, nearness: np.ndarray, projection: np.ndarray, image: np.ndarray | None = None) -> Cloud:
+    def of(cls, inverse_depth: np.ndarray, projection: np.ndarray, image: np.ndarray | None = None) -> Cloud:
         """One point for each pixel. Where the depth is unknown it is as far as the sky."""
         back = np.linalg.inv(projection)
-        found = back @ pixels(np.maximum(nearness, SKY_NEARNESS))
+        found = back @ pixels(np.maximum(inverse_depth, SKY_INVERSE_DEPTH))
         points = (found[:3] / found[3]).T.astype(np.float32)
-        smooth = cv2.blur(np.ascontiguousarray(points).reshape(*nearness.shape, 3), (3, 3))
+        smooth = cv2.blur(np.ascontiguousarray(points).reshape(*inverse_depth.shape, 3), (3, 3))
         normals = np.cross(*np.gradient(smooth, axis=(0, 1))).reshape(-1, 3)
         normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12
         colours = (
-            np.zeros_like(points) if image is None else nearest(image, size_of(nearness)).reshape(-1, 3).astype("f4")
+            np.zeros_like(points)
+            if image is None
+            else nearest(image, size_of(inverse_depth)).reshape(-1, 3).astype("f4")
         )
         return cls(points, normals, np.linalg.norm(points - back[:3, 3] / back[3, 3], axis=1), colours)
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from ..edits.grade import Grade
-from .records import Edit
+from ..store.records import Edit
 
 
 @dataclass(frozen=True)

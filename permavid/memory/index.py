@@ -8,10 +8,11 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from ..camera import CameraPath
-from ..camera.geometry import Size, projections
+from ..geometry.projection import projections
+from ..media.filters import Size
 from ..media.images import resize
+from ..store.thumbnails import thumbnails
 from .pictures import depth_pictures
-from .thumbnails import thumbnails
 
 _FEW_PIXELS = 0.02
 _GRAY_SPAN = 48
@@ -22,10 +23,10 @@ _GRAY_SPAN = 48
 class Index:
     path: CameraPath
     projections: np.ndarray
-    nearness: np.ndarray
+    inverse_depth: np.ndarray
     """N×h×w inverse depth at each cell's centre. 0 is unknown, or erased by an edit."""
     farthest: np.ndarray
-    """N×h×w, the least nearness in each cell."""
+    """N×h×w, the least inverse depth in each cell."""
     brightness: np.ndarray
     """N×h×w, for checking poses against pictures."""
     coloured: np.ndarray
@@ -61,15 +62,15 @@ class Index:
         images: Iterable[np.ndarray] | None = None,
     ) -> Index:
         """Valid entries for posed frames."""
-        return cls.of_thumbnails(path, **thumbnails(len(path), size, depths, images))
+        return cls.of_thumbnails(path, *thumbnails(len(path), size, depths, images).values())
 
     @classmethod
     def of_thumbnails(
-        cls, path: CameraPath, nearness: np.ndarray, farthest: np.ndarray, brightness: np.ndarray
+        cls, path: CameraPath, inverse_depth: np.ndarray, farthest: np.ndarray, brightness: np.ndarray
     ) -> Index:
-        everywhere, every = np.ones(nearness.shape, bool), np.ones(len(path), bool)
-        has_depth, age = nearness.max(axis=(1, 2)) > 0, np.zeros(len(path), int)
-        pictures = nearness, farthest, brightness, everywhere
+        everywhere, every = np.ones(inverse_depth.shape, bool), np.ones(len(path), bool)
+        has_depth, age = inverse_depth.max(axis=(1, 2)) > 0, np.zeros(len(path), int)
+        pictures = inverse_depth, farthest, brightness, everywhere
         return cls(
             path,
             projections(path),
@@ -98,7 +99,7 @@ class Index:
 
     @property
     def grid(self) -> Size:
-        return self.nearness.shape[2], self.nearness.shape[1]
+        return self.inverse_depth.shape[2], self.inverse_depth.shape[1]
 
     @property
     def asked_path(self) -> CameraPath:
@@ -126,7 +127,7 @@ class Index:
     def depth_picture(self, frame: int, depth: np.ndarray) -> np.ndarray:
         """A frame's depth as the model takes it for a reference: gray, on one scale with the rest of its chunk."""
         start = max(frame - 1, 0) // _GRAY_SPAN * _GRAY_SPAN
-        return depth_pictures([depth], among=self.nearness[start : start + _GRAY_SPAN + 1])[0]
+        return depth_pictures([depth], among=self.inverse_depth[start : start + _GRAY_SPAN + 1])[0]
 
     def _arrays(self) -> list[np.ndarray]:
         return [getattr(self, field.name) for field in fields(self)[1:]]

@@ -7,14 +7,16 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from ..camera.geometry import Size, cells_of, grid, nearest, project, square
+from ..geometry.projection import cells_of, project
+from ..media.filters import Size, grid, nearest, square
 from ..media.images import size_of
+from ..store.traces import Trace
 from .body import Body
 from .index import Index
-from .tracing import Trace
 
 _NEARER, _FARTHER = 1.08, 0.75
-"""Ratios of nearness between which a pixel in an outline is the object. Predicted depth often flattens small things."""
+"""Ratios of inverse depth between which a pixel in an outline is the object. Predicted depth often flattens small
+things."""
 _SURE_SLACK = np.radians(1)
 _SPILL = 1 / 150
 """The share of the picture by which colour spills over an outline."""
@@ -24,7 +26,7 @@ _THUMBNAIL_BALLS = 200
 _MOST_REPAIRED = 0.5
 """A frame that has lost more is no reference."""
 BESIDE = np.float32(1e-6)
-"""In place of a nearness, around an added thing's outline: it hides nothing, but may no longer be empty."""
+"""In place of an inverse depth, around an added thing's outline: it hides nothing, but may no longer be empty."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Invalidation:
                 front, back = small.outlines(projections, index.grid, slack + 1 / index.grid[0])
                 touched[frames] |= index.farthest[frames] < front * _NEARER
                 if body is self.old:
-                    stale[frames] |= _within(front, back, index.nearness[frames], slack[:, None, None])
+                    stale[frames] |= _within(front, back, index.inverse_depth[frames], slack[:, None, None])
         for frame in self.trace.outlined.tolist():
             touched[frame] |= cv2.resize(self._outline(frame, size) * 1.0, index.grid, interpolation=cv2.INTER_AREA) > 0
             stale[frame] |= nearest(self._outline(frame, size), index.grid) > 0
@@ -63,24 +65,30 @@ class Invalidation:
             return index
         usable = index.depth_usable & (stale.mean(axis=(1, 2)) < _MOST_REPAIRED)
         return replace(
-            index, depth_valid=index.depth_valid & whole, depth_usable=usable, nearness=index.nearness * ~stale
+            index,
+            depth_valid=index.depth_valid & whole,
+            depth_usable=usable,
+            inverse_depth=index.inverse_depth * ~stale,
         )
 
-    def mark_stale(self, index: Index, frame: int, nearness: np.ndarray, stale: np.ndarray, size: Size) -> None:
-        """Set, in an earlier frame with this H×W nearness, the pixels that show what the edit replaced."""
-        spill = square(1 + round(_SPILL * max(nearness.shape)))
+    def mark_stale(self, index: Index, frame: int, inverse_depth: np.ndarray, stale: np.ndarray, size: Size) -> None:
+        """Set, in an earlier frame with this H×W inverse depth, the pixels that show what the edit replaced."""
+        spill = square(1 + round(_SPILL * max(inverse_depth.shape)))
         if frame in self.trace.outlined:
-            stale |= cv2.dilate(nearest(self._outline(frame, size), size_of(nearness)), spill).view(bool)
-        for window, front, back, slack in self._windows(self.old, index, frame, size_of(nearness)):
-            stale[window] |= cv2.dilate(_within(front, back, nearness[window], slack).view(np.uint8), spill).view(bool)
+            stale |= cv2.dilate(nearest(self._outline(frame, size), size_of(inverse_depth)), spill).view(bool)
+        for window, front, back, slack in self._windows(self.old, index, frame, size_of(inverse_depth)):
+            stale[window] |= cv2.dilate(_within(front, back, inverse_depth[window], slack).view(np.uint8), spill).view(
+                bool
+            )
 
-    def mark_hidden(self, index: Index, frame: int, nearness: np.ndarray, hidden: np.ndarray) -> None:
+    def mark_hidden(self, index: Index, frame: int, inverse_depth: np.ndarray, hidden: np.ndarray) -> None:
         """Likewise, the pixels that an added thing would hide."""
-        for window, front, _, _ in self._windows(self.new, index, frame, size_of(nearness)):
-            hidden[window] |= nearness[window] < front * _NEARER
+        for window, front, _, _ in self._windows(self.new, index, frame, size_of(inverse_depth)):
+            hidden[window] |= inverse_depth[window] < front * _NEARER
 
     def hiding(self, projection: np.ndarray, size: Size) -> np.ndarray | None:
-        """2×h×w over a new view: the nearness below which an added thing hides earlier frames, and the edited one."""
+        """2×h×w over a new view: the inverse depth below which an added thing hides earlier frames, and the edited
+        one."""
         if not len(self.new) or not self.new.in_view(projection, 0.1):
             return None
         (front,), (back,) = self.new.outlines(projection[None], grid(_OUTLINE_CELLS, size), None)
@@ -126,7 +134,7 @@ class Invalidation:
         return np.unpackbits(bits, count=size[0] * size[1]).reshape(size[::-1])
 
 
-def _within(front: np.ndarray, back: np.ndarray, nearness: np.ndarray, slack: np.ndarray) -> np.ndarray:
+def _within(front: np.ndarray, back: np.ndarray, inverse_depth: np.ndarray, slack: np.ndarray) -> np.ndarray:
     """Pixels in an outline that are neither in front of the body nor behind it. Unknown depth may be either."""
     nearer = np.where(slack > _SURE_SLACK, 1 / _FARTHER, _NEARER).astype(np.float32)
-    return (nearness < front * nearer) & ((nearness > back * _FARTHER) | (nearness == 0))
+    return (inverse_depth < front * nearer) & ((inverse_depth > back * _FARTHER) | (inverse_depth == 0))

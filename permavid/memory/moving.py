@@ -7,19 +7,8 @@ import cv2
 import numpy as np
 
 from ..camera import CameraPath
-from ..camera.geometry import (
-    Size,
-    cells_of,
-    grid,
-    invert,
-    nearest,
-    pixels,
-    project,
-    projections,
-    square,
-    typical_nearness,
-)
-from ..media.filters import distance_to
+from ..geometry.projection import cells_of, invert, pixels, project, projections, typical_inverse_depth
+from ..media.filters import Size, distance_to, grid, nearest, square
 from ..media.images import size_of
 
 ROAMS, LASTS = np.uint8(1), np.uint8(2)
@@ -56,18 +45,18 @@ class Marked:
         """The lasting marks, in another frame that has this depth."""
         size = grid(_CELLS, size_of(depth))
         theirs, ours = (invert(nearest(np.asarray(one, np.float32), size)) for one in (depth, self.depth))
-        u, v, nearness = project(projections(self.view)[0] @ np.linalg.inv(projections(view)[0]), pixels(theirs))
+        u, v, inverse_depth = project(projections(self.view)[0] @ np.linalg.inv(projections(view)[0]), pixels(theirs))
         cells, inside = cells_of(u, v, size)
         there = ours.ravel()[cells]
-        same = (np.abs(there - nearness) <= _SAME_SURFACE * there + 1e-3) | (there == 0) | (nearness == 0)
+        same = (np.abs(there - inverse_depth) <= _SAME_SURFACE * there + 1e-3) | (there == 0) | (inverse_depth == 0)
         carried = (nearest(self.marks, size).ravel()[cells] & LASTS) * (inside & same)
         return nearest(carried.reshape(size[::-1]), size_of(depth))
 
     def room_along(self, path: CameraPath, size: Size) -> np.ndarray:
         """T×H×W: where the marked things may be in the frames to come. Remembered background there would erase them."""
         small, room = grid(_CELLS, size), np.zeros((len(path), size[1], size[0]), bool)
-        marks, nearness = nearest(self.marks, small).ravel(), invert(nearest(self.depth, small))
-        points = pixels(np.where(nearness > 0, nearness, typical_nearness(nearness)))[:, marks > 0]
+        marks, inverse_depth = nearest(self.marks, small).ravel(), invert(nearest(self.depth, small))
+        points = pixels(np.where(inverse_depth > 0, inverse_depth, typical_inverse_depth(inverse_depth)))[:, marks > 0]
         roams = marks[marks > 0] & ROAMS > 0
         most = min(_MOST_ROOM * max(small), np.sqrt(roams.sum()) / 2)
         for frame, move in enumerate(projections(path) @ np.linalg.inv(projections(self.view)[0])):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from ..camera.geometry import SKY_NEARNESS, invert
+from ..geometry.projection import SKY_INVERSE_DEPTH, invert
 
 _STRAY, _FEW = 1.5, 0.001
 """Values this many times as near as all but this share of a map are faults of the depth, and set no scale."""
@@ -16,7 +16,7 @@ _BRIGHT = 0.95
 def depth_pictures(depths: Iterable[np.ndarray], among: np.ndarray | None = None) -> list[np.ndarray]:
     """uint8 H×W×3 inverse depth: near is white; far and unknown are black.
 
-    One minimum and maximum serve all the maps, and take in the nearness values `among` too.
+    One minimum and maximum serve all the maps, and take in the inverse depth values `among` too.
     """
     maps = [invert(np.asarray(depth)) for depth in depths]
     spanned = maps if among is None else [*maps, among.astype(np.float32)]
@@ -26,14 +26,14 @@ def depth_pictures(depths: Iterable[np.ndarray], among: np.ndarray | None = None
     return [cv2.cvtColor(((values - low) * scale).clip(0, 255).astype(np.uint8), cv2.COLOR_GRAY2RGB) for values in maps]
 
 
-def _nearest(nearness: np.ndarray) -> float:
-    limit = _STRAY * np.quantile(nearness.ravel()[:: 1 + nearness.size // 20_000], 1 - _FEW, method="lower")
-    return float(nearness.max(where=nearness <= (limit or np.inf), initial=0))
+def _nearest(inverse_depth: np.ndarray) -> float:
+    limit = _STRAY * np.quantile(inverse_depth.ravel()[:: 1 + inverse_depth.size // 20_000], 1 - _FEW, method="lower")
+    return float(inverse_depth.max(where=inverse_depth <= (limit or np.inf), initial=0))
 
 
-def gray_scale(nearness: np.ndarray) -> float:
+def gray_scale(inverse_depth: np.ndarray) -> float:
     """The scale for `guide_picture` that suits these values, or 0 if there are none."""
-    solid = nearness[nearness > SKY_NEARNESS].astype(np.float32)
+    solid = inverse_depth[inverse_depth > SKY_INVERSE_DEPTH].astype(np.float32)
     return float(np.quantile(solid, _BRIGHT)) if solid.size else 0.0
 
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..camera.geometry import SKY_NEARNESS, nearest
+from ..geometry.projection import SKY_INVERSE_DEPTH
+from ..media.filters import nearest
 from .banks import Memory
 from .shortlist import spread
 
@@ -31,12 +32,12 @@ def point_cloud(memory: Memory, most_frames: int, points_per_frame: int) -> Poin
     positions, colours, coloured = [], [], []
     for frame in frames.tolist():
         source = memory.source(frame, memory.size)
-        doubt, nearness = nearest(source.around[..., 2], memory.size)[some], np.abs(source.nearness[some])
-        bend = np.abs(nearness - cv2.blur(nearness, (3, 3)))
-        kept = (nearness > SKY_NEARNESS) & (doubt == 0) & (bend < _BEND * nearness)
+        doubt, inverse_depth = nearest(source.around[..., 2], memory.size)[some], np.abs(source.inverse_depth[some])
+        bend = np.abs(inverse_depth - cv2.blur(inverse_depth, (3, 3)))
+        kept = (inverse_depth > SKY_INVERSE_DEPTH) & (doubt == 0) & (bend < _BEND * inverse_depth)
         rows, columns = (stride * numbers for numbers in np.nonzero(kept))
-        points = source.to_world @ np.stack([columns, rows, np.ones(len(rows)), nearness[kept]])
+        points = source.to_world @ np.stack([columns, rows, np.ones(len(rows)), inverse_depth[kept]])
         positions.append((points[:3] / points[3]).T)
         colours.append(np.zeros((len(rows), 3), np.uint8) if source.rgba is None else source.rgba[rows, columns, :3])
-        coloured.append((source.nearness[rows, columns] > 0) & (source.rgba is not None))
+        coloured.append((source.inverse_depth[rows, columns] > 0) & (source.rgba is not None))
     return Points(*map(np.concatenate, (positions, colours, coloured)))

@@ -13,7 +13,8 @@ import cv2
 import numpy as np
 
 from ..camera import CameraPath
-from ..camera.geometry import Size, projections
+from ..geometry.projection import projections
+from ..media.filters import Size
 from .index import Index
 from .invalidation import Invalidation
 from .shortlist import shortlist
@@ -69,7 +70,7 @@ def render(memory: Stored, path: CameraPath, size: Size, continued: int | None =
     def keep(view: int, picture: Picture) -> None:
         cv2.copyTo(picture.rgb, picture.known.view(np.uint8), result.rgb[view])
         result.known[view], result.sure[view] = picture.known, picture.sure
-        np.divide(1, picture.nearness, out=result.depth[view], where=picture.nearness > 0)
+        np.divide(1, picture.inverse_depth, out=result.depth[view], where=picture.inverse_depth > 0)
 
     warp_along(memory, path, size, keep, continued)
     return result

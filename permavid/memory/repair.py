@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..camera.geometry import fill_holes, invert
+from ..geometry.projection import invert
+from ..media.filters import fill_holes
 from .banks import Memory
 from .retrieval import Reference, Retrieval
 
@@ -20,11 +21,11 @@ class Repaired:
 
 def touched_pixels(memory: Memory, frame: int) -> np.ndarray:
     """H×W: what local edits since have outdated, or would hide."""
-    nearness = invert(memory.depth(frame))
-    touched = memory.stale(frame, nearness)[0]
+    inverse_depth = invert(memory.depth(frame))
+    touched = memory.stale(frame, inverse_depth)[0]
     for invalidation in memory.invalidations:
         if invalidation.frame > frame:
-            invalidation.mark_hidden(memory.index, frame, nearness, touched)
+            invalidation.mark_hidden(memory.index, frame, inverse_depth, touched)
     return touched
 
 
@@ -43,8 +44,8 @@ def repaired_depth(memory: Memory, frame: int, touched: np.ndarray, seen: np.nda
     """A frame's depth, with the `touched` pixels from the depth that is `seen` in memory from its pose."""
     if not any(one.geometry and one.frame > frame for one in memory.invalidations):
         return memory.depth(frame)
-    nearness = invert(np.where(touched, seen, memory.depth(frame)))
-    return invert(np.where(touched & (seen == 0), fill_holes(nearness, nearness > 0), nearness))
+    inverse_depth = invert(np.where(touched, seen, memory.depth(frame)))
+    return invert(np.where(touched & (seen == 0), fill_holes(inverse_depth, inverse_depth > 0), inverse_depth))
 
 
 def reference_pictures(memory: Memory, references: Sequence[Reference], retrieval: Retrieval) -> list[np.ndarray]:

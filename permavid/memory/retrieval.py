@@ -58,7 +58,7 @@ def retrieve(index: Index, path: CameraPath, retrieval: Retrieval) -> list[Refer
     if len(frames) == 1:
         return []
     surveyors = spread(frames, _SURVEYORS) if retrieval.use_depth else frames[-1:]
-    surveyed = index if retrieval.use_depth else replace(index, nearness=np.zeros_like(index.nearness))
+    surveyed = index if retrieval.use_depth else replace(index, inverse_depth=np.zeros_like(index.inverse_depth))
     sightings = Survey.of(surveyed, surveyors, views, _CELLS).shown_by(frames, retrieval.use_depth)
     table = sightings.table(sightings.weight)
     overlap = np.count_nonzero(table[:-1].reshape(len(frames) - 1, len(views), -1), axis=2).max(axis=1)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..camera import CameraPath
-from ..camera.geometry import typical_nearness
+from ..geometry.projection import typical_inverse_depth
 from .index import Index
 
 _AIMS = np.array([(0.5, 0.5), (0.0, 0.5), (1.0, 0.5), (0.5, 0.0), (0.5, 1.0)])
@@ -18,7 +18,7 @@ def shortlist(index: Index, frames: np.ndarray, views: CameraPath, count: int) -
     """At most `count` of `frames`, in time order: distinct views that stand near `views` and face their way."""
     if len(frames) <= count:
         return frames
-    scale = typical_nearness(index.nearness[-1].astype(np.float32))
+    scale = typical_inverse_depth(index.inverse_depth[-1].astype(np.float32))
     origin = views.camera_to_world[0, :3, 3]
     axes = index.path.camera_to_world[:, :3, 2][frames]
     centres = (index.path.camera_to_world[:, :3, 3][frames] - origin) * scale

@@ -1,6 +1,7 @@
 """What some stored frames say of the points of a new view.
 
-A point is a pixel with a nearness. Projected into a frame, it meets the frame's own surface in one of three ways: they
+A point is a pixel with an inverse depth. Projected into a frame, it meets the frame's own surface in one of three
+ways: they
 agree, so the frame shows the point; the surface is nearer, and hides it; or the surface is farther, so the frame saw
 through the point, and there is nothing there. Arrays hold one row for each frame.
 """
@@ -24,7 +25,7 @@ _SAME_PIXEL = 1.25
 _SURE_DEPTH = 0.15
 """The share by which a filled hole's depth may be off, and still count as known."""
 _STEP = 0.15
-"""The share by which nearness may change within one pixel beside an edge, as on far ground."""
+"""The share by which inverse depth may change within one pixel beside an edge, as on far ground."""
 _CROWDING = 1.12
 """The ratio by which a neighbour must be nearer to be another thing."""
 _BLUR, _HARMLESS, _USELESS = 1 / 200, 2, 4
@@ -45,7 +46,7 @@ class Witness:
     strength: float = 1.0
     """How much of its precedence it has. 0 for a frame whose pose is unsure, which only fills what no other shows."""
     hidden_behind: np.ndarray | None = None
-    """h×w over the view: the nearness of a thing that was added since this frame, or 0."""
+    """h×w over the view: the inverse depth of a thing that was added since this frame, or 0."""
     edited: bool = False
     """Whether this frame shows an added thing that is in view. It then decides on edges."""
 
@@ -68,23 +69,23 @@ class Panel:
             cv2.transform(one.planes, np.append(-centre, 1)[None])
             for one, centre in zip(self.sources, centres, strict=True)
         ]
-        self.height, self.width = self.sources[0].nearness.shape
+        self.height, self.width = self.sources[0].inverse_depth.shape
 
     def sight(self, points: np.ndarray) -> Sighting:
         """`points` are 4×P. Each stands for a whole cell, which must lie clear of any edge to be shown."""
-        nearness, (places, ahead) = points[3], _projected(self._back, points)
+        inverse_depth, (places, ahead) = points[3], _projected(self._back, points)
         stored, (near, far, doubt, feather), side, smooth = self._read(places)
         near, far, doubt, surface = near * ahead, far * ahead, doubt * ahead, np.abs(stored) * ahead
         parallax = _parallax(self._shift, points)
-        slack = np.maximum(_SAME_DEPTH * nearness + doubt, _SAME_PIXEL / parallax)
-        seen = (stored != 0) & (ahead > 1e-6) & (nearness > 0)
-        saw_through = seen & (near + slack < nearness)
-        agrees = seen & ~saw_through & (far - slack < nearness) & ((side > 0) | ~smooth)
+        slack = np.maximum(_SAME_DEPTH * inverse_depth + doubt, _SAME_PIXEL / parallax)
+        seen = (stored != 0) & (ahead > 1e-6) & (inverse_depth > 0)
+        saw_through = seen & (near + slack < inverse_depth)
+        agrees = seen & ~saw_through & (far - slack < inverse_depth) & ((side > 0) | ~smooth)
 
         # Beside a nearer thing, a pixel may have that thing's colour: depth edges never lie just on colour edges.
-        crowded = np.maximum(near - _CROWDING * nearness, 0) * parallax * ~smooth
+        crowded = np.maximum(near - _CROWDING * inverse_depth, 0) * parallax * ~smooth
         shows = agrees & self._coloured & (stored > 0) & (feather > 0) & (crowded < _SAME_PIXEL)
-        shows &= smooth | (np.abs(surface - nearness) < slack)
+        shows &= smooth | (np.abs(surface - inverse_depth) < slack)
         blur = doubt * parallax / (_BLUR * self.width)
         # The frame's pixels grow by `ahead` one way. The other way they grow more on a surface that turns towards us.
         magnified = self._zoom * ahead * np.sqrt(np.maximum(ahead * np.abs(side), 1))
@@ -95,28 +96,28 @@ class Panel:
                 added = self._hidden(witness.hidden_behind, points)
                 saw_through[row] &= added == 0
                 for flags in (known, agrees, shows):
-                    flags[row] &= np.minimum(nearness, surface[row]) > added
+                    flags[row] &= np.minimum(inverse_depth, surface[row]) > added
         sure = known & (blur < _HARMLESS) & (sharpness > 0) & (self._strengths > 0)
-        placed = agrees & (doubt <= _SURE_DEPTH * nearness)
+        placed = agrees & (doubt <= _SURE_DEPTH * inverse_depth)
         return Sighting(places, agrees, saw_through, placed, known, sure, feather / (1 + blur**2) * shows, sharpness)
 
     def glimpse(self, row: int, points: np.ndarray) -> Glimpse:
         """What one frame says of single pixels."""
-        witness, source, nearness = self.witnesses[row], self.sources[row], points[3]
+        witness, source, inverse_depth = self.witnesses[row], self.sources[row], points[3]
         places, ahead = _projected(self._back[row], points)
-        stored = sample(source.nearness, places, border=cv2.BORDER_CONSTANT)
+        stored = sample(source.inverse_depth, places, border=cv2.BORDER_CONSTANT)
         near, far, doubt, _ = sample(source.around, cells := self._cells(places)).T
         surface, doubt, parallax = np.abs(stored) * ahead, doubt * ahead, _parallax(self._shift[row], points)
         slope = np.minimum((near - far) * ahead / 2, (sample(source.smooth, cells) + np.float32(_STEP)) * surface)
-        slack = np.maximum(_SAME_DEPTH * nearness + doubt, _SAME_PIXEL / parallax) + slope
-        agrees = (surface > 0) & (nearness > 0) & (np.abs(surface - nearness) < slack)
+        slack = np.maximum(_SAME_DEPTH * inverse_depth + doubt, _SAME_PIXEL / parallax) + slope
+        agrees = (surface > 0) & (inverse_depth > 0) & (np.abs(surface - inverse_depth) < slack)
         shows, blur = agrees & (stored > 0) & self._coloured[row], doubt * parallax / (_BLUR * self.width)
         if witness.hidden_behind is not None:
-            agrees &= np.minimum(nearness, surface) > self._hidden(witness.hidden_behind, points)
+            agrees &= np.minimum(inverse_depth, surface) > self._hidden(witness.hidden_behind, points)
         known = shows & agrees & (blur < _USELESS)
         sure = known & (blur < _HARMLESS) & (ahead < BLURRED / self._zoom[row]) & (witness.strength > 0)
         level = (shows & agrees).view(np.uint8) + known.view(np.uint8) + sure.view(np.uint8)
-        return Glimpse(places, surface, agrees & (doubt <= _SURE_DEPTH * nearness), level)
+        return Glimpse(places, surface, agrees & (doubt <= _SURE_DEPTH * inverse_depth), level)
 
     def _hidden(self, values: np.ndarray, points: np.ndarray) -> np.ndarray:
         scale = np.divide(values.shape[::-1], (self.width, self.height), dtype=np.float32)[:, None]
@@ -130,7 +131,7 @@ class Panel:
         stored, side = np.empty((2, len(places), places.shape[2]), np.float32)
         around, cells = np.empty((4, *side.shape), np.float32), self._cells(places)
         for row, source in enumerate(self.sources):
-            stored[row] = sample(source.nearness, places[row], border=cv2.BORDER_CONSTANT)
+            stored[row] = sample(source.inverse_depth, places[row], border=cv2.BORDER_CONSTANT)
             around[:, row], side[row] = sample(source.around, cells[row]).T, sample(self._sides[row], cells[row])
         smooth = np.array([sample(source.smooth, at) for source, at in zip(self.sources, cells, strict=True)])
         return stored, around, side, smooth.view(bool)
@@ -202,7 +203,7 @@ class Sighting:
 class Glimpse:
     places: np.ndarray
     surface: np.ndarray
-    """The frame's own nearness there, as the view would have it."""
+    """The frame's own inverse depth there, as the view would have it."""
     placed: np.ndarray
     level: np.ndarray
     """Of its colour: 0, `GUESSED`, `KNOWN` or `SURE`."""
@@ -215,7 +216,7 @@ def _projected(back: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.nda
 
 
 def _parallax(shift: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """The pixels by which each point moves for an error of 1 in its nearness."""
+    """The pixels by which each point moves for an error of 1 in its inverse depth."""
     across, down, ahead = np.moveaxis(shift, -2, 0)
     return np.abs(across - points[0] * ahead) + np.abs(down - points[1] * ahead) + np.float32(1e-6)
 

@@ -7,34 +7,37 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..camera.geometry import TYPICAL_NEARNESS, Size, fill_holes, nearest, square
+from ..geometry.projection import TYPICAL_INVERSE_DEPTH
+from ..media.filters import Size, fill_holes, nearest, square
 from ..media.images import size_of
 
 EDGE = 1.1
-"""The ratio of nearness between neighbours that makes a depth edge."""
+"""The ratio of inverse depth between neighbours that makes a depth edge."""
 _SMOOTH, _BEND = 0.75, 0.06
-"""A cell's surroundings are one surface if their least nearness is this share of the greatest, or if they bend less."""
+"""A cell's surroundings are one surface if their least inverse depth is this share of the greatest, or if they bend
+less."""
 _FEATHER = 0.08
 """The share of the picture over which a frame fades out towards its border, so that it leaves no seam there."""
 _SET_BACK = 0.85
-"""Where a surface is erased, its surroundings are continued at this share of their nearness, without colour.
+"""Where a surface is erased, its surroundings are continued at this share of their inverse depth, without colour.
 
 So whatever another frame saw there comes in front, but no hole opens onto what lies far behind.
 """
 _HOLE_DOUBT = 0.03
-"""The share by which a filled hole's nearness may be off, even where all its surroundings agree."""
+"""The share by which a filled hole's inverse depth may be off, even where all its surroundings agree."""
 
 
 @dataclass(frozen=True)
 class Source:
     to_world: np.ndarray
-    """4×4, from (column, row, 1, nearness) to the world."""
+    """4×4, from (column, row, 1, inverse depth) to the world."""
     rgba: np.ndarray | None
     """None after a global edit. OpenCV looks up four channels twice as fast as three."""
-    nearness: np.ndarray
+    inverse_depth: np.ndarray
     """H×W with its holes filled. Negative where the colour is outdated."""
     around: np.ndarray
-    """h×w×4, for each cell: the greatest and the least nearness around it, how far its own may be off, and its feather.
+    """h×w×4, for each cell: the greatest and the least inverse depth around it, how far its own may be off, and its
+    feather.
 
     The feather is 0 beside anything outdated.
     """
@@ -43,7 +46,7 @@ class Source:
     planes: np.ndarray
     """h×w×3: each cell's surface, as the q of q·x = 1 in the frame's axes."""
     points: np.ndarray
-    """4×P: the surfaces as (column, row, 1, nearness), one for each cell, and two at a depth edge."""
+    """4×P: the surfaces as (column, row, 1, inverse depth), one for each cell, and two at a depth edge."""
     focal: float
     pose: np.ndarray
 
@@ -53,14 +56,14 @@ class Source:
         pose: np.ndarray,
         intrinsics: np.ndarray,
         rgb: np.ndarray | None,
-        nearness: np.ndarray,
+        inverse_depth: np.ndarray,
         outdated: np.ndarray | None = None,
         erased: np.ndarray | None = None,
     ) -> Source:
-        size, cell = size_of(nearness), cell_side(size_of(nearness))
+        size, cell = size_of(inverse_depth), cell_side(size_of(inverse_depth))
         coarse = max(2, size[0] // cell), max(2, size[1] // cell)
         lens = pixel_lens(intrinsics, size)
-        filled, doubt = _filled(nearness, erased, coarse)
+        filled, doubt = _filled(inverse_depth, erased, coarse)
         if erased is not None:
             filled = np.where(erased, _SET_BACK * filled, filled)
         centres = cv2.resize(filled, coarse)
@@ -103,26 +106,28 @@ def cell_side(size: Size) -> int:
 
 
 def pixel_lens(intrinsics: np.ndarray, size: Size) -> np.ndarray:
-    """4×4, from a camera's axes to (column, row, 1, nearness), up to scale."""
+    """4×4, from a camera's axes to (column, row, 1, inverse depth), up to scale."""
     lens = np.eye(4)
     lens[[0, 1, 0, 1], [0, 1, 2, 2]] = intrinsics * np.tile(size, 2) - (0, 0, 0.5, 0.5)
     return lens
 
 
-def _filled(nearness: np.ndarray, erased: np.ndarray | None, coarse: Size) -> tuple[np.ndarray, np.ndarray]:
-    """Nearness without holes, and each cell's doubt: 0 where it was measured, else how much its surroundings vary.
+def _filled(inverse_depth: np.ndarray, erased: np.ndarray | None, coarse: Size) -> tuple[np.ndarray, np.ndarray]:
+    """Inverse depth without holes, and each cell's doubt: 0 where it was measured, else how much its surroundings vary.
 
     A sensor misses dark and shiny things, such as a black door. The wall around it says well enough where it is.
     """
-    measured = nearness > 0 if erased is None else (nearness > 0) & ~erased
+    measured = inverse_depth > 0 if erased is None else (inverse_depth > 0) & ~erased
     if measured.all():
-        return nearness, np.zeros(coarse[::-1], np.float32)
+        return inverse_depth, np.zeros(coarse[::-1], np.float32)
     if not measured.any():
-        return np.full_like(nearness, TYPICAL_NEARNESS), np.full(coarse[::-1], 2 * TYPICAL_NEARNESS, np.float32)
-    small, known = nearest(nearness, coarse), nearest(measured.view(np.uint8), coarse) > 0
-    mean, squares = cv2.split(fill_holes(np.dstack([small, small**2]), known, TYPICAL_NEARNESS))
+        return np.full_like(inverse_depth, TYPICAL_INVERSE_DEPTH), np.full(
+            coarse[::-1], 2 * TYPICAL_INVERSE_DEPTH, np.float32
+        )
+    small, known = nearest(inverse_depth, coarse), nearest(measured.view(np.uint8), coarse) > 0
+    mean, squares = cv2.split(fill_holes(np.dstack([small, small**2]), known, TYPICAL_INVERSE_DEPTH))
     doubt = (np.sqrt(np.maximum(squares - mean**2, 0)) + _HOLE_DOUBT * mean) * ~known
-    return np.where(measured, nearness, cv2.resize(mean, size_of(nearness))), doubt
+    return np.where(measured, inverse_depth, cv2.resize(mean, size_of(inverse_depth))), doubt
 
 
 def _feather(coarse: Size) -> np.ndarray:
@@ -130,9 +135,9 @@ def _feather(coarse: Size) -> np.ndarray:
     return ((np.minimum(across, down[:, None]) / (_FEATHER * max(coarse))).clip(max=1) ** 2).astype(np.float32)
 
 
-def _planes(nearness: np.ndarray, columns: np.ndarray, rows: np.ndarray, lens: np.ndarray) -> np.ndarray:
-    """A plane's nearness is linear in the pixel, and its slopes give the plane. Noise is smoothed away first."""
-    smooth = cv2.GaussianBlur(nearness, (5, 5), 0)
+def _planes(inverse_depth: np.ndarray, columns: np.ndarray, rows: np.ndarray, lens: np.ndarray) -> np.ndarray:
+    """A plane's inverse depth is linear in the pixel, and its slopes give the plane. Noise is smoothed away first."""
+    smooth = cv2.GaussianBlur(inverse_depth, (5, 5), 0)
     across = cv2.Sobel(
         smooth, cv2.CV_32F, 1, 0, scale=1 / 8 / (columns[1] - columns[0]), borderType=cv2.BORDER_REPLICATE
     )

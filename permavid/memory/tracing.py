@@ -3,27 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from ..camera.geometry import (
-    SKY_NEARNESS,
-    TYPICAL_NEARNESS,
-    cells_of,
-    fill_holes,
-    grid,
-    invert,
-    nearest,
-    project,
-    square,
-)
-from ..media.filters import distance_to, grow, parts
+from ..geometry.projection import SKY_INVERSE_DEPTH, TYPICAL_INVERSE_DEPTH, cells_of, invert, project
+from ..media.filters import distance_to, fill_holes, grid, grow, nearest, parts, square
+from ..store.traces import Trace
 from .anchors import Past, measure_anchors
 from .body import Body
 from .extent import Cloud, background_planes, bounding_planes, claimed
-from .segment import Segment
 from .shortlist import spread
 
 Outliner = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -38,44 +28,6 @@ _OWN_PLANE = 0.05
 _IN_FRONT, _STANDS_OUT = 1.03, 1.1
 _BEHIND, _BEYOND, _PAINT = 1.0, 2.5, 0.6
 """In the object's own sizes: how far it may go on behind what is seen, outside the frame, and there if it is flat."""
-
-
-@dataclass(frozen=True)
-class Trace:
-    """It is stored with the edit, as arrays of these names."""
-
-    old_balls: np.ndarray
-    """The `Body` of what was there. It is empty if the edit only hid a background."""
-    new_balls: np.ndarray
-    """That of what now stands in space that was empty."""
-    anchors: np.ndarray
-    """Some earlier frames, in time order. Any other takes after the closest of these."""
-    corrections: np.ndarray
-    """K×4×4, from the world as the edited frame has it to the world as each anchor has it."""
-    slack: np.ndarray
-    """Radians by which each may still be off."""
-    outlined: np.ndarray
-    """The frames for which the old object's mask is known."""
-    outlines: np.ndarray
-    """Those masks, as packed bits."""
-
-    @property
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    def fits(self, packed_pixels: int) -> bool:
-        """Whether arrays from a file have the shapes and kinds that they need."""
-        anchors, outlined = self.anchors.size, self.outlined.size
-        balls = [(one.size // 4, 4) for one in (self.old_balls, self.new_balls)]
-        shapes = [*balls, (anchors,), (anchors, 4, 4), (anchors,), (outlined,), (outlined, packed_pixels)]
-        return all(
-            one.shape == shape and one.dtype.kind == kind and np.isfinite(one).all()
-            for one, shape, kind in zip(self.arrays.values(), shapes, "ffiffiu", strict=True)
-        )
-
-    @classmethod
-    def stored_in(cls, segment: Segment) -> Trace | None:
-        return cls(*(segment.read(field.name) for field in fields(cls))) if "old_balls" in segment.names else None
 
 
 def trace(
@@ -111,7 +63,7 @@ class _EditedView:
 
     mask: np.ndarray
     before: np.ndarray
-    """Nearness, with the mask's holes filled."""
+    """Inverse depth, with the mask's holes filled."""
     after: np.ndarray
     added: np.ndarray
     cloud: Cloud
@@ -129,13 +81,13 @@ class _EditedView:
 
         def small(depth: np.ndarray) -> np.ndarray:
             """A cell on the mask's rim takes the depth of a pixel inside it."""
-            nearness = invert(np.asarray(depth))
-            inside, around = (nearest(cv2.dilate(nearness * whole, square(reach)), size) for reach in (0, cell))
-            return np.where(mask, np.where(inside > 0, inside, around), nearest(nearness, size))
+            inverse_depth = invert(np.asarray(depth))
+            inside, around = (nearest(cv2.dilate(inverse_depth * whole, square(reach)), size) for reach in (0, cell))
+            return np.where(mask, np.where(inside > 0, inside, around), nearest(inverse_depth, size))
 
         known, after = small(past.depth(-1)), small(new_depth)
         own = (known > 0) & mask if (known[mask] > 0).mean() > 0.3 else known > 0
-        before = np.where(mask & (known == 0), fill_holes(known, own, TYPICAL_NEARNESS), known)
+        before = np.where(mask & (known == 0), fill_holes(known, own, TYPICAL_INVERSE_DEPTH), known)
         added, projection = mask & geometry & (after > _IN_FRONT * before), past.index.projections[-1]
         pitch = 1 / (past.index.path.intrinsics[-1, 0] * size[0])
         return cls(
@@ -172,7 +124,7 @@ class _EditedView:
     def unseen_parts(self, earlier: _Earlier, masks: Mapping[int, np.ndarray]) -> Cloud:
         inward = distance_to(~self.mask).clip(max=self.mask.shape[1])
         core = self.mask & ~self.added & (inward >= min(0.25 * inward.max(), 0.6 * np.median(inward[self.mask]) + 0.4))
-        ours, others = self.cloud[core], self.cloud[~grow(self.mask, 1) & (self.before > SKY_NEARNESS)]
+        ours, others = self.cloud[core], self.cloud[~grow(self.mask, 1) & (self.before > SKY_INVERSE_DEPTH)]
         unsaid, inside, beside = earlier.clouds(masks)
         everything = Cloud.joined([unsaid, inside, beside])
         shown, wider = background_planes(others), bounding_planes(everything)
@@ -182,13 +134,13 @@ class _EditedView:
             ours, others, unsaid = (cloud[cloud.on(planes).sum(axis=1) == 0] for cloud in (ours, others, unsaid))
         if not len(ours):
             return inside
-        u, v, nearness = project(self.projection, np.vstack([unsaid.points.T, np.ones(len(unsaid))]))
+        u, v, inverse_depth = project(self.projection, np.vstack([unsaid.points.T, np.ones(len(unsaid))]))
         cells, in_frame = cells_of(u, v, self.mask.shape[::-1])
         front, revealed = self.before.ravel()[cells], self.after.ravel()[cells]
-        background = self.mask.ravel()[cells] & (front > _IN_FRONT * revealed) & (nearness < _IN_FRONT * revealed)
+        background = self.mask.ravel()[cells] & (front > _IN_FRONT * revealed) & (inverse_depth < _IN_FRONT * revealed)
         # Paint has no back, but like anything else it may go on behind a neighbour.
         not_ours = self.mask.ravel()[cells] if paint else background & (not self.cut_off)
-        unseen = np.where(in_frame, (nearness * _IN_FRONT < front) & ~not_ours, self.cut_off)
+        unseen = np.where(in_frame, (inverse_depth * _IN_FRONT < front) & ~not_ours, self.cut_off)
         extent = float(np.linalg.norm(np.ptp(np.quantile(ours.points, (0.02, 0.98), axis=0), axis=0)))
         beyond = _PAINT * extent if paint else max(_BEYOND * extent, float(np.median(ours.ranges)) / 2)
         reach = np.where(in_frame & (not paint), max(_BEHIND * extent, beyond * self.cut_off), beyond)[unseen]
@@ -211,8 +163,11 @@ class _Earlier:
         groups: list[list[Cloud]] = [[none], [none], [none]]
         outlined = [frame for frame in self.projections if frame in masks]
         for frame in {*spread(np.array(list(self.projections)), _CONSULTED).tolist(), *outlined[:_CONSULTED]}:
-            nearness = invert(nearest(self.past.depth(frame), size))
-            cloud, solid = Cloud.of(nearness, self.projections[frame], self.past.frame(frame)), nearness > SKY_NEARNESS
+            inverse_depth = invert(nearest(self.past.depth(frame), size))
+            cloud, solid = (
+                Cloud.of(inverse_depth, self.projections[frame], self.past.frame(frame)),
+                inverse_depth > SKY_INVERSE_DEPTH,
+            )
             if frame in masks:
                 mask = nearest(masks[frame].view(np.uint8), size) > 0
                 groups[1].append(cloud[solid & ~grow(~mask, 1)])
@@ -242,7 +197,7 @@ class _Earlier:
 
     def _visible(self, frame: int, cloud: Cloud) -> np.ndarray:
         """P×2: the pixels at which a frame shows these points."""
-        u, v, nearness = project(self.projections[frame], np.vstack([cloud.points.T, np.ones(len(cloud))]))
+        u, v, inverse_depth = project(self.projections[frame], np.vstack([cloud.points.T, np.ones(len(cloud))]))
         cells, inside = cells_of(u, v, self.past.size)
-        shown = inside & (invert(self.past.depth(frame).ravel()[cells]) < _STANDS_OUT * nearness)
+        shown = inside & (invert(self.past.depth(frame).ravel()[cells]) < _STANDS_OUT * inverse_depth)
         return np.column_stack(np.divmod(cells[shown], self.past.size[0])[::-1])

@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from ..camera import CameraPath
-from ..camera.geometry import Size, cells_of, grid, pixels, project, projections, square, typical_nearness, z_buffer
+from ..geometry.projection import cells_of, pixels, project, projections, typical_inverse_depth, z_buffer
+from ..media.filters import Size, grid, square
 from .index import Index
 
 UNSURE = 0.3
@@ -35,11 +36,11 @@ class Survey:
     def of(cls, index: Index, frames: np.ndarray, views: CameraPath, cells: int) -> Survey:
         """Find the surfaces by z-buffering the depth thumbnails of `frames` into each view."""
         size = grid(cells, index.grid)
-        stored = index.nearness[frames].astype(np.float32)
+        stored = index.inverse_depth[frames].astype(np.float32)
         to_views = projections(views)
         to_first = (to_views[0] @ np.linalg.inv(index.projections[frames])).astype(np.float32)
         cloud = np.hstack(list(to_first @ pixels(stored))).compress(stored.ravel() > 0, axis=1)
-        typical = typical_nearness(stored[-1])
+        typical = typical_inverse_depth(stored[-1])
         surfaces = [_surface(move, cloud, size, typical) for move in to_views @ np.linalg.inv(to_views[0])]
         points, found = map(np.stack, zip(*surfaces, strict=True))
         return cls(index, views, size, points, found)
@@ -52,7 +53,7 @@ class Survey:
         view, frame, point = np.nonzero((u > 0) & (u < ahead) & (v > 0) & (v < ahead))
         at = ((view * len(frames) + frame) * 4) * moved.shape[-1] + point
         u, v, ahead = (moved.ravel()[row * moved.shape[-1] :].take(at) for row in range(3))
-        cell = cells_of(u / ahead, v / ahead, self.index.grid)[0] + frames[frame] * self.index.nearness[0].size
+        cell = cells_of(u / ahead, v / ahead, self.index.grid)[0] + frames[frame] * self.index.inverse_depth[0].size
         point += view * moved.shape[-1]
         weight = np.ones(len(point), np.float32)
         if use_depth:
@@ -62,31 +63,33 @@ class Survey:
     def _weigh(
         self, frames: np.ndarray, pair: np.ndarray, point: np.ndarray, cell: np.ndarray, ahead: np.ndarray
     ) -> np.ndarray:
-        nearness = self.points[:, 3].ravel().take(point)
-        stored = self.index.nearness.ravel().take(cell).astype(np.float32)
+        inverse_depth = self.points[:, 3].ravel().take(point)
+        stored = self.index.inverse_depth.ravel().take(cell).astype(np.float32)
         # A thumbnail is coarse: a point at an object's edge, or on a slope, may lie in the cell beside its own.
-        beside = _nearest_around(self.index.nearness[frames]).ravel()
-        beside = beside.take(pair % len(frames) * self.index.nearness[0].size + cell % self.index.nearness[0].size)
-        mismatch = np.maximum(stored * ahead / nearness - 1, 1 - beside * ahead / nearness)
+        beside = _nearest_around(self.index.inverse_depth[frames]).ravel()
+        beside = beside.take(
+            pair % len(frames) * self.index.inverse_depth[0].size + cell % self.index.inverse_depth[0].size
+        )
+        mismatch = np.maximum(stored * ahead / inverse_depth - 1, 1 - beside * ahead / inverse_depth)
         weight = ((_DISAGREES - mismatch) / (_DISAGREES - _AGREES)).clip(0, 1) * self.found.ravel().take(point)
         np.putmask(weight, stored == 0, UNSURE)
         offsets = self.views.world_to_camera[:, :3] @ self.index.path.camera_to_world[frames, :, 3].T
         weight *= ~self._from_behind(offsets).ravel().take(pair * self.found.shape[1] + point % self.found.shape[1])
-        parallax = np.linalg.norm(offsets, axis=1).astype(np.float32).ravel().take(pair) * nearness
+        parallax = np.linalg.norm(offsets, axis=1).astype(np.float32).ravel().take(pair) * inverse_depth
         return np.maximum(weight, (2 - 2 * parallax / _NO_PARALLAX).clip(0, 1))
 
     def _from_behind(self, offsets: np.ndarray) -> np.ndarray:
         """views × frames × cells: the frame stands on the other side of the surface, as behind a thin wall."""
         width, height = self.grid
         fx, fy, cx, cy = self.views.intrinsics.T[..., None].astype(np.float32)
-        u, v, _, nearness = self.points.transpose(1, 0, 2)
-        down, across = np.gradient(nearness.reshape(-1, height, width), 1 / height, 1 / width, axis=(1, 2))
+        u, v, _, inverse_depth = self.points.transpose(1, 0, 2)
+        down, across = np.gradient(inverse_depth.reshape(-1, height, width), 1 / height, 1 / width, axis=(1, 2))
         down, across = down.reshape(u.shape), across.reshape(u.shape)
-        planes = np.stack([across * fx, down * fy, nearness - across * (u - cx) - down * (v - cy)], axis=1)
+        planes = np.stack([across * fx, down * fy, inverse_depth - across * (u - cx) - down * (v - cy)], axis=1)
         rays = np.stack([(u - cx) / fx, (v - cy) / fy, np.ones_like(u)], axis=1)
         centres = offsets.transpose(0, 2, 1).astype(np.float32)
         # Planes are unreliable at depth edges, so the frame must also stand well along the way to the point.
-        return (centres @ planes > 1) & (centres @ (rays * (nearness / (rays**2).sum(1))[:, None]) > 0.7)
+        return (centres @ planes > 1) & (centres @ (rays * (inverse_depth / (rays**2).sum(1))[:, None]) > 0.7)
 
 
 @dataclass(frozen=True)
@@ -111,25 +114,29 @@ class Sightings:
 
 
 def _nearest_around(thumbnails: np.ndarray) -> np.ndarray:
-    """The greatest nearness among each cell and its neighbours."""
+    """The greatest inverse depth among each cell and its neighbours."""
     apart = np.pad(thumbnails.astype(np.float32), ((0, 0), (0, 1), (0, 0)))
     return cv2.dilate(apart.reshape(-1, apart.shape[2]), square(1)).reshape(apart.shape)[:, :-1]
 
 
 def _surface(move: np.ndarray, cloud: np.ndarray, size: Size, typical: float) -> tuple[np.ndarray, np.ndarray]:
-    u, v, nearness = project(move, cloud)
+    u, v, inverse_depth = project(move, cloud)
     cell, inside = cells_of(u, v, size)
     inside = np.flatnonzero(inside)
-    cell, nearness = cell.take(inside), nearness.take(inside)
-    front = cv2.morphologyEx(z_buffer(cell, nearness, size), cv2.MORPH_CLOSE, square(1))
+    cell, inverse_depth = cell.take(inside), inverse_depth.take(inside)
+    front = cv2.morphologyEx(z_buffer(cell, inverse_depth, size), cv2.MORPH_CLOSE, square(1))
     points = pixels(np.where(front > 0, front, typical))
     # A real stored point stands for its cell where there is one: the cell's centre may be off the surface.
-    seen = np.flatnonzero(nearness > 0.8 * front.ravel().take(cell))
+    seen = np.flatnonzero(inverse_depth > 0.8 * front.ravel().take(cell))
     chosen = np.full(front.size, -1)
     chosen[cell.take(seen)] = seen
     filled = chosen >= 0
     chosen = chosen[filled]
-    points[0, filled], points[1, filled], points[3, filled] = u[inside[chosen]], v[inside[chosen]], nearness[chosen]
+    points[0, filled], points[1, filled], points[3, filled] = (
+        u[inside[chosen]],
+        v[inside[chosen]],
+        inverse_depth[chosen],
+    )
     return points, front.ravel() > 0
 
 

@@ -17,7 +17,7 @@ import cv2
 import numpy as np
 
 from ..camera import CameraPath
-from ..camera.geometry import Size, square
+from ..media.filters import Size, square
 from ..media.images import size_of
 from .exposure import matching_gains
 from .sighting import KNOWN, SURE, Panel, Sighting, Witness, sample
@@ -36,9 +36,9 @@ _WHOLE = 64
 _DISPUTED = 15
 """Levels by which the frames may differ from their blend, on average, and its colour is still sure."""
 _BEND = 0.03
-"""The share of its nearness by which a cell may leave its neighbours' plane."""
+"""The share of its inverse depth by which a cell may leave its neighbours' plane."""
 _NOTHING = np.float32(1e6)
-"""A nearness that no search for the farthest picks."""
+"""An inverse depth that no search for the farthest picks."""
 
 
 @dataclass(frozen=True)
@@ -50,14 +50,14 @@ class Picture:
     known: np.ndarray
     sure: np.ndarray
     """Known colour that is sharp, in place and undisputed."""
-    nearness: np.ndarray
+    inverse_depth: np.ndarray
     """0 where unknown."""
 
 
 def paint(witnesses: Sequence[Witness], view: CameraPath, size: Size, blend: bool = True) -> Picture:
     panel = Panel(witnesses, view.camera_to_world[0], pixel_lens(view.intrinsics[0], size))
     grid = _Grid.of(size)
-    nearness, sighting = _front_surface(panel, grid)
+    inverse_depth, sighting = _front_surface(panel, grid)
     weights = panel.weights(sighting)
     if not blend:
         weights *= np.arange(len(weights))[:, None] == weights.argmax(axis=0)
@@ -66,16 +66,19 @@ def paint(witnesses: Sequence[Witness], view: CameraPath, size: Size, blend: boo
     gains, disputed = _compared(panel, grid, sighting, weights)
     enough = [weights.any(axis=0), *((weights * flags).sum(axis=0) > 0.5 for flags in (sighting.known, sighting.sure))]
     levels = np.asarray(np.sum(enough, axis=0), np.uint8).reshape(grid.shape)
-    placed = nearness * sighting.placed.any(axis=0).reshape(grid.shape)
+    placed = inverse_depth * sighting.placed.any(axis=0).reshape(grid.shape)
     rgba, level, depth = _blend(panel, grid, sighting, weights, gains), grid.repeated(levels), grid.enlarged(placed)
 
-    near, far = cv2.dilate(nearness, square(1)), cv2.erode(np.where(nearness > 0, nearness, _NOTHING), square(1))
-    edges = _edges(nearness, near, far)
+    near, far = (
+        cv2.dilate(inverse_depth, square(1)),
+        cv2.erode(np.where(inverse_depth > 0, inverse_depth, _NOTHING), square(1)),
+    )
+    edges = _edges(inverse_depth, near, far)
     rims = _beside(levels == 0) & _beside(_coloured(sighting, panel, grid)) | _beside(placed > 0) & _beside(placed == 0)
     rows, columns, cells = grid.pixels_of(rims | edges)
     if len(cells):
         at, sharp = rows * size[0] + columns, edges.ravel().take(cells)
-        between = grid.between(np.where(nearness > 0, nearness, near), columns, rows)
+        between = grid.between(np.where(inverse_depth > 0, inverse_depth, near), columns, rows)
         points = np.array([columns, rows, np.ones_like(rows), np.where(sharp, near.ravel().take(cells), between)], "f4")
         farther = np.minimum(far, near).ravel().take(cells) * sharp
         rgba.view(np.uint32).ravel()[at], level.ravel()[at], depth.ravel()[at] = _pixels(panel, points, farther, gains)
@@ -100,8 +103,8 @@ class _Grid:
         rows, columns = (np.indices(shape, np.float32).reshape(2, -1) - 0.5) * cell - 0.5
         return _Grid(size, cell, shape, np.stack([columns, rows, np.ones_like(rows)]))
 
-    def points(self, nearness: np.ndarray, cells: np.ndarray | slice = slice(None)) -> np.ndarray:
-        return np.vstack([self.centres[:, cells], nearness.ravel()])
+    def points(self, inverse_depth: np.ndarray, cells: np.ndarray | slice = slice(None)) -> np.ndarray:
+        return np.vstack([self.centres[:, cells], inverse_depth.ravel()])
 
     def pixels_of(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The row, the column and the cell of each pixel in the marked cells."""
@@ -130,7 +133,7 @@ def _front_surface(panel: Panel, grid: _Grid) -> tuple[np.ndarray, Sighting]:
     ranks = np.unique([witness.rank for witness in panel.witnesses], return_inverse=True)[1]
     of_rank = np.bincount(ranks, panel.closeness[:, 0])[ranks]
     say = panel.closeness / (of_rank * float(_SENIORITY) ** ranks)[:, None].astype(np.float32)
-    nearness = np.zeros(splats.shape[1], np.float32)
+    inverse_depth = np.zeros(splats.shape[1], np.float32)
     cells: np.ndarray | slice = slice(None)
     for layer in range(_LAYERS):
         front = splats.max(axis=0)
@@ -138,7 +141,7 @@ def _front_surface(panel: Panel, grid: _Grid) -> tuple[np.ndarray, Sighting]:
         surface = (splats * share).sum(axis=0) / (share.sum(axis=0) + np.float32(1e-30))
         found = panel.sight(grid.points(surface, cells))
         stands = ((found.placed + _GUESS * found.agrees - found.saw_through) * say).sum(axis=0) > 0
-        nearness[cells] = surface * stands
+        inverse_depth[cells] = surface * stands
         found.keep(stands)
         if layer == 0:
             sighting = found
@@ -150,23 +153,26 @@ def _front_surface(panel: Panel, grid: _Grid) -> tuple[np.ndarray, Sighting]:
         splats, beneath, again = (values[..., splats.any(axis=0)] for values in (splats, beneath, again))
         if not len(again):
             break
-        cells = np.arange(len(nearness))[cells][again]
-    return nearness.reshape(grid.shape), sighting
+        cells = np.arange(len(inverse_depth))[cells][again]
+    return inverse_depth.reshape(grid.shape), sighting
 
 
 def _splat(source: Source, move: np.ndarray, grid: _Grid) -> tuple[np.ndarray, np.ndarray]:
-    """The frame's nearness in each cell, with the gaps closed that magnifying opens; and what closing has covered."""
+    """The frame's inverse depth in each cell, with the gaps closed that magnifying opens; and what closing has
+    covered."""
     height, width = grid.shape
     to_cells = np.array(
         [[1, 0, 0.5 + grid.cell, 0], [0, 1, 0.5 + grid.cell, 0], [0, 0, grid.cell, 0], [0, 0, 0, grid.cell]]
     )
-    across, down, ahead, nearness = (to_cells @ move).astype(np.float32) @ source.points
+    across, down, ahead, inverse_depth = (to_cells @ move).astype(np.float32) @ source.points
     inside = np.flatnonzero((across >= 0) & (across < width * ahead) & (down >= 0) & (down < height * ahead))
     splat, beneath = np.zeros((2, *grid.shape), np.float32)
     if len(inside):
         scale = 1 / ahead.take(inside)
         columns, rows = ((values.take(inside) * scale).astype(np.int32) for values in (across, down))
-        np.maximum.at(splat.ravel(), np.minimum(rows * width + columns, splat.size - 1), nearness.take(inside) * scale)
+        np.maximum.at(
+            splat.ravel(), np.minimum(rows * width + columns, splat.size - 1), inverse_depth.take(inside) * scale
+        )
         approach = float(np.sort(scale[::16])[len(scale) // 17]) * grid.cell
         zoom = float(np.hypot(*move[:2, :2]).max()) * approach
         # The ground ahead stretches with the square of the approach.
@@ -182,9 +188,9 @@ def _splat(source: Source, move: np.ndarray, grid: _Grid) -> tuple[np.ndarray, n
     return splat, beneath
 
 
-def _edges(nearness: np.ndarray, near: np.ndarray, far: np.ndarray) -> np.ndarray:
-    """Cells that may hold two surfaces. A plane's nearness is linear, so only a bend counts, and no slant."""
-    bend = np.abs(nearness - cv2.blur(nearness, (3, 3), borderType=cv2.BORDER_REPLICATE))
+def _edges(inverse_depth: np.ndarray, near: np.ndarray, far: np.ndarray) -> np.ndarray:
+    """Cells that may hold two surfaces. A plane's inverse depth is linear, so only a bend counts, and no slant."""
+    bend = np.abs(inverse_depth - cv2.blur(inverse_depth, (3, 3), borderType=cv2.BORDER_REPLICATE))
     return (near > EDGE * far) & (cv2.dilate(bend, square(1)) > _BEND * near)
 
 
@@ -236,12 +242,13 @@ def _blend(panel: Panel, grid: _Grid, sighting: Sighting, weights: np.ndarray, g
 def _pixels(
     panel: Panel, points: np.ndarray, farther: np.ndarray, gains: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The colour, level and nearness of single pixels. Each lies on the nearer surface of its cell, or the `farther`.
+    """The colour, level and inverse depth of single pixels. Each lies on the nearer surface of its cell, or the
+    `farther`.
 
     Frames don't agree to the pixel on where an edge is, so none are blended here: the first that is sure decides.
     """
     rgba, level = np.zeros(len(farther), np.uint32), np.zeros(len(farther), np.uint8)
-    nearness, left = np.zeros(len(farther), np.float32), np.arange(len(farther))
+    inverse_depth, left = np.zeros(len(farther), np.float32), np.arange(len(farther))
     for row in panel.in_order():
         some = left
         while len(some):
@@ -252,8 +259,8 @@ def _pixels(
                 colours, at = panel.colours(row, found.places.take(better, axis=1)), some.take(better)
                 rgba[at] = cv2.transform(colours[None], np.diag(gains[row])).view(np.uint32).ravel()
                 level[at] = found.level.take(better)
-            placed = np.flatnonzero(found.placed & ~behind & (nearness.take(some) == 0))
-            nearness[some.take(placed)] = found.surface.take(placed)
+            placed = np.flatnonzero(found.placed & ~behind & (inverse_depth.take(some) == 0))
+            inverse_depth[some.take(placed)] = found.surface.take(placed)
             # In a corner or on a steep slope, a pixel lies between the two. Then the frame's own surface is tried.
             far = farther.take(some)
             between = (far > 0) & (found.surface > far) & (found.surface < these[3]) & (level.take(some) == 0)
@@ -261,12 +268,12 @@ def _pixels(
             some = some.compress(again)
             points[3, some], farther[some] = np.maximum(far, found.surface * ~behind).compress(again), 0
         left = left.compress(level.take(left) < SURE)
-    return rgba, level, nearness
+    return rgba, level, inverse_depth
 
 
 def depth_between(neighbours: CameraPath, maps: Sequence[np.ndarray], view: CameraPath) -> np.ndarray:
-    """Nearness in a view, from the nearness of frames close to it. What none of them shows is filled in."""
+    """Inverse depth in a view, from the inverse depth of frames close to it. What none of them shows is filled in."""
     cameras = zip(neighbours.camera_to_world, neighbours.intrinsics, maps, strict=True)
-    witnesses = [Witness(Source.of(pose, lens, None, nearness), 0, 1) for pose, lens, nearness in cameras]
-    nearness = paint(witnesses, view, size_of(maps[0])).nearness
-    return np.where(nearness > 0, nearness, np.minimum(*maps))
+    witnesses = [Witness(Source.of(pose, lens, None, inverse_depth), 0, 1) for pose, lens, inverse_depth in cameras]
+    inverse_depth = paint(witnesses, view, size_of(maps[0])).inverse_depth
+    return np.where(inverse_depth > 0, inverse_depth, np.minimum(*maps))

@@ -94,9 +94,9 @@ class Scene:
         images = np.empty((len(path), size[1], size[0], 3), np.uint8)
         depths = np.empty(images.shape[:3], np.float32)
         for frames, rays in _batches(path, size, OFFSETS):
-            faces, nearness = trace(self.solids, rays)
-            images[frames] = self._shader.paint(rays, faces, nearness)
-            depths[frames] = _depth(nearness)
+            faces, inverse_depth = trace(self.solids, rays)
+            images[frames] = self._shader.paint(rays, faces, inverse_depth)
+            depths[frames] = _depth(inverse_depth)
         return images, depths
 
     def depths(self, path: CameraPath, size: tuple[int, int]) -> np.ndarray:
@@ -151,6 +151,6 @@ def _batches(path: CameraPath, size: tuple[int, int], offsets: np.ndarray) -> It
         yield frames, Rays(path[frames], size, offsets)
 
 
-def _depth(nearness: np.ndarray) -> np.ndarray:
-    centre = nearness[:, 0]
+def _depth(inverse_depth: np.ndarray) -> np.ndarray:
+    centre = inverse_depth[:, 0]
     return np.divide(1, centre, out=np.full_like(centre, SKY), where=centre > 0)

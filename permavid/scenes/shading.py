@@ -46,7 +46,7 @@ class FlatShader:
         channels[:, :3] = colours.clip(0, 255).round()
         self._palette = channels.view(np.uint64)[:, 0]
 
-    def paint(self, rays: Rays, faces: np.ndarray, nearness: np.ndarray) -> np.ndarray:
+    def paint(self, rays: Rays, faces: np.ndarray, inverse_depth: np.ndarray) -> np.ndarray:
         frames, samples, height, width = rays.shape
         total = self._palette.take(faces).sum(axis=1).view(np.uint16).reshape(-1, width, 4)
         mean = cv2.convertScaleAbs(total, alpha=1 / samples)
@@ -64,10 +64,10 @@ class RichShader:
             ShadowPlan(solids, reach),
         )
 
-    def paint(self, rays: Rays, faces: np.ndarray, nearness: np.ndarray) -> np.ndarray:
-        return np.stack([self._frame(rays, frame, faces[frame], nearness[frame]) for frame in range(len(faces))])
+    def paint(self, rays: Rays, faces: np.ndarray, inverse_depth: np.ndarray) -> np.ndarray:
+        return np.stack([self._frame(rays, frame, faces[frame], inverse_depth[frame]) for frame in range(len(faces))])
 
-    def _frame(self, rays: Rays, frame: int, faces: np.ndarray, nearness: np.ndarray) -> np.ndarray:
+    def _frame(self, rays: Rays, frame: int, faces: np.ndarray, inverse_depth: np.ndarray) -> np.ndarray:
         """Shades each pixel's centre, and its other rays only where they meet another face."""
         samples, height, width = faces.shape
         wanted = faces != faces[0]
@@ -75,9 +75,15 @@ class RichShader:
         pose = rays.path.camera_to_world[frame, :3].astype(np.float32)
         x, y = (np.broadcast_to(a, faces.shape)[wanted] for a in (rays.x[frame, :, None], rays.y[frame, :, :, None]))
         directions = pose[:, :1] * x + pose[:, 1:2] * y + pose[:, 2:3]
-        step, faces, nearness = float(1 / (rays.path.intrinsics[frame, 0] * width)), faces[wanted], nearness[wanted]
+        step, faces, inverse_depth = (
+            float(1 / (rays.path.intrinsics[frame, 0] * width)),
+            faces[wanted],
+            inverse_depth[wanted],
+        )
         blocks = [slice(start, start + _BLOCK) for start in range(0, len(faces), _BLOCK)]
-        colours = np.hstack([self._shade(faces[b], nearness[b], pose[:, 3:], directions[:, b], step) for b in blocks])
+        colours = np.hstack(
+            [self._shade(faces[b], inverse_depth[b], pose[:, 3:], directions[:, b], step) for b in blocks]
+        )
 
         picture, pixels = colours[:, : height * width], np.flatnonzero(wanted[1:]) % (height * width)
         changes = (colours[:, height * width :] - picture[:, pixels]) / samples
@@ -86,9 +92,9 @@ class RichShader:
         return cv2.merge([cv2.convertScaleAbs(channel.reshape(height, width)) for channel in picture])
 
     def _shade(
-        self, faces: np.ndarray, nearness: np.ndarray, eye: np.ndarray, directions: np.ndarray, step: float
+        self, faces: np.ndarray, inverse_depth: np.ndarray, eye: np.ndarray, directions: np.ndarray, step: float
     ) -> np.ndarray:
-        light, depth = self._light, 1 / np.maximum(nearness, 1e-3)
+        light, depth = self._light, 1 / np.maximum(inverse_depth, 1e-3)
         points = eye + directions * depth
         normals, colours, glow = self._surfaces.at(faces.astype(np.intp), points, directions, depth * step)
         if light.snow and not self._indoors:

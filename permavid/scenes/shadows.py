@@ -22,8 +22,10 @@ class SunShadows:
         sun[:3, 3] = -sun[:3, 2] * _SUN_DISTANCE
         half_height = reach * (np.sin(np.radians(light.elevation)) + 0.3)
         lens = np.array([_SUN_DISTANCE / (2 * reach), _SUN_DISTANCE / (2 * half_height), 0.5, 0.5])
-        self._nearness = trace(solids, Rays(CameraPath.unchecked(sun[None], lens), (_SUN_TEXELS, _SUN_TEXELS)))[1][0, 0]
-        self._nearness[[0, 1, -2, -1]] = self._nearness[:, [0, 1, -2, -1]] = 0
+        self._inverse_depth = trace(solids, Rays(CameraPath.unchecked(sun[None], lens), (_SUN_TEXELS, _SUN_TEXELS)))[1][
+            0, 0
+        ]
+        self._inverse_depth[[0, 1, -2, -1]] = self._inverse_depth[:, [0, 1, -2, -1]] = 0
         self._project = (np.linalg.inv(sun)[:3] * np.append(lens[:2] * _SUN_TEXELS, 1)[:, None]).astype(np.float32)
         self._lift = float(3.2 * max(reach, half_height) / _SUN_TEXELS)
 
@@ -31,11 +33,13 @@ class SunShadows:
         """The share of sunlight at 3×N points, filtered between texels."""
         seen = self._project[:, :3] @ (points + normals * self._lift) + self._project[:, 3:]
         with np.errstate(divide="ignore"):  # A point of the sky can be exactly as far out as the sun.
-            nearness = 1 / (seen[2] - self._lift / 2)
+            inverse_depth = 1 / (seen[2] - self._lift / 2)
             where = (seen[:2] / seen[2] + (_SUN_TEXELS - 1) / 2).clip(0, _SUN_TEXELS - 2)
         corner = np.floor(where)
         (across, down), index = where - corner, (corner[1] * _SUN_TEXELS + corner[0]).astype(np.intp)
-        a, b, c, d = (self._nearness.take(index + step) < nearness for step in (0, 1, _SUN_TEXELS, _SUN_TEXELS + 1))
+        a, b, c, d = (
+            self._inverse_depth.take(index + step) < inverse_depth for step in (0, 1, _SUN_TEXELS, _SUN_TEXELS + 1)
+        )
         return (a * (1 - across) + b * across) * (1 - down) + (c * (1 - across) + d * across) * down
 
 

@@ -1,7 +1,8 @@
 """Which face each ray meets, and how far away.
 
-Everything works in nearness, 1 / z-depth, in which a plane is linear across the picture. A ray is inside a convex part
-between the least nearness of the planes that face the camera and the greatest of the others.
+Everything works in inverse depth, 1 / z-depth, in which a plane is linear across the picture. A ray is inside a
+convex part
+between the least inverse depth of the planes that face the camera and the greatest of the others.
 """
 
 import numpy as np
@@ -27,28 +28,29 @@ class Rays:
 
 
 def trace(solids: Solids, rays: Rays) -> tuple[np.ndarray, np.ndarray]:
-    """Faces and nearness, both frames × offsets × H × W, and both 0 for the sky."""
-    faces, nearness = np.zeros(rays.shape, np.uint16), np.zeros(rays.shape, np.float32)
+    """Faces and inverse depth, both frames × offsets × H × W, and both 0 for the sky."""
+    faces, inverse_depth = np.zeros(rays.shape, np.uint16), np.zeros(rays.shape, np.float32)
     planes = solids.planes @ rays.path.camera_to_world
     offsets = np.where(np.abs(planes[..., 3]) < 1e-9, -1e-9, planes[..., 3])  # A camera on a plane is just behind it.
     facing, slopes = offsets > 0, (-planes[..., :3] / offsets[..., None]).astype(np.float32)
     for part, frames, rows, columns, nearest in _windows(solids, rays):
         window = (frames, slice(None), rows, columns)
-        if nearest < nearness[window].min():
+        if nearest < inverse_depth[window].min():
             continue
         x, y = rays.x[frames, :, None, columns], rays.y[frames, :, rows, None]
         first, end = solids.first_face[part : part + 2]
         if solids.is_ball[part]:
             camera_to_unit = solids.world_to_unit[part] @ rays.path.camera_to_world[frames]
-            _draw_ball(faces[window], nearness[window], first, camera_to_unit[:, :3], x, y)
+            _draw_ball(faces[window], inverse_depth[window], first, camera_to_unit[:, :3], x, y)
         else:
             own = (frames, slice(first, end))
-            _draw_convex(faces[window], nearness[window], first, slopes[own], facing[own], x, y)
-    return faces, nearness
+            _draw_convex(faces[window], inverse_depth[window], first, slopes[own], facing[own], x, y)
+    return faces, inverse_depth
 
 
 def _windows(solids: Solids, rays: Rays) -> list[tuple[int, slice, slice, slice, float]]:
-    """For each part in view, nearest first: the frames, rows and columns that it may cover, and its most nearness."""
+    """For each part in view, nearest first: the frames, rows and columns that it may cover, and its most inverse
+    depth."""
     corners = np.einsum("fij,pcj->icpf", rays.path.world_to_camera[:, :3], solids.corners, optimize=True)
     a, b = corners[:, CUBE_EDGES[:, 0]], corners[:, CUBE_EDGES[:, 1]]
     crosses = (a[2] < _NEAR) != (b[2] < _NEAR)
@@ -77,7 +79,7 @@ def _linear(slopes: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 def _draw_convex(
     faces: np.ndarray,
-    nearness: np.ndarray,
+    inverse_depth: np.ndarray,
     first: int,
     slopes: np.ndarray,
     facing: np.ndarray,
@@ -95,17 +97,17 @@ def _draw_convex(
         plane = _linear(entering[:, index], x, y)
         np.copyto(face, np.uint16(first + index), where=plane < entry)
         np.minimum(entry, plane, out=entry)
-    hit = entry > nearness
+    hit = entry > inverse_depth
     for index in backs:
         hit &= entry >= _linear(leaving[:, index], x, y)
-    np.copyto(nearness, entry, where=hit)
+    np.copyto(inverse_depth, entry, where=hit)
     np.copyto(faces, face, where=hit)
 
 
 def _draw_ball(
-    faces: np.ndarray, nearness: np.ndarray, face: int, camera_to_unit: np.ndarray, x: np.ndarray, y: np.ndarray
+    faces: np.ndarray, inverse_depth: np.ndarray, face: int, camera_to_unit: np.ndarray, x: np.ndarray, y: np.ndarray
 ) -> None:
-    """Solves |w·origin + direction| = w for the nearness w, in a form that keeps its precision from far away."""
+    """Solves |w·origin + direction| = w for the inverse depth w, in a form that keeps its precision from far away."""
     origin, axes = camera_to_unit[:, :, 3], camera_to_unit[:, :, :3]
     outside = np.maximum((origin**2).sum(axis=1) - 1, 1e-9)
     across = np.cross(origin[:, :, None], axes, axis=1).astype(np.float32)
@@ -113,6 +115,6 @@ def _draw_ball(
     along = _linear(np.einsum("fi,fij->fj", origin, axes).astype(np.float32), x, y)
     scale = np.where(outside > 1e-9, 1 / outside, 0).astype(np.float32)[:, None, None, None]
     entry = (np.sqrt(np.maximum(room, 0)) - along) * scale
-    hit = (entry > nearness) & (room > 0)
-    np.copyto(nearness, entry, where=hit)
+    hit = (entry > inverse_depth) & (room > 0)
+    np.copyto(inverse_depth, entry, where=hit)
     np.copyto(faces, np.uint16(face), where=hit)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ..camera.script import EditStep, Move, ScriptError, Step, follow
 from ..camera.script.motions import Surroundings
-from ..world import World, loop
+from ..engine import loop
+from ..world import World
 from .edit_steps import check_edits
 from .plan import Plan
 from .route import fitted

@@ -4,13 +4,13 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..camera.geometry import Size
 from ..camera.script import EditStep, Step
 from ..errors import InputError
 from ..identity import digest, identity_of
 from ..media.depth_maps import read_depth
+from ..media.filters import Size
 from ..media.images import check_orientation, read_image, read_mask
-from ..memory.recipe import Recipe
+from ..store.recipe import Recipe
 from ..world import World
 from .painting import read_painting
 from .settings import Models

@@ -18,13 +18,14 @@ from ..hub import fingerprint
 from ..media.files import check_free, locked
 from ..media.images import resize, size_of
 from ..media.video import count_frames, frame_rate, read_frames
-from ..memory.records import Edit, segments_of
-from ..world import World, history
-from ..world.manifest import MANIFEST, check_saved
-from ..world.storage import Store
-from ..world.take import Take
+from ..store import history
+from ..store.manifest import MANIFEST, check_saved
+from ..store.records import Edit, segments_of
+from ..store.storage import Store
+from ..store.take import Take
+from ..world import World
+from ..world.video_file import write_film
 from .edit_steps import file_digests
-from .film import write_film
 from .route import Route
 from .run import Run
 

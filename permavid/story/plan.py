@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from itertools import islice
 
 from ..camera.script import Move, PromptStep, Step
-from ..memory.recipe import Part
-from ..world.loop import Chunking
+from ..engine.loop import Chunking
+from ..store.recipe import Part
 
 
 @dataclass(frozen=True, order=True)

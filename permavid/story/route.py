@@ -12,12 +12,12 @@ from ..camera import CameraPath
 from ..camera.script import Move, Step, follow, parse_script
 from ..camera.script.motions import Recorded
 from ..camera.trajectory import DEFAULT_MOVE_FRAMES
+from ..engine.placing import placed
 from ..errors import InputError
 from ..limits import MAX_SCRIPT_CHARACTERS
 from ..media.text import read_text
 from ..memory import Memory
 from ..world import World
-from ..world.placing import placed
 
 _FILE_NAME = re.compile(r"[^,;:#\n]*\.[a-z]{2,6}", re.IGNORECASE)
 

@@ -13,14 +13,16 @@ from ..camera.script import EditStep, Move, PromptStep, Step, parse_script
 from ..camera.script.motions import Cut, Surroundings
 from ..camera.trajectory import Trajectory
 from ..depth.predictor import DepthPredictor
+from ..engine import loop
+from ..engine.intake import Intake
 from ..generation.generator import Generator
-from ..memory.recipe import Part, Recipe
-from ..memory.records import Edit, Frames, Record
+from ..store import history
+from ..store.recipe import Part, Recipe
+from ..store.records import Edit, Frames, Record
+from ..store.take import Take
 from ..tracking.segmenter import Segmenter
-from ..world import World, history, loop
+from ..world import World
 from ..world.cutting import cut_recipe
-from ..world.intake import Intake
-from ..world.take import Take
 from ..world.world import OnStep
 from .checks import Abilities, check_script
 from .edit_steps import apply_edit, edit_recipe

@@ -9,7 +9,6 @@ from PIL import Image
 from tqdm import tqdm
 
 from ..camera import DEFAULT_INTRINSICS, CameraPath
-from ..camera.geometry import Size, grid
 from ..camera.lens import lens_for
 from ..camera.script import Move
 from ..depth.predictor import DepthPredictor
@@ -19,15 +18,16 @@ from ..identity import digest, identity_of
 from ..limits import MAX_SIDE
 from ..media.depth_maps import DepthMaps, depth_files, read_depth
 from ..media.files import numbered_files
+from ..media.filters import Size, grid
 from ..media.images import IMAGE_SUFFIXES, as_image, check_orientation, read_mask, size_of
 from ..media.photos import open_photo
 from ..media.video import CLIP_SUFFIXES, image_files
-from ..memory.recipe import Recipe
-from ..memory.records import Frames
+from ..store.recipe import Recipe
+from ..store.records import Frames
+from ..store.take import Take
 from ..tracking.segmenter import Segmenter
 from ..world import World
 from ..world.creation import PIXELS, snapped_size
-from ..world.take import Take
 from .footage import FootageFiles
 from .settings import Models
 

@@ -9,9 +9,9 @@ import cv2
 import numpy as np
 
 from ..camera import CameraPath
-from ..camera.geometry import grid
 from ..camera.script.motions import Surroundings, heading
 from ..camera.trajectory import Trajectory
+from ..media.filters import grid
 from ..memory.points import point_cloud
 from ..world import World
 

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..camera.geometry import SKY_NEARNESS, cells_of, grid, invert, nearest, project
 from ..camera.script import Move, ScriptError
+from ..geometry.projection import SKY_INVERSE_DEPTH, cells_of, invert, project
+from ..media.filters import grid, nearest
 from ..memory import Memory
 from ..memory.shortlist import spread
 from .course import Course
@@ -65,12 +66,12 @@ def _crossings(memory: Memory, places: np.ndarray) -> np.ndarray:
     size, crossed = grid(_DEPTH_CELLS, memory.size), np.zeros(places.shape[1] - 1, bool)
     edited = [edit.frame for edit in memory.edits if edit.scope != "none"]
     for frame in {*spread(np.flatnonzero(memory.index.original), _MOST_FRAMES).tolist(), *edited}:
-        nearness = invert(nearest(memory.depth(frame), size))
-        gone = memory.stale(frame, nearness)[1] | (nearest(memory.marks(frame), size) > 0)
+        inverse_depth = invert(nearest(memory.depth(frame), size))
+        gone = memory.stale(frame, inverse_depth)[1] | (nearest(memory.marks(frame), size) > 0)
         u, v, own = project(memory.index.projections[frame], places.astype(np.float32))
         cells, inside = cells_of(u, v, size)
-        surface = np.where(gone, 0, nearness).ravel()[cells]
+        surface = np.where(gone, 0, inverse_depth).ravel()[cells]
         behind = surface / own - 1
-        close = inside & (surface > SKY_NEARNESS) & (np.abs(behind) < _AT_SURFACE)
+        close = inside & (surface > SKY_INVERSE_DEPTH) & (np.abs(behind) < _AT_SURFACE)
         crossed |= close[:-1] & close[1:] & (np.sign(behind[:-1]) != np.sign(behind[1:]))
     return crossed

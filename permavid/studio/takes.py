@@ -8,14 +8,15 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..camera.geometry import grid
 from ..camera.script import EditStep, Move, Step
+from ..media.filters import grid
 from ..media.images import resize
-from ..memory.records import Edit, Frames, segments_of
+from ..store import history
+from ..store.records import Edit, Frames, segments_of
+from ..store.take import Take
 from ..story import Run
 from ..story.plan import Position
-from ..world import World, history
-from ..world.take import Take
+from ..world import World
 from .scene import picture_address
 
 _THUMBNAIL_PIXELS = 128 * 72

@@ -89,12 +89,12 @@ def _linearised(link: Link, slopes: bool = True) -> tuple[np.ndarray, np.ndarray
     host, target = link.host, link.target
     move = np.linalg.solve(target.pose, host.pose)
     turn, shift = move[:3, :3], move[:3, 3]
-    rays, (nearness, error) = host.rays(link.at), link.depth.T * np.exp(-host.log_scale)
-    points = rays @ turn.T + nearness[:, None] * shift  # In the target's axes, divided by their depth in the host.
+    rays, (inverse_depth, error) = host.rays(link.at), link.depth.T * np.exp(-host.log_scale)
+    points = rays @ turn.T + inverse_depth[:, None] * shift  # In the target's axes, divided by their depth in the host.
     ahead = np.maximum(points[:, 2:], 0.05)
     seen = points[:, :2] / ahead
-    found_nearness, found_error = link.found_depth.T
-    log_depth = np.log(found_nearness * ahead[:, 0] / nearness) - target.log_scale
+    found_inverse_depth, found_error = link.found_depth.T
+    log_depth = np.log(found_inverse_depth * ahead[:, 0] / inverse_depth) - target.log_scale
     miss = np.column_stack([seen * target.lens[:2] + target.lens[2:] - link.found, log_depth])
 
     by_point = np.zeros((len(link), 3, 3))
@@ -104,7 +104,7 @@ def _linearised(link: Link, slopes: bool = True) -> tuple[np.ndarray, np.ndarray
     length = np.sqrt(1 + (slide**2).sum(axis=1))[:, None, None]
     whiten = np.zeros((len(link), 3, 3))
     whiten[:, :2, :2] = (np.eye(2) - slide[:, :, None] * slide[:, None] / (length * (length + 1))) / link.pixel_error
-    whiten[:, 2, 2] = 1 / np.hypot(error / nearness, found_error / found_nearness)
+    whiten[:, 2, 2] = 1 / np.hypot(error / inverse_depth, found_error / found_inverse_depth)
     if link.slopes is not None:
         whiten[:, :2], whiten[:, 2, :2] = 0, link.slopes * whiten[:, 2, 2:]
     miss = (whiten @ miss[..., None])[..., 0]
@@ -112,9 +112,9 @@ def _linearised(link: Link, slopes: bool = True) -> tuple[np.ndarray, np.ndarray
         return whiten, miss
 
     in_host, rows = by_point @ turn, np.zeros((len(link), 3, 2 * _OWN + 4))
-    rows[..., 0:3], rows[..., 3:6] = in_host @ -_cross_matrices(rays), in_host * nearness[:, None, None]
-    rows[..., 6] = by_point @ shift * -nearness[:, None] + (0, 0, 1)
-    rows[..., 7:10], rows[..., 10:13] = by_point @ _cross_matrices(points), by_point * -nearness[:, None, None]
+    rows[..., 0:3], rows[..., 3:6] = in_host @ -_cross_matrices(rays), in_host * inverse_depth[:, None, None]
+    rows[..., 6] = by_point @ shift * -inverse_depth[:, None] + (0, 0, 1)
+    rows[..., 7:10], rows[..., 10:13] = by_point @ _cross_matrices(points), by_point * -inverse_depth[:, None, None]
     rows[:, 2, 13] = -1
     rows[..., 15], rows[..., 16:18] = -(in_host[..., :2] @ rays[:, :2, None])[..., 0], -in_host[..., :2]
     rows[..., 14] = rows[..., 15] * host.zoom

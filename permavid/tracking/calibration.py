@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..camera import CameraPath
-from ..camera.geometry import typical_nearness
 from ..errors import InputError
+from ..geometry.projection import typical_inverse_depth
 from .footage import track_footage
 from .views import View
 
@@ -40,7 +40,9 @@ def calibrate(view_of: Callable[[int], View], path: CameraPath, solve_lens: bool
         lens = tracked.path.intrinsics[0]
         other_lens = tracked.lens_measured and abs(np.log(lens[0] / path.intrinsics[0, 0])) > _SAME_LENS
         scale = float((found * given).sum() / max((given**2).sum(), 1e-18))
-        travelled = np.linalg.norm(found, axis=1).max() * typical_nearness(views[0].nearness.astype(np.float32))
+        travelled = np.linalg.norm(found, axis=1).max() * typical_inverse_depth(
+            views[0].inverse_depth.astype(np.float32)
+        )
         alike = np.linalg.norm(found - scale * given) < _SAME_SHAPE * np.linalg.norm(found)
         if travelled < _LEAST_TRAVEL or (alike and scale > 0):
             other_unit = travelled >= _LEAST_TRAVEL and abs(np.log(scale)) > _SAME_UNIT

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..camera.geometry import Size
+from ..media.filters import Size
 
 
 @dataclass(eq=False)
@@ -36,10 +36,10 @@ class Camera:
         rays[:, :2] = (pixels - self.lens[2:]) / self.lens[:2]
         return rays
 
-    def sees(self, other: Camera, pixels: np.ndarray, nearness: np.ndarray) -> np.ndarray:
+    def sees(self, other: Camera, pixels: np.ndarray, inverse_depth: np.ndarray) -> np.ndarray:
         """Where pixels of another camera lie in this one. Those behind it land far outside the picture."""
         move = np.linalg.solve(self.pose, other.pose)
-        points = other.rays(pixels) @ move[:3, :3].T + np.outer(nearness * np.exp(-other.log_scale), move[:3, 3])
+        points = other.rays(pixels) @ move[:3, :3].T + np.outer(inverse_depth * np.exp(-other.log_scale), move[:3, 3])
         ahead = points[:, 2:] > 1e-3
         return np.where(ahead, points[:, :2] / np.where(ahead, points[:, 2:], 1) * self.lens[:2] + self.lens[2:], -1e4)
 
@@ -54,7 +54,7 @@ class Link:
     """K×2 pixels of the host."""
     found: np.ndarray
     depth: np.ndarray
-    """K×2: each point's nearness in the host, and its error."""
+    """K×2: each point's inverse depth in the host, and its error."""
     found_depth: np.ndarray
     tried: int
     """How many points were looked for."""
@@ -62,13 +62,13 @@ class Link:
     slopes: np.ndarray | None = None
     """Given for points that were not found by their looks, and so must only lie on the target's surface.
 
-    K×2: how the log of the target's nearness changes with each pixel across and down.
+    K×2: how the log of the target's inverse depth changes with each pixel across and down.
     """
 
     def __len__(self) -> int:
         return len(self.at)
 
-    def nearness_in_target(self) -> np.ndarray:
+    def inverse_depth_in_target(self) -> np.ndarray:
         """Of the host's points, on the scale of the host's depth map."""
         move = np.linalg.solve(self.target.pose, self.host.pose)
         depth = self.host.rays(self.at) @ move[2, :3] / self.depth[:, 0] + move[2, 3] * np.exp(-self.host.log_scale)

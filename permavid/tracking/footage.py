@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..camera import CameraPath
-from ..camera.geometry import typical_nearness
 from ..errors import InputError
+from ..geometry.projection import typical_inverse_depth
 from .cameras import Camera
 from .chunks import Measurement
 from .matching import Frame
@@ -80,7 +80,7 @@ def _older(tracker: Tracker, camera: Camera) -> Iterator[Frame]:
     number = cameras.index(camera) if camera in cameras else len(cameras)
     if older := tracker.keyframes[: max(number - _RECENT, 0)]:
         apart = np.linalg.norm(np.array([one.camera.pose[:3, 2:] for one in older]) - camera.pose[:3, 2:], axis=1)
-        scale = typical_nearness(tracker.keyframes[number - 1].view.nearness[::16, ::16].astype(np.float32))
+        scale = typical_inverse_depth(tracker.keyframes[number - 1].view.inverse_depth[::16, ::16].astype(np.float32))
         yield from (older[at] for at in np.argsort(apart @ (1, scale))[:2])
 
 
@@ -114,5 +114,5 @@ def _steps(tracker: Tracker, first: View) -> np.ndarray:
     if len(poses) < 2:
         return np.zeros(0)
     steps = np.linalg.solve(poses[:-1], poses[1:])
-    scale = typical_nearness(first.nearness.astype(np.float32))
+    scale = typical_inverse_depth(first.inverse_depth.astype(np.float32))
     return Rotation.from_matrix(steps[:, :3, :3]).magnitude() + scale * np.linalg.norm(steps[:, :3, 3], axis=1)

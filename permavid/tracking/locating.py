@@ -44,7 +44,7 @@ def relocate(host: Frame, target: Frame, least_share: float = 0.2) -> tuple[Link
     known = np.maximum(*(depth[:, 1] / depth[:, 0] for depth in (link.depth, link.found_depth))) < 1
     if known.sum() > 3:
         guess.camera.log_scale += float(
-            np.median(np.log(link.found_depth[known, 0] / link.nearness_in_target()[known]))
+            np.median(np.log(link.found_depth[known, 0] / link.inverse_depth_in_target()[known]))
         )
     recognised = _agreeing(link)
     if found := locate(host, guess, 2, least_share):

@@ -17,7 +17,7 @@ _DISTINCT = 0.85
 """A descriptor matches only if the next best is farther by this ratio."""
 _SURFACE_GRID = (20, 14)
 _SMOOTH = 0.08
-"""The most error, as a share of the nearness, that a point on a smooth surface has."""
+"""The most error, as a share of the inverse depth, that a point on a smooth surface has."""
 _LEAST_NOISE, _ALIKE_ERRORS = 0.002, 1.2
 """Neighbouring points of a depth map are wrong in the same way, so each counts as if it were this much noisier."""
 _OFFSETS = np.stack(np.meshgrid(*[np.arange(-6, 7, 1.5, dtype=np.float32)] * 2), axis=-1).reshape(-1, 2)
@@ -77,7 +77,7 @@ def surfaces(host: Frame, target: Frame) -> Link | None:
     if smooth.sum() < len(cells) / 8:
         return None
     link = replace(link.only(smooth), slopes=np.log(around[:2, smooth, 0] / around[2:, smooth, 0]).T / 6)
-    off = np.log(link.found_depth[:, 0] / link.nearness_in_target())
+    off = np.log(link.found_depth[:, 0] / link.inverse_depth_in_target())
     noise = _LEAST_NOISE + _ALIKE_ERRORS * float(np.median(np.abs(off - np.median(off))))
     return replace(link, **{name: getattr(link, name)[:, :1] * (1, noise) for name in ("depth", "found_depth")})
 
@@ -115,10 +115,10 @@ def _warp(host: Frame, target: Frame) -> np.ndarray:
     """H×W×2: where each of the host's pixels lies in the target."""
     width, height = host.view.size
     coarse = width // _COARSE, height // _COARSE
-    nearness = cv2.resize(host.view.nearness.astype(np.float32), coarse, interpolation=cv2.INTER_AREA)
+    inverse_depth = cv2.resize(host.view.inverse_depth.astype(np.float32), coarse, interpolation=cv2.INTER_AREA)
     grid = (np.indices(coarse[::-1])[::-1].reshape(2, -1).T + 0.5) * np.divide(host.view.size, coarse) - 0.5
-    seen = target.camera.sees(host.camera, grid, nearness.ravel()).clip(-1e4, 1e4)
-    return cv2.resize(seen.astype(np.float32).reshape(*nearness.shape, 2), (width, height))
+    seen = target.camera.sees(host.camera, grid, inverse_depth.ravel()).clip(-1e4, 1e4)
+    return cv2.resize(seen.astype(np.float32).reshape(*inverse_depth.shape, 2), (width, height))
 
 
 def _inside(pixels: np.ndarray, frame: Frame) -> np.ndarray:

@@ -17,18 +17,8 @@ import cv2
 import numpy as np
 
 from ..camera import CameraPath
-from ..camera.geometry import (
-    cells_of,
-    fill_holes,
-    grid,
-    invert,
-    nearest,
-    pixels,
-    project,
-    projections,
-    square,
-    typical_nearness,
-)
+from ..geometry.projection import cells_of, invert, pixels, project, projections, typical_inverse_depth
+from ..media.filters import fill_holes, grid, nearest, square
 from ..media.images import resize, size_of
 
 _CELLS = 30_000
@@ -45,7 +35,7 @@ _BETTER, _FAINT = 1.3, 3
 _UNLIKE = 18
 """Levels."""
 _THROUGH = 1.2
-"""The ratio of nearness at which a frame has seen through a point, or has it hidden."""
+"""The ratio of inverse depth at which a frame has seen through a point, or has it hidden."""
 _THIN, _DENSE, _LEAST_CORE = 0.12, 0.65, 0.0008
 """The shares of marked pixels at a thing's rim and in its core, and the least share of the frame that a core has."""
 _PLAIN = 0.15
@@ -59,7 +49,7 @@ class Still:
     """A frame, made small."""
 
     rgb: np.ndarray
-    nearness: np.ndarray
+    inverse_depth: np.ndarray
     measured: np.ndarray
     error: np.ndarray
     projection: np.ndarray
@@ -68,10 +58,10 @@ class Still:
     def of(cls, image: np.ndarray, depth: np.ndarray, view: CameraPath) -> Still:
         size = grid(_CELLS, size_of(image))
         known = invert(nearest(np.asarray(depth, np.float32), size))
-        nearness = fill_holes(known, known > 0, typical_nearness(known[::4, ::4]))
-        step = cv2.morphologyEx(nearness, cv2.MORPH_GRADIENT, square(2))
-        error = np.where(known > 0, _DEPTH_ERROR * nearness, nearness) + step
-        return cls(resize(image, size), nearness, known > 0, error, projections(view)[0])
+        inverse_depth = fill_holes(known, known > 0, typical_inverse_depth(known[::4, ::4]))
+        step = cv2.morphologyEx(inverse_depth, cv2.MORPH_GRADIENT, square(2))
+        error = np.where(known > 0, _DEPTH_ERROR * inverse_depth, inverse_depth) + step
+        return cls(resize(image, size), inverse_depth, known > 0, error, projections(view)[0])
 
 
 def find_moving(still: Callable[[int], Still], usable: np.ndarray, first: int = 0) -> list[np.ndarray]:
@@ -99,7 +89,7 @@ def find_moving(still: Callable[[int], Still], usable: np.ndarray, first: int = 
 def _compare(ours: Still, other: Still) -> np.ndarray | None:
     """3×H×W: where the other frame shows a pixel's place, where it has changed there, and where it was seen through."""
     (width, height), move = size_of(ours.rgb), other.projection @ np.linalg.inv(ours.projection)
-    u, v, nearness = (values.reshape(height, width) for values in project(move, pixels(ours.nearness)))
+    u, v, inverse_depth = (values.reshape(height, width) for values in project(move, pixels(ours.inverse_depth)))
     x, y = (u * width - 0.5).clip(-9, 9999), (v * height - 0.5).clip(-9, 9999)
     inside = (x > 1) & (x < width - 2) & (y > 1) & (y < height - 2)
     if inside.mean() < _LEAST_OVERLAP or min(width, height) < 16:
@@ -123,9 +113,9 @@ def _compare(ours: Still, other: Still) -> np.ndarray | None:
     slack = np.hypot((shift[0] - u * shift[2]) * width, (shift[1] - v * shift[2]) * height) * ours.error
     flows = (own > _LEAST_FLOW + _NOISES * noise + slack) & (worse > _BETTER * better + _FAINT + grain)
     unlike = _unlike(ours.rgb, unmoved, 1 + (noise > 0.2), _UNLIKE + 2 * grain) & (slack < 2)
-    shown = inside & (there(cv2.dilate(other.nearness, square(2))) < _THROUGH * nearness)
-    front = there(cv2.dilate(np.where(other.measured, other.nearness, 1e3), square(2 + int(3 * noise))))
-    through = inside & ours.measured & (front * _THROUGH < nearness) & _unlike(ours.rgb, unmoved, 0, _UNLIKE)
+    shown = inside & (there(cv2.dilate(other.inverse_depth, square(2))) < _THROUGH * inverse_depth)
+    front = there(cv2.dilate(np.where(other.measured, other.inverse_depth, 1e3), square(2 + int(3 * noise))))
+    through = inside & ours.measured & (front * _THROUGH < inverse_depth) & _unlike(ours.rgb, unmoved, 0, _UNLIKE)
     return np.array([shown, shown & (flows | unlike), through])
 
 
@@ -137,10 +127,10 @@ def _marked(sides: np.ndarray) -> np.ndarray:
 
 def _carried(mask: np.ndarray, before: Still, ours: Still) -> np.ndarray:
     """The pixels whose surface lay well inside the mask of the frame before."""
-    u, v, nearness = project(before.projection @ np.linalg.inv(ours.projection), pixels(ours.nearness))
+    u, v, inverse_depth = project(before.projection @ np.linalg.inv(ours.projection), pixels(ours.inverse_depth))
     cells, inside = cells_of(u, v, size_of(mask))
     core = cv2.erode(mask.view(np.uint8), square(_MARGIN)).ravel().take(cells) > 0
-    alike = np.abs(before.nearness.ravel().take(cells) - nearness) < (_THROUGH - 1) * nearness
+    alike = np.abs(before.inverse_depth.ravel().take(cells) - inverse_depth) < (_THROUGH - 1) * inverse_depth
     return (inside & core & alike).reshape(mask.shape)
 
 
@@ -171,7 +161,7 @@ def _plain_parts(marked: np.ndarray, moved: np.ndarray, ours: Still) -> np.ndarr
         return np.bincount(patches[pixels], minlength=len(areas)) / np.maximum(areas, 1)
 
     beside = cv2.dilate(marked.view(np.uint8), square(2 * _MARGIN)).view(bool)
-    in_front = ours.nearness > _THROUGH * cv2.erode(ours.nearness, square(2 * _MARGIN))
+    in_front = ours.inverse_depth > _THROUGH * cv2.erode(ours.inverse_depth, square(2 * _MARGIN))
     whole = (share(marked) > _PLAIN) | ((share(moved) > _DENSE) & (share(in_front) > _PLAIN) & (share(beside) > 0))
     return (whole & (areas < _MOST / 3 * marked.size)).take(patches) & (patches > 0)
 

@@ -13,7 +13,7 @@ from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.transform import Rotation
 
-from ..camera.geometry import typical_nearness
+from ..geometry.projection import typical_inverse_depth
 from .adjustment import adjust, misses
 from .cameras import Camera, Expectation, Link
 from .locating import LEAST_MATCHES, locate, relocate
@@ -153,7 +153,7 @@ class Tracker:
                 self.closed_a_loop = True
 
     def _expect(self, before: Frame, frame: Frame, motion: np.ndarray, trust: float) -> None:
-        depth = 1 / typical_nearness(frame.view.nearness[::16, ::16].astype(np.float32))
+        depth = 1 / typical_inverse_depth(frame.view.inverse_depth[::16, ::16].astype(np.float32))
         sizes = Rotation.from_matrix(motion[:3, :3]).magnitude(), np.linalg.norm(motion[:3, 3])
         errors = (_LEAST_ERRORS * np.repeat([1, depth], 3) + 0.5 * np.repeat(sizes, 3)) / trust
         self._expectations.append(

@@ -7,7 +7,7 @@ never turns, that leaves the pitch open. Then the surfaces decide: floors face u
 import numpy as np
 
 from ..camera import CameraPath
-from ..camera.geometry import SKY_NEARNESS, pixels
+from ..geometry.projection import SKY_INVERSE_DEPTH, pixels
 
 _PITCHES = np.radians(np.arange(-88, 60, 1.0))
 """Of the middle frame. Below zero it looks down."""
@@ -18,13 +18,13 @@ _LOOKS_UP = np.radians(20)
 _SAME_AXIS = np.cos(np.radians(8))
 
 
-def find_vertical(path: CameraPath, nearness: np.ndarray, prefer_axes: bool = True) -> np.ndarray:
-    """The unit vector that points down, in the path's coordinates. `nearness` holds a small map for each pose.
+def find_vertical(path: CameraPath, inverse_depth: np.ndarray, prefer_axes: bool = True) -> np.ndarray:
+    """The unit vector that points down, in the path's coordinates. `inverse depth` holds a small map for each pose.
 
     An axis of the coordinates that is about as good is preferred, since whoever made the poses probably meant it.
     """
     rotations = path.camera_to_world[:, :3, :3]
-    normals, (_, down, ahead) = _normals(path, nearness), rotations[len(path) // 2].T
+    normals, (_, down, ahead) = _normals(path, inverse_depth), rotations[len(path) // 2].T
     candidates = np.outer(np.cos(_PITCHES), down) - np.outer(np.sin(_PITCHES), ahead)
     scores = np.array([_score(one, rotations, normals) for one in candidates])
     scores -= 0.15 * (_PITCHES > _LOOKS_UP) + 0.02 * np.abs(_PITCHES)
@@ -51,15 +51,15 @@ def _refined(down: np.ndarray, rotations: np.ndarray, normals: np.ndarray) -> np
     return down
 
 
-def _normals(path: CameraPath, nearness: np.ndarray) -> np.ndarray:
-    """Unit normals in the world. A plane's nearness is linear in the pixel, with its normal for coefficients."""
-    maps = nearness.astype(np.float32)
+def _normals(path: CameraPath, inverse_depth: np.ndarray) -> np.ndarray:
+    """Unit normals in the world. A plane's inverse depth is linear in the pixel, with its normal for coefficients."""
+    maps = inverse_depth.astype(np.float32)
     down, across = np.gradient(maps, 1 / maps.shape[1], 1 / maps.shape[2], axis=(1, 2))
     u, v = pixels(maps[0])[:2].reshape(2, *maps.shape[1:])
     fx, fy, cx, cy = path.intrinsics.T[..., None, None]
     planes = np.stack([across * fx, down * fy, maps - across * (u - cx) - down * (v - cy)], axis=-1)
     around = np.array([np.roll(maps, step, axis) for axis in (1, 2) for step in (1, -1)])
     bend = np.abs(around[0] + around[1] - 2 * maps) + np.abs(around[2] + around[3] - 2 * maps)
-    flat = (around.min(axis=0) > SKY_NEARNESS) & (bend < 0.02 * maps)
+    flat = (around.min(axis=0) > SKY_INVERSE_DEPTH) & (bend < 0.02 * maps)
     normals = (planes @ path.camera_to_world[:, None, :3, :3].transpose(0, 1, 3, 2))[flat]
     return normals / np.linalg.norm(normals, axis=1, keepdims=True)

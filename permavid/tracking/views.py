@@ -8,8 +8,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from ..camera.geometry import Size, fill_holes, invert, nearest, square, typical_nearness
-from ..media.filters import blur
+from ..geometry.projection import invert, typical_inverse_depth
+from ..media.filters import Size, blur, fill_holes, nearest, square
 from ..media.images import resize, size_of
 
 SIDES = (192, 448)
@@ -20,7 +20,7 @@ _GRID, _PER_CELL = (8, 6), 5
 _DEPTH_NOISE = 0.02
 """The share by which depth is taken to be off on a smooth surface."""
 _UNKNOWN = 20
-"""The error of a depth that nobody measured, as a multiple of the typical nearness."""
+"""The error of a depth that nobody measured, as a multiple of the typical inverse depth."""
 _MOST_IGNORED = 0.85
 _NOISE = 2.0
 """Levels. Detail fainter than this is not amplified."""
@@ -31,10 +31,10 @@ class View:
     picture: np.ndarray
     """uint8 H×W: detail over its local strength, which no change of exposure alters."""
     gray: np.ndarray
-    nearness: np.ndarray
+    inverse_depth: np.ndarray
     """H×W, with holes filled from their surroundings."""
     error: np.ndarray
-    """H×W: how far the nearness may be off. It is large at depth edges, and huge in holes."""
+    """H×W: how far the inverse depth may be off. It is large at depth edges, and huge in holes."""
     usable: np.ndarray | None
     pixel_error: float
     """Of a good match. A picture that was enlarged tells no more than its own pixels did."""
@@ -47,17 +47,17 @@ class View:
         detail = blur(gray, 0.8) - blur(gray, 4)
         picture = (128 + 48 * detail / np.sqrt(cv2.blur(detail**2, (21, 21)) + _NOISE**2)).clip(0, 255).astype(np.uint8)
         measured = invert(nearest(np.asarray(depth, np.float32), size))
-        typical = typical_nearness(measured[::8, ::8])
-        nearness = fill_holes(measured, measured > 0, typical)
-        step = cv2.morphologyEx(nearness, cv2.MORPH_GRADIENT, square(2))
-        error = np.where(measured > 0, _DEPTH_NOISE * nearness + step / 2, np.float32(_UNKNOWN * typical))
+        typical = typical_inverse_depth(measured[::8, ::8])
+        inverse_depth = fill_holes(measured, measured > 0, typical)
+        step = cv2.morphologyEx(inverse_depth, cv2.MORPH_GRADIENT, square(2))
+        error = np.where(measured > 0, _DEPTH_NOISE * inverse_depth + step / 2, np.float32(_UNKNOWN * typical))
         pixel_error = _PIXEL_ERROR * max(1, size[0] / image.shape[1])
         usable = (
             None
             if ignored is None or not 0 < ignored.mean() < _MOST_IGNORED
             else (nearest(ignored.view(np.uint8), size) == 0)
         )
-        return cls(picture, gray, nearness.astype(np.float16), error.astype(np.float16), usable, pixel_error)
+        return cls(picture, gray, inverse_depth.astype(np.float16), error.astype(np.float16), usable, pixel_error)
 
     @property
     def size(self) -> Size:
@@ -85,9 +85,9 @@ class View:
         return np.array([point.pt for point in points], np.float32).reshape(-1, 2), descriptors
 
     def depth_at(self, pixels: np.ndarray) -> np.ndarray:
-        """K×2: the nearness and its error."""
+        """K×2: the inverse depth and its error."""
         columns, rows = np.rint(pixels).astype(int).clip(0, np.subtract(self.size, 1)).T
-        return np.stack([self.nearness[rows, columns], self.error[rows, columns]], axis=1).astype(np.float64)
+        return np.stack([self.inverse_depth[rows, columns], self.error[rows, columns]], axis=1).astype(np.float64)
 
 
 def working_size(size: Size) -> Size:

@@ -13,11 +13,11 @@ from accelerate import Accelerator, FullyShardedDataParallelPlugin
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
+from ..engine.loop import CHUNK_FRAMES
 from ..errors import InputError
 from ..generation.settings import Settings
 from ..limits import OVERLAP
 from ..media.video import write_video
-from ..world.loop import CHUNK_FRAMES
 from .config import MODELS, Config
 from .data.batches import Batcher
 from .data.caches import Texts

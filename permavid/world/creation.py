@@ -12,21 +12,22 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from ..camera import CameraPath
-from ..camera.geometry import Size, grid, invert, nearest
 from ..camera.lens import exif_field_of_view, field_of_view, lens_for
 from ..camera.script.motions import heading
 from ..depth.predictor import DepthPredictor
 from ..errors import InputError
+from ..geometry.projection import invert
+from ..media.filters import Size, grid, nearest
 from ..media.images import as_depth, as_image, as_mask, check_orientation, size_of
 from ..strides import WAN
 from ..tracking.calibration import Calibration, calibrate
 from ..tracking.footage import track_footage
 from ..tracking.vertical import find_vertical
 from ..tracking.views import View
+from .camera_conventions import best_reading
 from .marking import each_mask, with_masks
 from .panorama import cut_views, is_panorama, look_around
-from .readings import best_reading
-from .reel import Reel, check_size
+from .staged_footage import StagedFootage, check_size
 
 PIXELS = 832 * 480
 """The area that Wan's 480p weights were trained at."""
@@ -44,8 +45,8 @@ class LensChoice:
     def __str__(self) -> str:
         return f"{field_of_view(self.intrinsics[0]):.0f}° wide, {self.reason}"
 
-    def noted_in(self, reel: Reel) -> Reel:
-        return reel.noting("lens", str(self), f"The lens is {self}.")
+    def noted_in(self, staged: StagedFootage) -> StagedFootage:
+        return staged.noting("lens", str(self), f"The lens is {self}.")
 
 
 def snapped_size(size: Size, max_pixels: int | None = None) -> Size:
@@ -82,7 +83,7 @@ def from_picture(
     predictor: DepthPredictor | None,
     scratch: Path | None,
     moving: Any,
-) -> tuple[Reel, LensChoice]:
+) -> tuple[StagedFootage, LensChoice]:
     """See `World.from_image`."""
     if projection not in PROJECTIONS:
         raise InputError(f"The projection is one of {', '.join(PROJECTIONS)}, not {projection!r}.")
@@ -95,7 +96,7 @@ def from_picture(
         degrees = field_of_view(np.ravel(usual if intrinsics is None else intrinsics)[0])
         lens = LensChoice(np.array(lens_for(degrees, size)), "for views that are cut from a 360° panorama")
         path = look_around(lens.intrinsics)
-        reel = Reel.write(*cut_views(image, depth, path, size, predictor), path, None, scratch)
+        staged = StagedFootage.write(*cut_views(image, depth, path, size, predictor), path, None, scratch)
         if moving is not None:
             whole = cv2.cvtColor(as_mask(next(each_mask(moving)), size_of(image)) * np.uint8(255), cv2.COLOR_GRAY2RGB)
             moving = list(cut_views(whole, None, path, size, None)[0])
@@ -103,8 +104,10 @@ def from_picture(
         size = snapped_size(size) if size else snapped_size(size_of(image), max_pixels)
         lens = choose_lens(source, image, intrinsics, predictor)  # Before snapping stretches the picture.
         view = CameraPath(np.eye(4)[None], lens.intrinsics)
-        reel = Reel.write([image], None if depth is None else [nearest(depth, size)], view, predictor, scratch, size)
-    return with_masks(lens.noted_in(reel), moving), lens
+        staged = StagedFootage.write(
+            [image], None if depth is None else [nearest(depth, size)], view, predictor, scratch, size
+        )
+    return with_masks(lens.noted_in(staged), moving), lens
 
 
 def from_footage(
@@ -118,7 +121,7 @@ def from_footage(
     scratch: Path | None,
     progress: Callable[[], object],
     moving: Any,
-) -> Reel:
+) -> StagedFootage:
     """See `World.from_footage`."""
     if camera_scale is not None and not 0 < camera_scale < np.inf:
         raise InputError(f"The camera scale must be a number above 0, not {camera_scale}.")
@@ -136,10 +139,10 @@ def from_footage(
     else:
         lens = choose_lens(first, as_image(first), intrinsics, predictor)
         path = None if path is None else CameraPath(path.camera_to_world, lens.intrinsics)
-    reel = with_masks(Reel.write(images, depths, path, predictor, scratch, size), moving)
+    staged = with_masks(StagedFootage.write(images, depths, path, predictor, scratch, size), moving)
     if path is None:
-        return _tracked(reel, lens, intrinsics is not None, not metric, progress)
-    return _calibrated(*best_reading(reel, path, readings), lens, camera_scale, not metric)
+        return _tracked(staged, lens, intrinsics is not None, not metric, progress)
+    return _calibrated(*best_reading(staged, path, readings), lens, camera_scale, not metric)
 
 
 def _depth_of(depth: Any, picture: Size, may_be_empty: bool = False) -> np.ndarray:
@@ -150,53 +153,57 @@ def _depth_of(depth: Any, picture: Size, may_be_empty: bool = False) -> np.ndarr
     return metres
 
 
-def _calibrated(reel: Reel, path: CameraPath, lens: LensChoice, camera_scale: float | None, relative: bool) -> Reel:
+def _calibrated(
+    staged: StagedFootage, path: CameraPath, lens: LensChoice, camera_scale: float | None, relative: bool
+) -> StagedFootage:
     """Bring given poses and the depth to one unit. Metric depth decides it; relative depth follows the poses."""
-    has_depth, found = any(reel.read("depth", frame).any() for frame in (0, len(reel) // 2)), Calibration()
+    has_depth, found = any(staged.read("depth", frame).any() for frame in (0, len(staged) // 2)), Calibration()
     if (
         has_depth
         and (camera_scale is None or lens.assumed or relative)
         and np.ptp(path.intrinsics, axis=0).max() < 1e-3
     ):
-        found = calibrate(reel.view, path, lens.assumed, relative or reel.predictor is not None)
+        found = calibrate(staged.view, path, lens.assumed, relative or staged.predictor is not None)
     if found.intrinsics is not None:
         lens = LensChoice(found.intrinsics, "measured from the clip's motion")
         path = CameraPath(path.camera_to_world, lens.intrinsics)
-    reel, scale = lens.noted_in(reel), found.scale if camera_scale is None else camera_scale
+    staged, scale = lens.noted_in(staged), found.scale if camera_scale is None else camera_scale
     if relative and found.scale != 1:
         factor = (camera_scale or 1) / found.scale
         sentence = f"The depth has no unit of its own, so it is scaled by {factor:.4g} to fit the poses."
-        return reel.noting("depth_scale", factor, sentence).posed(_in_unit(path, camera_scale or 1), factor)
+        return staged.noting("depth_scale", factor, sentence).posed(_in_unit(path, camera_scale or 1), factor)
     if scale != 1:
         why = "to fit the depth" if camera_scale is None else "as asked"
-        reel = reel.noting("camera_scale", scale, f"The poses' distances are multiplied by {scale:.4g}, {why}.")
-    return reel.posed(_in_unit(path, scale)) if scale != 1 or found.intrinsics is not None else reel
+        staged = staged.noting("camera_scale", scale, f"The poses' distances are multiplied by {scale:.4g}, {why}.")
+    return staged.posed(_in_unit(path, scale)) if scale != 1 or found.intrinsics is not None else staged
 
 
-def _tracked(reel: Reel, lens: LensChoice, exact_lens: bool, relative: bool, progress: Callable[[], object]) -> Reel:
+def _tracked(
+    staged: StagedFootage, lens: LensChoice, exact_lens: bool, relative: bool, progress: Callable[[], object]
+) -> StagedFootage:
     """Measure the poses. The world's y axis points down, and its first view faces along z from the origin."""
     if lens.assumed:
-        focal = lens_for(_USUAL_DEGREES, reel.size)[0] * max(reel.size) / np.array(reel.size)
+        focal = lens_for(_USUAL_DEGREES, staged.size)[0] * max(staged.size) / np.array(staged.size)
         lens = replace(lens, intrinsics=np.array([*focal, 0.5, 0.5]), reason="assumed, since the camera never turns")
 
     def views() -> Iterator[View]:
-        for frame in range(len(reel)):
+        for frame in range(len(staged)):
             progress()
-            yield reel.view(frame)
+            yield staged.view(frame)
 
-    tracked = track_footage(views(), lens.intrinsics, not exact_lens, relative or reel.predictor is not None)
+    tracked = track_footage(views(), lens.intrinsics, not exact_lens, relative or staged.predictor is not None)
     if tracked.lens_measured:
         lens = LensChoice(tracked.path.intrinsics[0], "measured from the clip's motion")
-    some, small = np.arange(len(reel))[:: 1 + len(reel) // 60], grid(768, reel.size)
-    thumbnails = np.stack([invert(nearest(reel.read("depth", frame).astype(np.float32), small)) for frame in some])
+    some, small = np.arange(len(staged))[:: 1 + len(staged) // 60], grid(768, staged.size)
+    thumbnails = np.stack([invert(nearest(staged.read("depth", frame).astype(np.float32), small)) for frame in some])
     down = find_vertical(tracked.path[some], thumbnails, prefer_axes=False)
     ahead, level = heading(np.eye(4), down), np.eye(4)
     level[:3, :3] = np.cross(down, ahead), down, ahead
     path = CameraPath(level @ tracked.path.camera_to_world, tracked.path.intrinsics)
     if unsure := int((~tracked.measured).sum()):
         sentence = f"{unsure} frames show too little to be placed, so their poses are guessed."
-        reel = reel.noting("unmeasured", unsure, sentence)
-    return lens.noted_in(reel).posed(path, tracked.depth_scales, measured=tracked.measured)
+        staged = staged.noting("unmeasured", unsure, sentence)
+    return lens.noted_in(staged).posed(path, tracked.depth_scales, measured=tracked.measured)
 
 
 def _peek(items: Iterable[Any], if_empty: str) -> tuple[Any, Iterator[Any]]:

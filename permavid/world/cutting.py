@@ -9,10 +9,10 @@ from ..generation.generator import ChunkRequest
 from ..generation.preview import Preview
 from ..memory import Memory
 from ..memory.moving import stored
-from ..memory.recipe import Part, Recipe
-from ..memory.records import Frames
 from ..memory.repair import repair
-from ..memory.segment import Segment
+from ..store.recipe import Part, Recipe
+from ..store.records import Frames
+from ..store.segment import Segment
 
 
 def checked_frame(memory: Memory, frame: int) -> int:

@@ -15,7 +15,7 @@ from ..media.exr import write_exr
 from ..media.filtergraphs import interpolated
 from ..media.images import write_image
 from ..media.video import check_frame_rate
-from ..memory.records import Frames
+from ..store.records import Frames
 from .export import FRAME_NUMBER, staged, write_each
 from .passes import Passes
 from .world import World
@@ -94,7 +94,7 @@ def export_passes(
     """A subfolder of numbered files for each pass. Between two frames, depth and mattes are the nearer one's."""
     if format not in PASS_FORMATS or not passes or not set(passes) <= set(PASSES):
         raise InputError(f"Choose one of {', '.join(PASS_FORMATS)}, and at least one pass of {', '.join(PASSES)}.")
-    if set(passes) == {"depth"} and not world.memory.index.nearness.any():
+    if set(passes) == {"depth"} and not world.memory.index.inverse_depth.any():
         raise InputError("The world has no depth to export. Start it with a depth map or a depth model.")
     shot, made = shot or Shot.of(world), Passes(world.memory)
     nearest, write = np.rint(shot.times).astype(int).tolist(), _write_exr if format == "exr" else _write_png

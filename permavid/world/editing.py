@@ -8,22 +8,22 @@ from typing import Any, cast
 
 import numpy as np
 
-from ..camera.geometry import invert
 from ..depth.alignment import align
 from ..depth.predictor import DepthPredictor
 from ..edits.analysis import Analysis, analyse_edit
 from ..edits.geometry import guess_depth
 from ..errors import InputError
+from ..geometry.projection import invert
 from ..limits import MAX_FRAMES
 from ..media.filters import blur, grow, magnitude
 from ..media.images import as_depth, as_image, as_mask
-from ..memory import Edit, Memory
+from ..memory import Memory
 from ..memory.moving import stored
-from ..memory.records import Scope
-from ..memory.segment import Segment
 from ..memory.tracing import trace
+from ..store.records import Edit, Scope
+from ..store.segment import Segment
 from ..tracking.segmenter import Segmenter
-from .matching import check_view
+from .view_check import check_view
 
 _VISIBLY = 4
 """Levels."""

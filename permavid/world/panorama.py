@@ -5,9 +5,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..camera import CameraPath
-from ..camera.geometry import Size, nearest, pixels, project, projections
 from ..depth.alignment import align
 from ..depth.predictor import DepthPredictor
+from ..geometry.projection import pixels, project, projections
+from ..media.filters import Size, nearest
 from ..media.images import SKY, resize, size_of
 
 _LEAST_WIDTH = 512
@@ -81,8 +82,8 @@ def _predicted_distance(pictures: list[np.ndarray], views: list[CameraPath], pre
     return _mean_distance(total, weights)
 
 
-def _mean_distance(nearness: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return np.divide(weights, nearness, out=np.zeros_like(weights), where=nearness > 0).clip(max=SKY)
+def _mean_distance(inverse_depth: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return np.divide(weights, inverse_depth, out=np.zeros_like(weights), where=inverse_depth > 0).clip(max=SKY)
 
 
 def _rays(view: CameraPath, size: Size) -> np.ndarray:

@@ -7,10 +7,10 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from ..camera.geometry import cells_of, fill_holes, invert, pixels, project
-from ..media.filters import sample
-from ..memory import Edit, Memory
-from ..memory.records import Frames, Lens
+from ..geometry.projection import cells_of, invert, pixels, project
+from ..media.filters import fill_holes, sample
+from ..memory import Memory
+from ..store.records import Edit, Frames, Lens
 
 _BATCH = 8
 _SAME_SURFACE = 0.15
@@ -25,14 +25,14 @@ class _Region:
 
     frame: int
     mask: np.ndarray
-    nearness: np.ndarray
+    inverse_depth: np.ndarray
     points: np.ndarray
 
     @classmethod
     def of(cls, edit: Edit) -> "_Region":
-        mask, nearness = edit.mask, invert(edit.segment.read("depth", 0))
-        points = pixels(fill_holes(nearness, nearness > 0))[:, sample(mask, _OUTLINE_POINTS)]
-        return cls(edit.frame, mask, nearness.astype(np.float16), points)
+        mask, inverse_depth = edit.mask, invert(edit.segment.read("depth", 0))
+        points = pixels(fill_holes(inverse_depth, inverse_depth > 0))[:, sample(mask, _OUTLINE_POINTS)]
+        return cls(edit.frame, mask, inverse_depth.astype(np.float16), points)
 
 
 @dataclass(frozen=True)
@@ -100,8 +100,8 @@ class Passes:
         corners = np.concatenate([spots - _MARGIN, spots + _MARGIN]).clip(0, 1) * size
         x, y, width, height = cv2.boundingRect(corners.astype(np.float32))
         window = np.s_[y : y + height, x : x + width]
-        u, v, nearness = project(back, vectors[(slice(None), *window)].reshape(4, -1))
+        u, v, inverse_depth = project(back, vectors[(slice(None), *window)].reshape(4, -1))
         cells, inside = cells_of(u, v, size)
-        there = region.nearness.ravel()[cells].astype(np.float32)
-        same = (np.abs(there - nearness) <= _SAME_SURFACE * there + 1e-3) | (there == 0) | (nearness == 0)
+        there = region.inverse_depth.ravel()[cells].astype(np.float32)
+        same = (np.abs(there - inverse_depth) <= _SAME_SURFACE * there + 1e-3) | (there == 0) | (inverse_depth == 0)
         matte[window] |= (region.mask.ravel()[cells] & inside & same).reshape(matte[window].shape)

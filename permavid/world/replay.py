@@ -15,6 +15,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ..engine import loop
+from ..engine.intake import Intake
 from ..generation.generator import ChunkRequest, Generator, Plate
 from ..identity import digest
 from ..media.files import atomic
@@ -22,13 +24,11 @@ from ..media.filters import distance_to, grow
 from ..media.images import resize
 from ..memory import Memory
 from ..memory.moving import stored
-from ..memory.recipe import Recipe
-from ..memory.records import Frames, segments_of
 from ..memory.repair import repaired_depth, touched_pixels
-from ..memory.segment import Segment
-from . import loop
+from ..store.recipe import Recipe
+from ..store.records import Frames, segments_of
+from ..store.segment import Segment
 from .cutting import record_cut
-from .intake import Intake
 
 _FILE_FRAMES = 48
 _FEATHER, _RING = 1 / 250, 1 / 40

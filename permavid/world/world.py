@@ -13,33 +13,35 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..camera import CameraPath
-from ..camera.geometry import Size, grid
 from ..camera.script import Move
 from ..camera.script.motions import Surroundings
 from ..camera.trajectory import Trajectory
 from ..depth.predictor import DepthPredictor
 from ..edits.prompts import renewed_prompt
+from ..engine import loop
+from ..engine.following import Following, course
+from ..engine.intake import Intake
+from ..engine.placing import in_axes, placed, settled
 from ..errors import InputError
 from ..generation.generator import Chunk, ChunkRequest, Generator
 from ..limits import MAX_FRAMES, MAX_REFERENCES
 from ..media.files import locked
+from ..media.filters import Size, grid
 from ..media.video import check_frame_rate
-from ..memory import Edit, Memory, Reference, Rendering, Retrieval
-from ..memory.recipe import Part, Recipe
-from ..memory.records import Frames
+from ..memory import Memory, Reference, Rendering, Retrieval
 from ..memory.repair import reference_pictures
+from ..store import history
+from ..store.recipe import Part, Recipe
+from ..store.records import Edit, Frames
+from ..store.storage import Store
+from ..store.take import Take
 from ..strides import WAN, WAN_FPS, Strides
 from ..tracking.segmenter import Segmenter
-from . import creation, history, loop
+from . import creation
 from .cutting import checked_frame, record_cut
 from .editing import EditRequest, record_edit
-from .following import Following, course
-from .intake import Intake
 from .marking import marked
-from .placing import in_axes, placed, settled
 from .replay import Replay
-from .storage import Store
-from .take import Take
 
 logger = logging.getLogger(__name__)
 
@@ -88,10 +90,12 @@ class World:
         What the mask `moving` covers is free to move, and so are the people and animals that a `segmenter` finds.
         """
         folder = _folder(scratch)
-        reel, lens = creation.from_picture(
+        staged, lens = creation.from_picture(
             image, depth, intrinsics, size, max_pixels, projection, predictor, folder, moving
         )
-        return cls(marked(reel, segmenter).memory("start from an image", prompt), prompt, lens.assumed, scratch=folder)
+        return cls(
+            marked(staged, segmenter).memory("start from an image", prompt), prompt, lens.assumed, scratch=folder
+        )
 
     @classmethod
     def from_footage(
@@ -120,10 +124,10 @@ class World:
         people and animals of the last.
         """
         folder = _folder(scratch)
-        reel = creation.from_footage(
+        staged = creation.from_footage(
             images, depths, path, intrinsics, size, camera_scale, predictor, folder, on_frame, moving
         )
-        return cls(marked(reel, segmenter).memory("start from footage", prompt), prompt, scratch=folder)
+        return cls(marked(staged, segmenter).memory("start from footage", prompt), prompt, scratch=folder)
 
     @classmethod
     def load(cls, folder: Folder, scratch: Folder | None = None, *, take: int | None = None) -> World:

@@ -9,12 +9,12 @@ from itertools import combinations, count
 import numpy as np
 import pytest
 from playwright.sync_api import expect
+from support.comfy_rig import Counter, Rig
+from support.comfy_server import shared_server
 from support.studio_editor import Editor
 from support.studio_page import NEWEST_FRONTEND, Studio, chromium, newest_frontend
 from support.workflow_files import NAMES, NOTE, ids_of, prompt_of, read
 
-from harness.comfy_rig import Counter, Rig
-from harness.comfy_server import shared_server
 from permavid import World
 from permavid.demo import sample_world
 from permavid.media.images import write_image

@@ -8,8 +8,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 from support import camera_files
 from support.camera_files import LENS, SIZE, wandering_path
+from support.truth import Footage
 
-from benchmarks.truth import Footage
 from permavid import CameraPath, InputError, World
 from permavid.camera.footage import pair
 from permavid.camera.formats.colmap import write_colmap

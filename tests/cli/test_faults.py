@@ -16,8 +16,8 @@ from permavid import Preview, World
 from permavid.cli import main
 from permavid.demo import tour
 from permavid.media.files import locked
-from permavid.story import film
-from permavid.world.storage import Store
+from permavid.store.storage import Store
+from permavid.world import video_file as film
 
 SCRIPT = "left-9-3, right-9-3, edit: patch.png mask=mask.png, a-9-0.05, d-9-0.05, edit: night.png, w-9-0.1"
 

@@ -8,8 +8,8 @@ import pytest
 
 from permavid import World
 from permavid.media.video import frame_rate, read_frames
-from permavid.memory.segment import Segment
-from permavid.story import film
+from permavid.store.segment import Segment
+from permavid.world import video_file as film
 
 PREVIEW = ("--generator", "preview")
 START = ("generate", "start.png", "--depth", "depth.npy", *PREVIEW)

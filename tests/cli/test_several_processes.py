@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 from safetensors.torch import save_file
+from support.tiny_models import TINY, random_tensors, write_base, write_vae_file
 
-from harness.tiny_models import TINY, random_tensors, write_base, write_vae_file
 from permavid import World
 
 

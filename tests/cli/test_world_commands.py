@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support.depth_weights import write_tiny_depth_model
+from support.tiny_models import GOLDEN_CHECKPOINT, write_base
 from support.worlds import ROOM, box, fingerprint, is_magenta, night, painted, script
 
-from harness.depth_weights import write_tiny_depth_model
-from harness.tiny_models import GOLDEN_CHECKPOINT, write_base
 from permavid import CameraPath, World
 from permavid.cli import main, models
 from permavid.media.images import read_image, write_image

@@ -1,7 +1,6 @@
 import pytest
-
-from harness.comfy_rig import Counter, Rig
-from harness.comfy_server import shared_server
+from support.comfy_rig import Counter, Rig
+from support.comfy_server import shared_server
 
 
 @pytest.fixture

@@ -2,8 +2,7 @@
 
 import numpy as np
 import pytest
-
-from harness.comfy_rig import frames_of
+from support.comfy_rig import frames_of
 
 pytestmark = pytest.mark.comfyui
 

@@ -5,9 +5,9 @@ import re
 import cv2
 import numpy as np
 import pytest
+from support.comfy_rig import difference
+from support.comfy_server import Failed
 
-from harness.comfy_rig import difference
-from harness.comfy_server import Failed
 from permavid.evaluate import Footage, evaluate
 
 pytestmark = pytest.mark.comfyui

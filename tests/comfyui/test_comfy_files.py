@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 from support import camera_files
+from support.comfy_rig import difference, frames_of
+from support.comfy_server import Failed, Refused
+from support.corridor import Corridor
+from support.truth import pose_errors
 
-from benchmarks.corridor import Corridor
-from benchmarks.truth import pose_errors
-from harness.comfy_rig import difference, frames_of
-from harness.comfy_server import Failed, Refused
 from permavid import CameraPath, World
 from permavid.camera.lens import field_of_view
 from permavid.media.images import write_image

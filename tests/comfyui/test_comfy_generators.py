@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 from safetensors.torch import load_file, save_file
+from support.comfy_rig import CHECKPOINT, STOCK, difference, frames_of
+from support.comfy_server import Failed
+from support.tiny_models import random_tensors
 
-from harness.comfy_rig import CHECKPOINT, STOCK, difference, frames_of
-from harness.comfy_server import Failed
-from harness.tiny_models import random_tensors
 from permavid.cli import main
+from permavid.engine.loop import chunk_seed
 from permavid.generation.architecture import Architecture
 from permavid.generation.settings import Settings
-from permavid.world.loop import chunk_seed
 
 pytestmark = pytest.mark.comfyui
 

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-
-from harness.tiny_models import golden_path
+from support.tiny_models import golden_path
 
 pytestmark = [pytest.mark.comfyui, pytest.mark.golden]
 

@@ -6,21 +6,21 @@ import shutil
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, example, given, settings
+from support.comfy_rig import Rig, frames_of
+from support.measures.miniature import MINIATURE
 from support.scripts import MOVES, chunk_lengths
 from support.worlds import begin
 
-from benchmarks.miniature import MINIATURE
-from harness.comfy_rig import Rig, frames_of
 from permavid import Preview, World
 from permavid.camera.script import parse_script
 from permavid.cli import main
+from permavid.engine.loop import Chunking
 from permavid.generation.diffusers_wan.backbone import DiffusersBackbone
 from permavid.generation.diffusers_wan.sources import ModelSources
 from permavid.generation.wan import WanGenerator, make_generator
 from permavid.media.video import read_frames
 from permavid.story import tell
 from permavid.studio import Context, Course, Draft, outline
-from permavid.world.loop import Chunking
 
 pytestmark = pytest.mark.comfyui
 

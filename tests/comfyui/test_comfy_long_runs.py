@@ -6,9 +6,8 @@ import shutil
 import numpy as np
 import pytest
 from safetensors.torch import load, save_file
-
-from harness.comfy_rig import Counter, Rig, frames_of
-from harness.comfy_server import Failed
+from support.comfy_rig import Counter, Rig, frames_of
+from support.comfy_server import Failed
 
 pytestmark = pytest.mark.comfyui
 

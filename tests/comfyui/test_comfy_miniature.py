@@ -3,9 +3,9 @@
 import shutil
 
 import pytest
+from support.comfy_rig import difference, frames_of
+from support.comfy_source import ROOT
 
-from harness.comfy_rig import difference, frames_of
-from harness.comfy_source import ROOT
 from permavid.camera.script import parse_script
 from permavid.generation.diffusers_wan.backbone import DiffusersBackbone
 from permavid.generation.diffusers_wan.sources import ModelSources

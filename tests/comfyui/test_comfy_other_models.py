@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from support.comfy_rig import difference, frames_of
+from support.comfy_server import Failed, Refused
+from support.green_model import GREEN, inpaint
+from support.sparse_files import memory_capped, write_14b
 
-from harness.comfy_rig import difference, frames_of
-from harness.comfy_server import Failed, Refused
-from harness.green_model import GREEN, inpaint
-from harness.sparse_files import memory_capped, write_14b
-from permavid.world.loop import chunk_seed
+from permavid.engine.loop import chunk_seed
 
 pytestmark = pytest.mark.comfyui
 

@@ -6,8 +6,7 @@ from importlib.metadata import requires
 
 import pytest
 from packaging.requirements import Requirement
-
-from harness.comfy_source import ROOT, comfyui_folder
+from support.comfy_source import ROOT, comfyui_folder
 
 pytestmark = pytest.mark.comfyui
 

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
-
-from harness.comfy_rig import difference
+from support.comfy_rig import difference
 
 pytestmark = pytest.mark.comfyui
 

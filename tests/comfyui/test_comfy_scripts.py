@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from support.comfy_rig import frames_of
+from support.comfy_server import Failed, Refused
 
-from harness.comfy_rig import frames_of
-from harness.comfy_server import Failed, Refused
 from permavid.media.images import write_image
 
 pytestmark = pytest.mark.comfyui

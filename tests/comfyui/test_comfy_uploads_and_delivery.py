@@ -10,11 +10,11 @@ import pillow_heif
 import pytest
 from PIL import Image
 from support.clips import CODECS, write_clip
+from support.comfy_rig import difference, frames_of
+from support.comfy_server import Failed
 from support.depth_files import REFUSED, RIGHT, room, write_depth_files
 from support.worlds import filmed
 
-from harness.comfy_rig import difference, frames_of
-from harness.comfy_server import Failed
 from permavid import World
 from permavid.camera.formats.nerfstudio import write_transforms
 from permavid.media.images import write_image

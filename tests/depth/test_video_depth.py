@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import torch
 from safetensors import safe_open
+from support.depth_weights import official_shapes, random_weights, tiny_shapes, write_tiny_depth_model
 
-from harness.depth_weights import official_shapes, random_weights, tiny_shapes, write_tiny_depth_model
 from permavid.depth import VideoDepthAnything, models
 from permavid.depth.network import Network
 from permavid.depth.video_depth import network_size

@@ -2,8 +2,8 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image, ImageFilter
+from support.synthetic_edits import KINDS, distort, make_case, recolour
 
-from benchmarks.synthetic_edits import KINDS, distort, make_case, recolour
 from permavid import InputError
 from permavid.edits.analysis import analyse_edit
 from permavid.edits.registration import register

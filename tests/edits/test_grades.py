@@ -1,8 +1,8 @@
 import cv2
 import numpy as np
 import pytest
+from support.synthetic_edits import distort, recolour
 
-from benchmarks.synthetic_edits import distort, recolour
 from permavid import InputError
 from permavid.edits.analysis import analyse_edit
 from permavid.edits.grade import Grade

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from permavid import CameraPath
+from permavid.engine.intake import Intake
 from permavid.evaluate.ablation.model import load_miniature
 from permavid.evaluate.ablation.settings import FEATURES
 from permavid.evaluate.ablation.stage import Staging
@@ -13,7 +14,6 @@ from permavid.generation.conditioning import to_clip, to_frames
 from permavid.generation.diffusers_wan.sources import ModelSources
 from permavid.generation.generator import Chunk
 from permavid.generation.wan import make_generator
-from permavid.world.intake import Intake
 
 SIZE = (64, 32)
 STAGE = Staging.of(7, SIZE)

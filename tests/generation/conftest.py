@@ -3,8 +3,7 @@ import shutil
 import huggingface_hub
 import pytest
 from huggingface_hub.utils import filter_repo_objects
-
-from harness.tiny_models import write_base
+from support.tiny_models import write_base
 
 
 @pytest.fixture(scope="session")

@@ -5,18 +5,18 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.comfy_rig import difference, frames_of
+from support.green_model import GREEN, Green, inpaint
 from support.worlds import begin, box, filmed, is_magenta, painted, script, truth
 
-from harness.comfy_rig import difference, frames_of
-from harness.green_model import GREEN, Green, inpaint
 from permavid import InputError, World
+from permavid.engine.loop import Chunking, pad
 from permavid.generation import wan
 from permavid.generation.control import parse_colour
 from permavid.generation.generator import Chunk
 from permavid.generation.wan import control_for
 from permavid.story import tell
 from permavid.strides import Strides
-from permavid.world.loop import Chunking, pad
 
 LTX = Strides.of("8n+1", 32)
 
@@ -64,9 +64,9 @@ def test_colour_depth_and_mask_come_apart():
 
 def test_a_point_cloud_render_leaves_the_gap_behind_a_soft_edge_empty():
     """A wall at 1 m covers the left half of one at 4 m. Half a metre to the right, a gap of known width has opened."""
-    image, nearness = np.full((128, 384, 3), 200, np.uint8), np.full((128, 384), 0.25, np.float32)
-    nearness[:, :192] = 1
-    world = World.from_image(image, 1 / cv2.GaussianBlur(nearness, (0, 0), 2), intrinsics=(0.5, 1.5, 0.5, 0.5))
+    image, inverse_depth = np.full((128, 384, 3), 200, np.uint8), np.full((128, 384), 0.25, np.float32)
+    inverse_depth[:, :192] = 1
+    world = World.from_image(image, 1 / cv2.GaussianBlur(inverse_depth, (0, 0), 2), intrinsics=(0.5, 1.5, 0.5, 0.5))
     request = world.request(script("strafe right 0.5 for 5 frames"))
     render = control_for(request, sure_only=False)
     near_edge, far_edge = 192 - 96, 192 - 24

@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 import torch
 from safetensors.torch import save_file
+from support.tiny_models import TINY, random_tensors
 
-from harness.tiny_models import TINY, random_tensors
 from permavid.errors import InputError
 from permavid.generation.architecture import Architecture, adapter_shapes, part_of, to_diffusers, to_released
 from permavid.generation.checkpoint import load_adapter, read_weights

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 import torch
+from support.tiny_models import StandInCodec
 
-from harness.tiny_models import StandInCodec
 from permavid.camera import CameraPath
 from permavid.errors import InputError
 from permavid.generation import conditioning
@@ -58,8 +58,8 @@ def test_the_reference_layout_is_a_case_of_the_control_layout():
 @pytest.mark.parametrize("frames", [5, 49, 81])
 def test_the_mask_is_folded_as_diffusers_folds_it(frames):
     from diffusers import WanVACEPipeline
+    from support.tiny_models import TINY, tiny_vae
 
-    from harness.tiny_models import TINY, tiny_vae
     from permavid.generation.diffusers_wan.transformer import new_transformer
 
     pipeline = WanVACEPipeline(None, None, tiny_vae(), None, new_transformer(TINY))

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
+from support.tiny_models import GOLDEN_BRANCH, GOLDEN_CHECKPOINT, write_stock_file
 
-from harness.tiny_models import GOLDEN_BRANCH, GOLDEN_CHECKPOINT, write_stock_file
 from permavid.cli import convert as command
 from permavid.errors import InputError
 from permavid.generation import convert

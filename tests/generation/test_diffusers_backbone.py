@@ -3,9 +3,9 @@ import pytest
 import torch
 from diffusers import FlowMatchEulerDiscreteScheduler, WanVACEPipeline
 from PIL import Image
+from support.tiny_models import GOLDEN_BRANCH, GOLDEN_CHECKPOINT, StandInCodec, tiny_vae, write_vae_file
 from transformers import UMT5EncoderModel
 
-from harness.tiny_models import GOLDEN_BRANCH, GOLDEN_CHECKPOINT, StandInCodec, tiny_vae, write_vae_file
 from permavid.camera import CameraPath
 from permavid.errors import InputError
 from permavid.generation.checkpoint import read_weights

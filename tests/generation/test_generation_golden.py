@@ -5,8 +5,8 @@ import json
 import pytest
 import torch
 from safetensors.torch import load_file
+from support.tiny_models import StandInCodec, golden_path
 
-from harness.tiny_models import StandInCodec, golden_path
 from permavid.camera import CameraPath
 from permavid.generation.checkpoint import read_weights
 from permavid.generation.conditioning import Conditioner, Conditioning

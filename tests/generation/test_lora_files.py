@@ -3,8 +3,8 @@ import json
 import pytest
 import torch
 from safetensors.torch import save_file
+from support.tiny_models import TINY
 
-from harness.tiny_models import TINY
 from permavid.errors import InputError
 from permavid.generation.diffusers_wan.lora import read_lora
 from permavid.generation.diffusers_wan.transformer import new_transformer

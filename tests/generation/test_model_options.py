@@ -7,9 +7,9 @@ import sys
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
+from support.depth_weights import write_tiny_depth_model
+from support.tiny_models import GOLDEN_BRANCH, GOLDEN_CHECKPOINT, random_tensors, write_stock_file, write_vae_file
 
-from harness.depth_weights import write_tiny_depth_model
-from harness.tiny_models import GOLDEN_BRANCH, GOLDEN_CHECKPOINT, random_tensors, write_stock_file, write_vae_file
 from permavid.cli import models
 from permavid.errors import InputError
 from permavid.generation.architecture import adapter_shapes

@@ -6,8 +6,8 @@ from functools import partial
 import pytest
 import torch
 from diffusers import AutoencoderKLWan
+from support.tiny_models import GOLDEN_CHECKPOINT
 
-from harness.tiny_models import GOLDEN_CHECKPOINT
 from permavid.camera import CameraPath
 from permavid.errors import InputError
 from permavid.generation.architecture import Architecture

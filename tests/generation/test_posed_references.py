@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import save_file
+from support.tiny_models import StandInCodec, random_tensors
 
-from harness.tiny_models import StandInCodec, random_tensors
 from permavid import CameraPath, World
 from permavid.camera.rays import plucker_rays, with_references
 from permavid.errors import InputError

@@ -13,10 +13,10 @@ import torch
 from accelerate import init_empty_weights
 from huggingface_hub.hf_api import RepoFile
 from safetensors import safe_open
+from support.sparse_files import memory_capped, write_14b
+from support.tiny_models import tiny_vae
 from test_model_options import parse
 
-from harness.sparse_files import memory_capped, write_14b
-from harness.tiny_models import tiny_vae
 from permavid.cli import main, models
 from permavid.errors import InputError
 from permavid.generation import convert, placement

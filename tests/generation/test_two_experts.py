@@ -10,9 +10,9 @@ import torch
 from diffusers import FlowMatchEulerDiscreteScheduler, WanVACEPipeline, WanVACETransformer3DModel
 from PIL import Image
 from safetensors.torch import save_file
+from support.tiny_models import TINY, random_tensors
 from test_model_options import load, parse
 
-from harness.tiny_models import TINY, random_tensors
 from permavid.cli import models
 from permavid.errors import InputError
 from permavid.generation.architecture import Architecture

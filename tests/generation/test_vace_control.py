@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 import pytest
+from support.tiny_models import StandInCodec
 
-from harness.tiny_models import StandInCodec
 from permavid import CameraPath, World
 from permavid.generation.conditioning import GRAY
 from permavid.generation.control import control_video
@@ -68,9 +68,9 @@ def test_after_a_global_edit_the_old_look_is_gone_and_depth_stays(turned):
     assert (control.video[~control.mask] == [200, 0, 0]).all()
     assert is_gray(control.video[control.mask])
     shown = control.video[-1, ..., 0][control.mask[-1]]
-    nearness = 1 / turned.memory.depth(0)[control.mask[-1]]
+    inverse_depth = 1 / turned.memory.depth(0)[control.mask[-1]]
     assert len(shown) > 0.3 * control.mask[-1].size
-    assert np.corrcoef(shown[shown != GRAY], nearness[shown != GRAY])[0, 1] > 0.95
+    assert np.corrcoef(shown[shown != GRAY], inverse_depth[shown != GRAY])[0, 1] > 0.95
 
 
 @pytest.mark.parametrize("action", ["add", "remove", "recolour"])

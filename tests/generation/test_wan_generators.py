@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 import torch
+from support.tiny_models import GOLDEN_CHECKPOINT
 
-from harness.tiny_models import GOLDEN_CHECKPOINT
 from permavid import CameraPath, World
 from permavid.errors import InputError
 from permavid.generation.conditioning import to_clip

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from support.measures import drift
 from support.worlds import ROOM, SIZE, TOWN, begin, filmed, script, truth
 
-from benchmarks import drift
 from permavid.generation.generator import Chunk
 from permavid.scenes.generator import SceneGenerator
 

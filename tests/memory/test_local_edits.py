@@ -3,10 +3,10 @@ from functools import partial
 import cv2
 import numpy as np
 import pytest
+from support.measures import local_edits
+from support.truth import Footage
 from support.worlds import ROOM, box, filmed, is_magenta, night, painted, script, truth
 
-from benchmarks import local_edits
-from benchmarks.truth import Footage
 from permavid import InputError, Preview, World
 from permavid.scenes.generator import SceneGenerator
 

@@ -3,9 +3,9 @@
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.truth import shows, surface
 from support.worlds import ROOM, begin, box, fingerprint, night, painted, script
 
-from benchmarks.truth import shows, surface
 from permavid import Preview
 from permavid.scenes.generator import SceneGenerator
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from support.measures.moving import Walking, is_walker, revisit
+from support.truth import Footage
 from support.worlds import ROOM, TOWN, begin, box, filmed, painted, script
 
-from benchmarks.moving import Walking, is_walker, revisit
-from benchmarks.truth import Footage
 from permavid import InputError, Preview, World
 from permavid.generation.conditioning import GRAY
 from permavid.generation.generator import Chunk

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from support.measures import retrieval_coverage
+from support.truth import Footage
 from support.worlds import ROOM, SIZE, filmed, night, script
 
-from benchmarks import retrieval_coverage
-from benchmarks.truth import Footage
 from permavid import CameraPath, InputError, World
 from permavid.memory import Retrieval
 from permavid.scenes.objects import pose

@@ -1,10 +1,10 @@
 import cv2
 import numpy as np
 import pytest
+from support.measures import warp_quality
+from support.truth import Footage, shows, surface
 from support.worlds import ROOM, TOWN, begin, filmed, night, script, truth
 
-from benchmarks import warp_quality
-from benchmarks.truth import Footage, shows, surface
 from permavid import Preview, World
 from permavid.generation.generator import Chunk
 from permavid.memory.exposure import matching_gains

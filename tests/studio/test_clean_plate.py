@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from PIL import Image
+from support.comfy_server import shared_server
 from support.workflow_files import ids_of, prompt_of, read, shrink
 
-from harness.comfy_server import shared_server
 from permavid import World
 from permavid.demo import sample_world
 from permavid.media.video import count_frames, frame_rate, write_video

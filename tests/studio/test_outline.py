@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from permavid import CameraPath, Preview, World
 from permavid.camera.script import parse_script
 from permavid.demo import sample_world
+from permavid.engine.loop import Chunking
 from permavid.scenes import sample_scene
 from permavid.scenes.generator import SceneGenerator
 from permavid.story import Models, Run, RunSettings, tell
@@ -17,7 +18,6 @@ from permavid.studio import Context, Course, Draft, outline, survey
 from permavid.studio.course import MOST_STEPS
 from permavid.studio.scene import sketch, view_from
 from permavid.studio.takes import MadeTakes
-from permavid.world.loop import Chunking
 
 WALL = np.full((32, 48, 3), (200, 40, 10), np.uint8), np.full((32, 48), 4.0)
 

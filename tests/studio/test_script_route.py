@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 from PIL import Image
-
-from harness.comfy_rig import Counter, Rig
-from harness.comfy_server import shared_server
+from support.comfy_rig import Counter, Rig
+from support.comfy_server import shared_server
 
 pytestmark = pytest.mark.comfyui
 

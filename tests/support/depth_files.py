@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 from PIL import Image
+from support.corridor import Corridor
 
-from benchmarks.corridor import Corridor
 from permavid import CameraPath
 from permavid.media.exr import write_exr
 

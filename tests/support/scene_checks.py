@@ -15,11 +15,15 @@ def reprojection_errors(path, depths, a, b):
     fx, fy, cx, cy = path.intrinsics[b]
     u, v = (x / z * fx + cx) * width - 0.5, (y / z * fy + cy) * height - 0.5
     inside = (z > 0.1) & (u > 1) & (u < width - 2) & (v > 1) & (v < height - 2)
-    u, v, z, nearness = u[inside], v[inside], z[inside], 1 / depths[b].astype(np.float64)
+    u, v, z, inverse_depth = u[inside], v[inside], z[inside], 1 / depths[b].astype(np.float64)
     left, top = u.astype(int), v.astype(int)
-    on_plane = np.abs(cv2.Laplacian(nearness, -1)) < 1e-3 * nearness
-    corner = nearness[top, left]
-    found = corner + (nearness[top, left + 1] - corner) * (u - left) + (nearness[top + 1, left] - corner) * (v - top)
+    on_plane = np.abs(cv2.Laplacian(inverse_depth, -1)) < 1e-3 * inverse_depth
+    corner = inverse_depth[top, left]
+    found = (
+        corner
+        + (inverse_depth[top, left + 1] - corner) * (u - left)
+        + (inverse_depth[top + 1, left] - corner) * (v - top)
+    )
     return np.abs(found * z - 1)[on_plane[top, left] & on_plane[top + 1, left + 1]]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from permavid.generation.generator import Chunk
-from permavid.memory.records import Frames
+from permavid.store.records import Frames
 
 _WORDS = [
     "forward 0.3",

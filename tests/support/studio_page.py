@@ -12,9 +12,8 @@ from urllib.parse import urlsplit
 import pytest
 from filelock import FileLock
 from playwright.sync_api import expect, sync_playwright
-
-from harness.comfy_server import PACK_FOLDER
-from harness.comfy_source import ROOT
+from support.comfy_server import PACK_FOLDER
+from support.comfy_source import ROOT
 
 NEWEST_FRONTEND = os.environ.get("COMFYUI_FRONTEND", "1.62.3")
 QUIET = "--disable-background-networking --disable-component-update --disable-sync --disable-quic --no-first-run"

@@ -3,7 +3,7 @@
 import json
 import re
 
-from harness.comfy_source import ROOT
+from support.comfy_source import ROOT
 
 FOLDER = ROOT / "workflows"
 NAMES = sorted(file.stem for file in FOLDER.glob("*.json"))

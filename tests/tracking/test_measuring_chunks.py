@@ -3,12 +3,12 @@
 import cv2
 import numpy as np
 import pytest
+from support.corridor import Corridor
+from support.flaws import Lazy, as_predicted, scaled_motion
+from support.measures import tracking
+from support.truth import Footage, pose_errors
 from support.worlds import ROOM, TOWN, begin, script
 
-from benchmarks import tracking
-from benchmarks.corridor import Corridor
-from benchmarks.flaws import Lazy, as_predicted, scaled_motion
-from benchmarks.truth import Footage, pose_errors
 from permavid import CameraPath, World
 from permavid.evaluate import Footage as Scored
 from permavid.evaluate import evaluate

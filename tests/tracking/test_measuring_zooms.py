@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 import pytest
+from support.flaws import as_predicted
+from support.truth import Footage, pose_errors
 
-from benchmarks.flaws import as_predicted
-from benchmarks.truth import Footage, pose_errors
 from permavid import CameraPath, World
 from permavid.generation.generator import Chunk
 from permavid.scenes import Scene, make_scene

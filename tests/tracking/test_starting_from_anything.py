@@ -6,15 +6,15 @@ import cv2
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
+from support.corridor import Corridor
+from support.truth import Footage, path_error, pose_errors, surface
 from support.worlds import ROOM, begin, script
 
-from benchmarks.corridor import Corridor
-from benchmarks.truth import Footage, path_error, pose_errors, surface
 from permavid import CameraPath, InputError, Preview, World
-from permavid.camera.geometry import invert
 from permavid.camera.lens import field_of_view, lens_for
 from permavid.cli import main
 from permavid.generation.wan import PermaVid
+from permavid.geometry.projection import invert
 from permavid.inspector import summary
 from permavid.media.images import write_image
 from permavid.media.video import write_video

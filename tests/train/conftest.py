@@ -1,7 +1,7 @@
 import pytest
+from support.tiny_models import write_base
 from support.training_runs import forget_accelerator
 
-from harness.tiny_models import write_base
 from permavid.cli import main
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
+from support.measures.miniature import MINIATURE, measure
 from support.training_runs import last_state, same
 
-from benchmarks.miniature import MINIATURE, measure
 from permavid.cli import main
 from permavid.generation.checkpoint import read_weights
 from permavid.generation.conditioning import Conditioning, to_clip

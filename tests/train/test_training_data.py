@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
+from support.tiny_models import StandInCodec
 from support.training_runs import TINY_RUN
 
-from harness.tiny_models import StandInCodec
 from permavid import World
 from permavid.camera.rays import plucker_rays, with_references
 from permavid.errors import InputError

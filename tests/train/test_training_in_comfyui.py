@@ -4,12 +4,12 @@ import shutil
 
 import pytest
 from safetensors.torch import save_file
+from support.comfy_rig import Rig, difference, frames_of
+from support.comfy_server import shared_server
+from support.measures.miniature import WARP
+from support.tiny_models import write_stock_file
 from support.training_runs import run
 
-from benchmarks.own_clip import WARP
-from harness.comfy_rig import Rig, difference, frames_of
-from harness.comfy_server import shared_server
-from harness.tiny_models import write_stock_file
 from permavid.camera.script import parse_script
 from permavid.generation.architecture import to_released
 from permavid.generation.diffusers_wan.backbone import DiffusersBackbone

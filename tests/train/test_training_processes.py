@@ -12,10 +12,9 @@ import torch
 from accelerate.utils import prepare_deepspeed_cmd_env
 from safetensors.torch import load_file
 from support import training_process
+from support.tiny_models import GOLDEN_CHECKPOINT
 from support.training_runs import TINY_RUN, last_state, run, same
 from torch.distributed.checkpoint import FileSystemReader
-
-from harness.tiny_models import GOLDEN_CHECKPOINT
 
 
 @pytest.fixture(scope="module")

@@ -12,10 +12,10 @@ import pytest
 import torch
 from filelock import FileLock
 from safetensors.torch import load_file
+from support.tiny_models import GOLDEN_CHECKPOINT, write_stock_file
 from support.training_runs import TINY_RUN, last_state, run, same
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from harness.tiny_models import GOLDEN_CHECKPOINT, write_stock_file
 from permavid.errors import InputError
 from permavid.generation.checkpoint import read_weights
 from permavid.generation.conditioning import Conditioning

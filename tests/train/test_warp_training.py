@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
+from support.measures.miniature import MINIATURE
+from support.tiny_models import GOLDEN_CHECKPOINT, StandInCodec
 from support.training_runs import TINY_RUN, forget_accelerator, last_state, run, same
 
-from benchmarks.miniature import MINIATURE
-from harness.tiny_models import GOLDEN_CHECKPOINT, StandInCodec
 from permavid import World
 from permavid.cli import main
 from permavid.errors import InputError

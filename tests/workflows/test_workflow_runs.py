@@ -4,10 +4,11 @@ from functools import cache
 
 import numpy as np
 import pytest
+from support.comfy_server import shared_server
 from support.workflow_files import NAMES, ids_of, prompt_of, read, shrink
 
-from harness.comfy_server import shared_server
 from permavid import World
+from permavid.edits.grade import Grade
 from permavid.media.video import count_frames
 
 pytestmark = pytest.mark.comfyui
@@ -56,7 +57,7 @@ def test_the_grade_reaches_a_place_that_was_seen_only_by_day():
     headings = world.path.camera_to_world[[0, by_day, at_dusk], :3, 2]
     assert headings[0] @ headings[2] < 0 and headings[1] @ headings[2] > 0.9
     day, dusk = (world.frame(frame).mean(axis=(0, 1)) for frame in (by_day, at_dusk))
-    graded = world.edits[-1].grade.apply(world.frame(by_day)).mean(axis=(0, 1))
+    graded = Grade.of_edit(world.edits[-1]).apply(world.frame(by_day)).mean(axis=(0, 1))
     assert np.abs(dusk - graded).max() < 15 < np.abs(dusk - day).max() / 2
 
 

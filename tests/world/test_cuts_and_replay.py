@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from support.measures import replay
+from support.truth import Footage
 from support.worlds import ROOM, Counter, box, filmed, fingerprint, is_magenta, night, painted, script
 
-from benchmarks import replay
-from benchmarks.truth import Footage
 from permavid import InputError, Preview, World
 from permavid.generation.generator import Chunk
 from permavid.generation.wan import control_for

@@ -4,9 +4,9 @@ import av
 import numpy as np
 import OpenEXR
 import pytest
+from support.corridor import Corridor
 from support.worlds import begin, box, filmed, is_magenta, night, painted, script
 
-from benchmarks.corridor import Corridor
 from permavid import InputError, Preview, World
 from permavid.media.depth_maps import DepthMaps
 from permavid.media.images import read_image, read_mask

@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 import pytest
+from support.synthetic_edits import make_case
+from support.truth import Footage
 from support.worlds import ROOM, begin, box, filmed, is_magenta, night, painted, script, truth
 
-from benchmarks.synthetic_edits import make_case
-from benchmarks.truth import Footage
 from permavid import InputError, Preview, World
 from permavid.edits.prompts import renewed_prompt
 from permavid.generation.wan import Vace, control_for

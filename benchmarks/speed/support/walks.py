@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from permavid import CameraPath, World
-from permavid.camera.geometry import Size, nearest
 from permavid.camera.trajectory import DEFAULT_INTRINSICS
 from permavid.generation.generator import Chunk
+from permavid.media.filters import Size, nearest
 from permavid.scenes import Scene
 from permavid.train.synthesis.policies import walk
 from permavid.train.synthesis.routes import Routes

@@ -12,6 +12,8 @@ from tqdm import tqdm
 
 from ...camera import CameraPath
 from ...camera.script import EditStep
+from ...engine.loop import Chunking
+from ...store.history import Moment
 from ...story import Models, Run, RunSettings
 from ...story.checks import check_script
 from ...story.folder import Folder
@@ -19,8 +21,6 @@ from ...story.plan import Plan
 from ...story.route import Route
 from ...story.start import Clip, Start, StartSettings, earlier_start, read_start
 from ...world import World
-from ...world.history import Moment
-from ...world.loop import Chunking
 from .. import models
 from . import cameras
 

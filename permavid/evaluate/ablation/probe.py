@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ...camera import CameraPath
-from ...camera.geometry import invert
+from ...geometry.projection import invert
 from ...media.images import SKY, resize, size_of
 from .stage import PROBE_SEEDS, Staging
 
@@ -86,14 +86,14 @@ def _spoilt(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return cv2.GaussianBlur(pixels, (0, 0), sigma) + blotches
 
 
-def _fit(network: nn.Module, images: np.ndarray, nearness: Tensor) -> None:
+def _fit(network: nn.Module, images: np.ndarray, inverse_depth: Tensor) -> None:
     optimiser = torch.optim.AdamW(network.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, total_steps=STEPS)
     rng = np.random.default_rng(0)
     for _ in range(STEPS):
         batch = rng.integers(len(images), size=_BATCH)
         inputs = _as_input(np.array([_spoilt(image, rng) for image in images[batch]]))
-        loss = functional.smooth_l1_loss(network(inputs), nearness[batch], beta=0.1)
+        loss = functional.smooth_l1_loss(network(inputs), inverse_depth[batch], beta=0.1)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()

@@ -5,16 +5,16 @@ from dataclasses import astuple, dataclass, fields, replace
 from typing import Protocol
 
 from ...camera import CameraPath
-from ...camera.geometry import Size
+from ...engine.intake import Intake
 from ...generation.backbone import Backbone
 from ...generation.conditioning import Conditioning
 from ...generation.generator import ChunkRequest
 from ...generation.wan import PermaVid, Vace, WanGenerator, control_for
 from ...limits import OVERLAP
+from ...media.filters import Size
 from ...memory import Memory, Rendering, Retrieval
 from ...strides import WAN, Strides
 from ...world import World
-from ...world.intake import Intake
 
 
 class Setting(Protocol):

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...depth.predictor import DepthPredictor
+from ...engine import loop
 from ...generation.backbone import Backbone
 from ...generation.conditioning import to_clip, to_frames
 from ...generation.generator import Chunk
-from ...world import World, loop
+from ...world import World
 from .settings import FEATURES, MEMORIES, References, Setting
 from .stage import Staging
 from .trials import Trial, last_frames, long_walk, trials

@@ -9,9 +9,9 @@ from ...camera import CameraPath
 from ...depth.predictor import DepthPredictor
 from ...media.images import resize
 from ...memory import Memory
-from ...memory.records import Frames
-from ...memory.segment import Segment
 from ...scenes.edits import global_edit, local_edit
+from ...store.records import Frames
+from ...store.segment import Segment
 from ...train.data.flaws import as_generated, as_predicted, as_tracked
 from ...train.synthesis.policies import MOVE_FRAMES, walk
 from ...train.synthesis.routes import Routes

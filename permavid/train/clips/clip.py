@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from ...camera import CameraPath
-from ...camera.geometry import invert, nearest
+from ...geometry.projection import invert
 from ...media.depth_maps import DepthMaps
+from ...media.filters import nearest
 from ...media.images import resize
 from ...media.video import read_frames
 from ...memory.pictures import depth_pictures
@@ -61,13 +62,13 @@ class Clip:
             return self._decode(self.depth_video, indices, size) if self.depth_video else None
 
         @cache
-        def nearness_of(span: int) -> np.ndarray:
+        def inverse_depth_of(span: int) -> np.ndarray:
             frames = range(span * GRAY_SPAN, min((span + 1) * GRAY_SPAN, len(self)), GRAY_SPAN // 4)
             return invert(self._depths(frames, size))
 
         frames = list(indices)
         shown = zip(frames, self._depths(frames, size), strict=True)
-        return np.array([depth_pictures([depth], nearness_of(frame // GRAY_SPAN))[0] for frame, depth in shown])
+        return np.array([depth_pictures([depth], inverse_depth_of(frame // GRAY_SPAN))[0] for frame, depth in shown])
 
     def depths(self, indices: Iterable[int], size: tuple[int, int] | None = None) -> np.ndarray | None:
         """float32 N×H×W in metres, if the dataset has metric depth."""

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from ...camera.geometry import invert
 from ...errors import InputError
+from ...geometry.projection import invert
 
 FORMAT = 1
 TABLE, RGB, DEPTH_VIDEO, POSES = "metadata.csv", "rgb.mp4", "depth.mp4", "pose.json"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...camera import CameraPath
-from ...camera.geometry import invert, typical_nearness
+from ...geometry.projection import invert, typical_inverse_depth
 
 _RADII = (0.08, 0.2)
 """Shares of its distance."""
@@ -27,8 +27,8 @@ class Ball:
     def in_view(cls, view: CameraPath, depth: np.ndarray, moves: bool, rng: np.random.Generator) -> Ball:
         """Somewhere in the picture, in front of what the `depth` shows there."""
         row, column = (int(side * rng.uniform(0.25, 0.75)) for side in depth.shape)
-        nearness = invert(depth)
-        distance = rng.uniform(0.6, 0.9) / max(nearness[row, column], typical_nearness(nearness))
+        inverse_depth = invert(depth)
+        distance = rng.uniform(0.6, 0.9) / max(inverse_depth[row, column], typical_inverse_depth(inverse_depth))
         pose, radius = view.camera_to_world[0], distance * rng.uniform(*_RADII)
         centre = pose[:3, 3] + pose[:3, :3] @ _rays(view, depth.shape)[row, column] * distance
         return cls(centre, radius, rng.uniform(0, 255, 3), moves * rng.normal(0, _SPEED * radius, 3))

@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 
 from ...camera import CameraPath
-from ...camera.geometry import fill_holes, invert, typical_nearness
+from ...geometry.projection import invert, typical_inverse_depth
+from ...media.filters import fill_holes
 
 _POSE_ERROR = 0.006
 """Radians, and travel in typical depths: what is left after tracking."""
@@ -15,9 +16,9 @@ _MOST_BLUR = 1 / 120
 
 def as_predicted(depth: np.ndarray, rng: np.random.Generator, warp: float = 0.04, flicker: float = 0.02) -> np.ndarray:
     """Depth as a model would give it: no holes, soft edges, gentle warping, and a scale that flickers."""
-    nearness = cv2.GaussianBlur(fill_holes(invert(depth), depth > 0), (0, 0), depth.shape[1] / 160)
+    inverse_depth = cv2.GaussianBlur(fill_holes(invert(depth), depth > 0), (0, 0), depth.shape[1] / 160)
     bend = cv2.resize(rng.normal(0, warp, (3, 4)).astype(np.float32), depth.shape[::-1], interpolation=cv2.INTER_CUBIC)
-    return invert(nearness * np.exp(bend + rng.normal(0, flicker)))
+    return invert(inverse_depth * np.exp(bend + rng.normal(0, flicker)))
 
 
 def as_generated(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -31,5 +32,5 @@ def as_tracked(path: CameraPath, depth: np.ndarray, rng: np.random.Generator) ->
     """Each pose a little off. `depth` is of any view of the place, and tells its scale."""
     errors = np.tile(np.eye(4), (len(path), 1, 1))
     errors[:, :3, :3] = [cv2.Rodrigues(turn)[0] for turn in rng.normal(0, _POSE_ERROR, (len(path), 3))]
-    errors[:, :3, 3] = rng.normal(0, _POSE_ERROR / typical_nearness(invert(depth)), (len(path), 3))
+    errors[:, :3, 3] = rng.normal(0, _POSE_ERROR / typical_inverse_depth(invert(depth)), (len(path), 3))
     return CameraPath(path.camera_to_world @ errors, path.intrinsics)

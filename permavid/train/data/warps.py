@@ -9,14 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...camera import CameraPath
-from ...camera.geometry import Size
 from ...generation.control import Control
 from ...generation.wan import control_for
 from ...limits import OVERLAP
+from ...media.filters import Size
 from ...memory import Memory
 from ...memory.moving import ROAMS, stored
-from ...memory.records import Frames
-from ...memory.segment import Segment
+from ...store.records import Frames
+from ...store.segment import Segment
 from ...world import World
 from ..clips import Clip
 from .ball import Ball

@@ -10,16 +10,16 @@ import numpy as np
 from tqdm import tqdm
 
 from ...camera import CameraPath
-from ...camera.geometry import Size, nearest
 from ...camera.lens import lens_for
 from ...depth.predictor import DepthPredictor
 from ...errors import InputError
 from ...limits import MAX_FRAMES
 from ...media.depth_maps import DepthMaps
+from ...media.filters import Size, nearest
 from ...media.images import resize, size_of
 from ...media.text import write_text
 from ...media.video import count_frames, frame_rate, read_frames
-from ...memory.records import Frames
+from ...store.records import Frames
 from ...strides import WAN_FPS
 from ...world import World
 from ...world.creation import PIXELS, snapped_size
@@ -138,7 +138,7 @@ def unbroken_shots(world: World) -> list[range]:
         frame for one in world.edits if one.scope != "none" for frame in range(one.frame, one.frame + one.fade + 1)
     ]
     zooms = 1 + np.flatnonzero(np.abs(np.diff(index.path.intrinsics, axis=0)).max(axis=1, initial=0) > _SAME_LENS)
-    unfit = np.flatnonzero(~(index.original & index.measured & index.nearness.any(axis=(1, 2))))
+    unfit = np.flatnonzero(~(index.original & index.measured & index.inverse_depth.any(axis=(1, 2))))
     joins = np.unique([0, *cuts, *edits, *zooms, *unfit, *(unfit + 1), len(world)]).astype(int).tolist()
     return [range(start, end) for start, end in pairwise(joins) if end - start >= LEAST_FRAMES]
 

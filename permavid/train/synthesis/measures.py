@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ...camera import CameraPath
-from ...camera.geometry import cells_of, invert, pixels, project, projections
+from ...geometry.projection import cells_of, invert, pixels, project, projections
 from ...media.images import SKY
 
 PROXY_SIZE = (48, 32)
@@ -27,17 +27,17 @@ def revisit_rate(path: CameraPath, depths: np.ndarray) -> float:
     return float((lost & (np.minimum(seen, seen.T) >= SAME_VIEW)).any(axis=0).mean())
 
 
-def _overlaps(path: CameraPath, nearness: np.ndarray) -> np.ndarray:
+def _overlaps(path: CameraPath, inverse_depth: np.ndarray) -> np.ndarray:
     """At [a, b], the share of the surface in frame a that frame b sees. Sky is no surface."""
-    count, height, width = nearness.shape
+    count, height, width = inverse_depth.shape
     cameras, seen = projections(path), np.zeros((count, count))
-    samples = pixels(nearness).reshape(count, 4, height, width)[..., 1::4, 1::4].reshape(count, 4, -1)
+    samples = pixels(inverse_depth).reshape(count, 4, height, width)[..., 1::4, 1::4].reshape(count, 4, -1)
     offsets = np.arange(count)[:, None] * (height * width)
     for frame, points in enumerate(samples):
         solid = points[:, points[3] > 1.5 / SKY]
         u, v, expected = project(cameras @ np.linalg.inv(cameras[frame]), solid)
         cells, inside = cells_of(u, v, (width, height))
-        unhidden = nearness.take(cells + offsets) < expected * (1 + _DEPTH_TOLERANCE)
+        unhidden = inverse_depth.take(cells + offsets) < expected * (1 + _DEPTH_TOLERANCE)
         seen[frame] = (inside & unhidden).sum(axis=1) / max(solid.shape[1], 1)
     return seen
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...camera import CameraPath
 from ...camera.formats.unreal import with_z_down, write_unreal_poses
-from ...camera.geometry import nearest
+from ...media.filters import nearest
 from ...media.images import write_image
 from ...media.video import write_video
 from ...memory.pictures import depth_pictures

@@ -12,7 +12,7 @@ from ...media.files import natural_key, numbered_files
 from ...media.images import IMAGE_SUFFIXES
 from ...media.text import read_text
 from ...media.video import CLIP_SUFFIXES
-from ...world.manifest import MANIFEST
+from ...store.manifest import MANIFEST
 
 _DEPTH = re.compile(r"(?:(.+)[._ -])?depths?", re.IGNORECASE)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ...camera import CameraPath
-from ...camera.geometry import cells_of, invert, pixels, project, projections
+from ...geometry.projection import cells_of, invert, pixels, project, projections
 from ...scenes.floor import HEAD, Floor
 from ...scenes.objects import pose
 from ...scenes.scene import EYE_HEIGHT
@@ -38,9 +38,11 @@ def survey(measure: Callable[[CameraPath], np.ndarray]) -> Floor:
     return floor
 
 
-def _mark(floor: Floor, ground: np.ndarray, obstacles: np.ndarray, camera: np.ndarray, nearness: np.ndarray) -> None:
-    seen = np.linalg.inv(camera) @ pixels(np.maximum(nearness, 1e-6))
-    points, trusted = seen[:3] / seen[3], nearness.ravel() > 1 / _TRUSTED_METRES
+def _mark(
+    floor: Floor, ground: np.ndarray, obstacles: np.ndarray, camera: np.ndarray, inverse_depth: np.ndarray
+) -> None:
+    seen = np.linalg.inv(camera) @ pixels(np.maximum(inverse_depth, 1e-6))
+    points, trusted = seen[:3] / seen[3], inverse_depth.ravel() > 1 / _TRUSTED_METRES
     height = -points[1]
     obstacles[floor.cells(points[::2, trusted & (height > _STEP) & (height < HEAD)].T)] = True
 

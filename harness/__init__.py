@@ -1,1 +1,0 @@
-"""What the tests and the benchmarks share: a real ComfyUI to drive, and tiny models."""

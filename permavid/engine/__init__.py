@@ -1,0 +1,1 @@
+"""The one step that makes frames: prepare a job, generate, commit."""

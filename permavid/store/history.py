@@ -1,0 +1,93 @@
+"""A history as a plain list of records: its steps, and going back in it. Nothing here reads a pixel."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from .records import Edit, Frames, Lens, Record
+
+History = tuple[Record, ...]
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A place in a history: after this many frames, and this many edits."""
+
+    frames: int
+    edits: int
+
+    @classmethod
+    def at_end(cls, records: Sequence[Record]) -> "Moment":
+        frames = sum(len(record) for record in records if isinstance(record, Frames))
+        return cls(frames, sum(isinstance(record, Edit) for record in records))
+
+
+@dataclass(frozen=True)
+class MadeStep:
+    text: str
+    began: Moment
+    seed: int | None
+
+
+def steps_of(records: History) -> list[MadeStep]:
+    """The steps after the start. A record that doesn't say how it was made counts as one step."""
+    steps, frames, edits = [], Moment.at_end(records[:1]).frames, 0
+    for record in records[1:]:
+        if isinstance(record, Lens):
+            continue
+        last = frames + (len(record) if isinstance(record, Frames) else 0)
+        if record.recipe is None:
+            text = f"{last - frames} frames" if isinstance(record, Frames) else "edit"
+            steps.append(MadeStep(text, Moment(frames, edits), None))
+        else:
+            for part in record.recipe.parts:
+                if part.start == 0 and (frames < last or isinstance(record, Edit)):
+                    steps.append(MadeStep(part.step, Moment(frames, edits), record.recipe.seed))
+                frames += part.frames
+        frames, edits = last, edits + isinstance(record, Edit)
+    return steps
+
+
+def until(records: History, moment: Moment) -> History:
+    """The records up to a moment. A chunk that goes on beyond it is shortened."""
+    kept: list[Record] = []
+    frames, edits = moment.frames, moment.edits
+    for record in records:
+        if isinstance(record, Frames):
+            if frames:
+                kept.append(record.first(frames))
+            if frames < len(record):
+                break
+            frames -= len(record)
+        elif isinstance(record, Edit) and not edits:
+            break
+        else:
+            kept.append(record)
+            edits -= isinstance(record, Edit)
+    return tuple(kept[:-1] if isinstance(kept[-1], Lens) else kept)  # A lens comes with the move after it.
+
+
+def last_prompt(records: History) -> str | None:
+    """The prompt that the last record left in force, if it says."""
+    last = records[-1]
+    if isinstance(last, Edit):
+        return last.prompt
+    return last.recipe.prompt if isinstance(last, Frames) and last.recipe else None
+
+
+def leads_to(earlier: History, later: History) -> bool:
+    """Whether `later` is the same history, or went on from it."""
+    *before, last = earlier
+    if len(later) < len(earlier) or tuple(before) != later[: len(before)]:
+        return False
+    other = later[len(before)]
+    return last == (other.first(len(last)) if isinstance(last, Frames) and isinstance(other, Frames) else other)
+
+
+def grew_from(later: History, earlier: History) -> bool:
+    """As `leads_to`, by the pictures alone: however they were made."""
+    earlier, later = (tuple(map(_without_recipe, records)) for records in (earlier, later))
+    return leads_to(earlier, later)
+
+
+def _without_recipe(record: Record) -> Record:
+    return record if isinstance(record, Lens) else replace(record, recipe=None)

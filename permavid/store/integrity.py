@@ -1,0 +1,103 @@
+"""Telling that a saved world's chunk files are as they were saved, and hold what a world needs."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from safetensors import safe_open
+
+from ..errors import InputError
+from ..media.filters import Size, grid
+from .records import Edit, Frames, Record, Scope, segments_of
+from .segment import Segment
+from .thumbnails import THUMBNAIL_CELLS
+from .traces import Trace
+
+
+class Ledger:
+    """The files that were found whole, each with its size, inode and times of that moment.
+
+    As in git's index, a file is hashed again only when one of those has changed. So a command that adds a chunk doesn't
+    pay for reading the whole world.
+    """
+
+    def __init__(self, chunks: Path) -> None:
+        self._file = chunks / ".checked"
+        self._earlier: set[str] = set()
+        self._whole: dict[Path, tuple[int, ...]] = {}
+        """Those that this process has hashed or written."""
+        with suppress(OSError, ValueError):  # Without it, every file is hashed.
+            self._earlier = set(self._file.read_text("ascii").splitlines())
+
+    def intact(self, segment: Segment, thorough: bool) -> bool:
+        stamp = _stamp(segment.file)
+        if self._whole.get(segment.file) == stamp or (_line(segment.file) in self._earlier and not thorough):
+            return True
+        if intact := segment.intact:
+            self._whole[segment.file] = stamp
+        return intact
+
+    def wrote(self, file: Path) -> None:
+        self._whole[file] = _stamp(file)
+
+    def write(self) -> None:
+        """Call this after temporary links to the files are gone, since removing one changes the file's last time."""
+        files = self._file.parent.glob("*.safetensors")
+        whole = [
+            one for one in files if self._whole.get(one, ())[:-1] == _stamp(one)[:-1] or _line(one) in self._earlier
+        ]
+        self._file.write_text("\n".join(map(_line, whole)), "ascii")
+
+
+def _stamp(file: Path) -> tuple[int, ...]:
+    status = file.stat()
+    return status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _line(file: Path) -> str:
+    return ascii((file.stem, *_stamp(file)))
+
+
+def check_record(record: Record, size: Size, folder: Path, ledger: Ledger, thorough: bool) -> None:
+    for segment in segments_of(record):
+        if not segment.file.is_file():
+            raise InputError(f"chunks/{segment.file.name} is missing.")
+        if segment.temporary:
+            continue
+        if not segment.file.is_relative_to(folder.resolve()):
+            raise InputError(f"chunks/{segment.file.name} is a link to a file outside the world's folder.")
+        if not ledger.intact(segment, thorough):
+            raise InputError(f"chunks/{segment.file.name} has changed since it was saved.")
+        _check_arrays(segment, size, record.scope if isinstance(record, Edit) else None)
+    if isinstance(record, Frames) and len(record) > sum(map(len, record.segments)):
+        raise InputError(f"chunks/{record.segments[0].file.name} holds fewer than {len(record)} frames.")
+
+
+def _check_arrays(segment: Segment, size: Size, scope: Scope | None) -> None:
+    frame, cells, bits = [*size[::-1]], [*grid(THUMBNAIL_CELLS, size)[::-1]], -(-size[0] * size[1] // 8)
+    count = len(segment) if scope is None else 1
+    wanted = {"rgb": ("U8", [count, *frame, 3]), "depth": ("F16", [count, *frame])}
+    if scope is not None:
+        wanted |= {"mask": ("BOOL", frame), "camera_to_world": ("F64", [1, 4, 4])}
+    if scope == "grade":
+        wanted |= {"grade_matrix": ("F32", [3, 4]), "grade_curves": ("U8", [256, 3])}
+    optional = {
+        **dict.fromkeys(("asked", "sent"), ("F64", [count, 4, 4])),
+        **dict.fromkeys(("nearness", "farthest"), ("F16", [count, *cells])),
+        "brightness": ("U8", [count, *cells]),
+        "asked_lenses": ("F64", [count, 4]),
+        "measured": ("BOOL", [count]),
+        "moving": ("U8", [count, 2, bits]),
+        "moved": ("U8", [1, 2, bits]),
+        **dict.fromkeys(("invented", "edited"), ("U8", [count, bits])),
+    }
+    wanted |= {name: kind for name, kind in optional.items() if name in segment.names}
+    with safe_open(segment.file, "np") as file:
+        for name, (dtype, shape) in wanted.items():
+            array = file.get_slice(name)
+            if (array.get_dtype(), array.get_shape()) != (dtype, shape):
+                raise InputError(f"'{name}' in chunks/{segment.file.name} is not {dtype} of shape {shape}.")
+    if scope == "local" and not np.any(segment.read("mask")):
+        raise InputError(f"the mask in chunks/{segment.file.name} is empty.")
+    if (trace := Trace.stored_in(segment)) and not trace.fits(bits):
+        raise InputError(f"the arrays that place the edit in chunks/{segment.file.name} don't fit together.")

@@ -1,0 +1,117 @@
+"""The shape of `world.json`. `docs/world-format.md` describes it."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from ..errors import InputError
+from ..limits import FRAME_RATES, MAX_FRAMES, MAX_SIDE
+from ..strides import WAN_FPS
+from .history import Moment
+from .recipe import Recipe
+from .records import Scope
+
+FORMAT_VERSION = 2
+MANIFEST = "world.json"
+DIGEST = "[0-9a-f]{64}"
+_Digest = Annotated[str, Field(pattern=f"^{DIGEST}$")]
+_Side = Annotated[int, Field(ge=8, le=MAX_SIDE)]
+
+
+class _Strict(BaseModel):
+    """Every field that format 1 lacks has a default, which is all the migration that it needs."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class FramesEntry(_Strict):
+    kind: Literal["frames"] = "frames"
+    files: list[_Digest] = Field(min_length=1)
+    original: bool
+    frames: int | None = Field(None, ge=1, le=MAX_FRAMES)
+    recipe: Recipe | None = None
+    cut: bool = False
+
+
+class EditEntry(_Strict):
+    kind: Literal["edit"] = "edit"
+    files: list[_Digest] = Field(min_length=1, max_length=1)
+    scope: Scope
+    geometry: bool
+    prompt: str | None = None
+    recipe: Recipe | None = None
+    fade: int = Field(0, ge=0, le=MAX_FRAMES)
+
+
+class LensEntry(_Strict):
+    kind: Literal["lens"] = "lens"
+    intrinsics: tuple[float, float, float, float]
+    pose: tuple[float, ...] | None = Field(None, min_length=16, max_length=16)
+    down: tuple[float, float, float] | None = None
+
+
+Entry = Annotated[FramesEntry | EditEntry | LensEntry, Field(discriminator="kind")]
+
+
+class SavedWorld(_Strict):
+    size: tuple[_Side, _Side]
+    prompt: str
+    lens_assumed: bool
+    fps: float = Field(WAN_FPS, ge=FRAME_RATES[0], le=FRAME_RATES[1])
+    history: list[Entry] = Field(min_length=1, max_length=MAX_FRAMES)
+
+    @property
+    def files(self) -> set[str]:
+        return {name for entry in self.history if not isinstance(entry, LensEntry) for name in entry.files}
+
+
+class Manifest(SavedWorld):
+    """The current world, and the takes that it can go back to."""
+
+    format: Literal["permavid-world"]
+    version: Literal[1, 2]
+    take: int = 1
+    """The take that the current world is, or is the beginning of."""
+    takes: dict[int, SavedWorld] = {}
+    """By number. The current take is left out unless it goes on beyond the current world."""
+    unfinished: Moment | None = None
+    """Where a command began that has not ended."""
+    videos: list[str] = []
+    """Fingerprints of the videos that commands last wrote here. Any other video is the user's."""
+    pieces: list[str] = []
+    """Names of the last such video's pieces, by which the next command knows those that it can copy."""
+
+    @property
+    def current(self) -> SavedWorld:
+        return SavedWorld.model_construct(**{name: getattr(self, name) for name in SavedWorld.model_fields})
+
+    @property
+    def all_takes(self) -> dict[int, SavedWorld]:
+        return dict(sorted(({self.take: self.current} | self.takes).items()))
+
+
+def check_saved(folder: Path) -> None:
+    if not (folder / MANIFEST).is_file():
+        raise InputError(f"{folder} holds no saved world: it has no {MANIFEST}.")
+
+
+def read_manifest(folder: Path) -> Manifest:
+    check_saved(folder)
+    try:
+        data = json.loads((folder / MANIFEST).read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The world in {folder} is damaged: {MANIFEST} is not JSON ({error}).") from None
+    version = data.get("version") if isinstance(data, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(
+            f"The world in {folder} has format version {version}, which is newer than this PermaVid's "
+            f"{FORMAT_VERSION}. Update PermaVid to open it."
+        )
+    try:
+        return Manifest.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise InputError(f"The world in {folder} is damaged: {MANIFEST}, at '{place}': {first['msg']}.") from None

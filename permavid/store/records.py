@@ -1,0 +1,71 @@
+"""A memory's history. Everything else about it follows from replaying these in order."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from .recipe import Recipe
+from .segment import Segment
+
+Scope = Literal["global", "local", "grade", "none"]
+
+
+@dataclass(frozen=True)
+class Frames:
+    """A chunk, the start image, or footage."""
+
+    segments: tuple[Segment, ...]
+    count: int
+    """How many of the files' frames count. A world that was rewound into a chunk has only the first few."""
+    original: bool = True
+    """False for frames that only repeat memory."""
+    recipe: Recipe | None = None
+    cut: bool = False
+    """True for the one frame that a cut makes."""
+
+    def __len__(self) -> int:
+        return self.count
+
+    def first(self, count: int) -> "Frames":
+        return self if count >= self.count else replace(self, count=count)
+
+
+@dataclass(frozen=True)
+class Edit:
+    """An edit of the newest frame, which it replaces."""
+
+    frame: int
+    scope: Scope
+    """`none` when the edited picture changed nothing."""
+    geometry: bool
+    """Whether the scene's shape changed, and so depth is outdated too."""
+    segment: Segment = field(repr=False)
+    prompt: str | None = None
+    """The world's prompt from here on."""
+    recipe: Recipe | None = field(default=None, repr=False)
+    fade: int = 0
+    """Frames over which a grade comes in. With any, the edited frame itself stays as it was."""
+
+    @property
+    def mask(self) -> np.ndarray:
+        """H×W booleans: the edited part of the frame."""
+        return self.segment.read("mask")
+
+
+@dataclass(frozen=True)
+class Lens:
+    """The start image's intrinsics, as the first path that had any gave them."""
+
+    intrinsics: tuple[float, float, float, float]
+    pose: tuple[float, ...] | None = None
+    """Camera to world, by rows, if that path is in coordinates of its own which the world takes on."""
+    down: tuple[float, float, float] | None = None
+    """The unit vector of gravity in those."""
+
+
+Record = Frames | Edit | Lens
+
+
+def segments_of(record: Record) -> tuple[Segment, ...]:
+    return record.segments if isinstance(record, Frames) else (record.segment,) if isinstance(record, Edit) else ()

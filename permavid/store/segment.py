@@ -1,0 +1,127 @@
+"""Pixels on disk: one file for each chunk, written once and shared by every world that holds those frames."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import tempfile
+import weakref
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from safetensors import safe_open
+
+from ..camera import CameraPath
+from ..media.filters import Size
+from ..media.images import size_of
+from .thumbnails import THUMBNAILS, thumbnails
+
+_DEPTH_RANGE = (1e-3, 6e4)
+"""Metres that float16 holds, with their inverses."""
+
+
+class Segment:
+    """A safetensors file with `rgb`, `depth`, `camera_to_world` and `intrinsics` for some consecutive frames."""
+
+    alive: weakref.WeakValueDictionary[int, Segment] = weakref.WeakValueDictionary()
+
+    def __init__(self, file: Path, digest: str | None = None) -> None:
+        """A saved file comes with its `digest`. One without is temporary, and goes with the last world that has it."""
+        self.file, self._saved_as = file.resolve(), digest
+        Segment.alive[id(self)] = self
+        if self.temporary:
+            weakref.finalize(self, self.file.unlink, missing_ok=True)
+
+    @classmethod
+    def write(
+        cls, folder: Path | None, path: CameraPath, rgb: np.ndarray, depth: np.ndarray, **extra: np.ndarray
+    ) -> Segment:
+        """A temporary file in `folder` or in the system's."""
+        stored = np.zeros(depth.shape, np.float16)
+        for frame, values in zip(stored, depth, strict=True):
+            frame[:] = np.where(values > 0, values.clip(*_DEPTH_RANGE), 0)
+        arrays = {"rgb": rgb, "depth": stored, "camera_to_world": path.camera_to_world, "intrinsics": path.intrinsics}
+        arrays |= thumbnails(len(rgb), size_of(rgb[0]), stored, rgb)
+        data = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in (arrays | extra).items()})
+        return cls.of_bytes(folder, data)
+
+    @classmethod
+    def of_bytes(cls, folder: Path | None, data: bytes) -> Segment:
+        folder = folder or Path(tempfile.gettempdir())
+        folder.mkdir(parents=True, exist_ok=True)
+        segment = cls(folder / f"permavid-{os.urandom(12).hex()}.safetensors")
+        segment.file.write_bytes(data)
+        return segment
+
+    def with_arrays(self, arrays: dict[str, np.ndarray]) -> Segment:
+        """A temporary file's content with more, beside it."""
+        if not arrays:
+            return self
+        return self.of_bytes(self.file.parent, safetensors.numpy.save(safetensors.numpy.load_file(self.file) | arrays))
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, Segment) and self.digest == other.digest)
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def __deepcopy__(self, memo: object) -> Segment:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A temporary file may be gone by the time that a pickle is read, so its content goes along."""
+        if self.temporary:
+            return self.of_bytes, (None, self.file.read_bytes())
+        return Segment, (self.file, self._saved_as)
+
+    @property
+    def temporary(self) -> bool:
+        return self._saved_as is None
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Of its arrays."""
+        with safe_open(self.file, "np") as file:
+            return list(file.keys())
+
+    @cached_property
+    def path(self) -> CameraPath:
+        return CameraPath(self.read("camera_to_world"), self.read("intrinsics"))
+
+    def __len__(self) -> int:
+        return len(self.path)
+
+    def thumbnails(self, size: Size) -> dict[str, np.ndarray]:
+        """A file of format 1 holds none, so its frames are read."""
+        if set(THUMBNAILS) <= set(self.names):
+            return {name: self.read(name) for name in THUMBNAILS}
+        return thumbnails(len(self), size, self.read("depth"), self.read("rgb"))
+
+    def read(self, name: str, frame: int | None = None) -> np.ndarray:
+        """A copy of one array, or of one frame of it. The file does not stay mapped, so RAM stays flat."""
+        with safe_open(self.file, "np") as file:
+            return file.get_tensor(name) if frame is None else file.get_slice(name)[frame : frame + 1][0]
+
+    def read_range(self, name: str, start: int, end: int) -> np.ndarray:
+        """A copy of some consecutive rows of one array."""
+        with safe_open(self.file, "np") as file:
+            return file.get_slice(name)[start:end]
+
+    @cached_property
+    def digest(self) -> str:
+        """SHA-256 of the file, and its name in a saved world."""
+        return self._saved_as or self._hash()
+
+    @property
+    def intact(self) -> bool:
+        return self._hash() == self.digest
+
+    def _hash(self) -> str:
+        digest = hashlib.sha256()
+        with self.file.open("rb", buffering=0) as file:
+            while block := file.read(2**20):
+                digest.update(block)
+        return digest.hexdigest()

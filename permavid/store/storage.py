@@ -1,0 +1,201 @@
+"""Saved worlds: a manifest, and chunk files named by their SHA-256. One folder holds all of a world's takes."""
+
+import os
+import re
+import shutil
+from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError
+
+from ..errors import InputError
+from ..limits import MAX_FRAMES
+from ..media.files import atomic
+from .history import leads_to
+from .integrity import Ledger, check_record
+from .manifest import DIGEST, MANIFEST, EditEntry, Entry, FramesEntry, LensEntry, Manifest, SavedWorld, read_manifest
+from .records import Edit, Frames, Lens, Record, segments_of
+from .segment import Segment
+from .take import Take
+
+
+class Store:
+    """A world's folder. Whoever writes through it holds the folder's lock."""
+
+    def __init__(self, folder: Path, afresh: bool = False) -> None:
+        """With `afresh`, the first save replaces whatever world is there."""
+        self.folder = folder
+        self.manifest = None if afresh or not (folder / MANIFEST).exists() else read_manifest(folder)
+        self.ledger = Ledger(folder.resolve() / "chunks")
+        self._segments: dict[str, Segment] = {}
+
+    @classmethod
+    def existing(cls, folder: Path) -> "Store":
+        store = cls(folder)
+        store.manifest = store.manifest or read_manifest(folder)
+        return store
+
+    @property
+    def current(self) -> Take:
+        assert self.manifest
+        return self._take(self.manifest.current)
+
+    @property
+    def takes(self) -> dict[int, Take]:
+        """By number. Their files are not yet checked."""
+        return {number: self._take(one) for number, one in self.manifest.all_takes.items()} if self.manifest else {}
+
+    def take(self, number: int) -> Take:
+        if number not in (takes := self.takes):
+            raise InputError(f"{self.folder} has no take {number}. Its takes are {', '.join(map(str, takes))}.")
+        return takes[number]
+
+    def check(self, take: Take, thorough: bool = False) -> None:
+        """Refuse a take whose files are not as they were saved. With `thorough`, the ledger's word is not taken."""
+        check = partial(check_record, size=take.size, folder=self.folder, ledger=self.ledger, thorough=thorough)
+        with self.reading(), ThreadPoolExecutor(2) as pool:
+            list(pool.map(check, take.records))
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError as error:
+            raise InputError(f"The world in {self.folder} is damaged: a chunk file is missing. {error}") from None
+        except (InputError, SafetensorError) as error:
+            raise InputError(f"The world in {self.folder} is damaged: {error}") from None
+
+    def save(self, take: Take, prefer: int | None = None, **notes: Any) -> None:
+        """Make this the current world, and lose no take. `notes` are further fields of the manifest.
+
+        Of the takes that it is the beginning of, it belongs to the one to `prefer`, or else to the one in use.
+
+        Chunk files go first and the manifest last, so that an interruption leaves the earlier world whole.
+        """
+        before = self.manifest
+        saved, takes = _saved(take), before.all_takes if before else {}
+        there = {name for one in takes.values() for name in one.files}
+        for segment in {one.digest: one for record in take.records for one in segments_of(record)}.values():
+            if segment.digest not in there or not self._file(segment.digest).exists():
+                _place(segment, self._file(segment.digest))
+                if segment.temporary:
+                    self.ledger.wrote(self._file(segment.digest).resolve())
+        number, whole = self._filed_under(take, prefer)
+        if whole:
+            takes.pop(number, None)
+        notes = ({"videos": before.videos, "pieces": before.pieces} if before else {}) | notes
+        self._write(Manifest(format="permavid-world", version=2, **dict(saved), take=number, takes=takes, **notes))
+
+    def note(self, **notes: Any) -> None:
+        assert self.manifest
+        self._write(self.manifest.model_copy(update=notes | {"version": 2}))
+
+    def delete(self, numbers: Collection[int]) -> None:
+        assert self.manifest
+        for number in numbers:
+            self.take(number)
+        if self.manifest.take in numbers:
+            raise InputError(f"Take {self.manifest.take} is in use. Go to another take first.")
+        self.note(takes={number: one for number, one in self.manifest.takes.items() if number not in numbers})
+
+    def _filed_under(self, take: Take, prefer: int | None) -> tuple[int, bool]:
+        """The number of the take that a world belongs to, and whether it is the whole of that take."""
+        takes = self.takes
+        in_use = prefer or (self.manifest.take if self.manifest else 0)
+        numbers = sorted(takes, key=lambda number: (number == in_use, number), reverse=True)
+        for number in numbers:
+            if (whole := leads_to(takes[number].records, take.records)) or leads_to(
+                take.records, takes[number].records
+            ):
+                return number, whole
+        return max(takes, default=0) + 1, True
+
+    def _write(self, manifest: Manifest) -> None:
+        (self.folder / "chunks").mkdir(exist_ok=True)
+        with atomic(self.folder / MANIFEST, within=self.folder / "chunks") as draft:
+            draft.write_text(manifest.model_dump_json(indent=1, exclude_none=True), encoding="utf-8")
+            _flush(draft)
+        self.manifest = manifest
+        self._prune({name for one in manifest.all_takes.values() for name in one.files})
+
+    def _prune(self, needed: set[str]) -> None:
+        """Delete what a killed save left, and files that no take needs, unless a world in this process reads them."""
+        self._segments = {name: segment for name, segment in self._segments.items() if name in needed}
+        in_use = {segment.file for segment in Segment.alive.values()}
+        for file in (self.folder / "chunks").iterdir():
+            unneeded = re.fullmatch(DIGEST + r"\.safetensors", file.name) and file.stem not in needed
+            if file.name.startswith(".partial-") or (unneeded and file.resolve() not in in_use):
+                file.unlink()
+
+    def _take(self, saved: SavedWorld) -> Take:
+        with self.reading():
+            return Take(self._records(saved), saved.size, saved.prompt, saved.lens_assumed, saved.fps)
+
+    def _records(self, saved: SavedWorld) -> tuple[Record, ...]:
+        records: list[Record] = []
+        frames = 0
+        for entry in saved.history:
+            if isinstance(entry, FramesEntry) and (frames or entry.original):
+                segments = tuple(map(self._segment, entry.files))
+                count = entry.frames or sum(map(len, segments))
+                records.append(Frames(segments, count, entry.original, entry.recipe, entry.cut))
+                frames += count
+            elif isinstance(entry, EditEntry) and frames:
+                segment = self._segment(entry.files[0])
+                records.append(
+                    Edit(frames - 1, entry.scope, entry.geometry, segment, entry.prompt, entry.recipe, entry.fade)
+                )
+            elif isinstance(entry, LensEntry) and frames == 1:
+                records.append(Lens(entry.intrinsics, entry.pose, entry.down))
+            else:
+                raise InputError(f"its history can't have an entry of kind '{entry.kind}' after {frames} frames.")
+        if frames > MAX_FRAMES:
+            raise InputError(f"it has {frames:,} frames, and the limit is {MAX_FRAMES:,}.")
+        return tuple(records)
+
+    def _segment(self, name: str) -> Segment:
+        if name not in self._segments:
+            self._segments[name] = Segment(self._file(name), name)
+        return self._segments[name]
+
+    def _file(self, digest: str) -> Path:
+        return self.folder / "chunks" / f"{digest}.safetensors"
+
+
+def _saved(take: Take) -> SavedWorld:
+    history = list(map(_entry, take.records))
+    return SavedWorld(size=take.size, prompt=take.prompt, lens_assumed=take.lens_assumed, fps=take.fps, history=history)
+
+
+def _entry(record: Record) -> Entry:
+    files = [segment.digest for segment in segments_of(record)]
+    if isinstance(record, Frames):
+        return FramesEntry(
+            files=files, original=record.original, frames=len(record), recipe=record.recipe, cut=record.cut
+        )
+    if isinstance(record, Edit):
+        decision = {name: getattr(record, name) for name in ("scope", "geometry", "prompt", "recipe", "fade")}
+        return EditEntry(files=files, **decision)
+    return LensEntry(intrinsics=record.intrinsics, pose=record.pose, down=record.down)
+
+
+def _place(segment: Segment, target: Path) -> None:
+    """A hard link where the file system allows one, so that pixels are written once."""
+    if target.exists() and target.samefile(segment.file):
+        return
+    with atomic(target) as draft:
+        try:
+            os.link(segment.file, draft)
+        except OSError:
+            shutil.copyfile(segment.file, draft)
+        if segment.temporary or not draft.samefile(segment.file):  # A saved file is flushed, and may be read-only.
+            _flush(draft)
+
+
+def _flush(file: Path) -> None:
+    with file.open("rb+") as stream:
+        os.fsync(stream.fileno())

@@ -1,0 +1,157 @@
+"""Footage on its way into a world, kept on disk so that any length fits in RAM."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..camera import CameraPath
+from ..depth.alignment import align
+from ..depth.predictor import DepthPredictor
+from ..errors import InputError
+from ..identity import identity_of
+from ..limits import MAX_FRAMES, MAX_SIDE
+from ..media.filters import Size
+from ..media.images import SKY, as_depth, as_image, resize, size_of
+from ..memory import Memory
+from ..memory.moving import stored, unpacked
+from ..store.recipe import Recipe
+from ..store.records import Frames
+from ..store.segment import Segment
+from ..tracking.views import View
+
+logger = logging.getLogger(__name__)
+
+_FILE_FRAMES = 48
+
+
+@dataclass(frozen=True)
+class StagedFootage:
+    """Frames and their depth on disk, whose poses are still to be settled."""
+
+    segments: tuple[Segment, ...]
+    size: Size
+    scratch: Path | None
+    predictor: DepthPredictor | None = None
+    """The model that gave the depth, if one did."""
+    notes: dict[str, Any] = field(default_factory=dict)
+    """What was found out about the footage."""
+    freed: tuple[np.ndarray, ...] = ()
+    """The user's marks of what moves, packed: none, the first frame's, or every frame's."""
+
+    @classmethod
+    def write(
+        cls,
+        images: Iterable[Any],
+        depths: Iterable[Any] | None,
+        path: CameraPath | None,
+        predictor: DepthPredictor | None,
+        scratch: Path | None,
+        size: Size | None = None,
+    ) -> "StagedFootage":
+        """A file's worth at a time. Without `depths` the predictor, if any, runs."""
+        segments: list[Segment] = []
+        maps = None if depths is None else iter(depths)
+        for batch in _batches(images, size, None if path is None else len(path)):
+            if maps is not None:
+                depth = _given_depth(maps, len(batch), size_of(batch[0]))
+            elif predictor is not None:
+                depth = _predicted_depth(predictor, batch, segments[-1] if segments else None)
+            else:
+                depth = np.zeros(batch.shape[:3], np.float16)
+            frames = np.arange(len(batch)) + len(segments) * _FILE_FRAMES
+            poses = CameraPath.origin()[0 * frames] if path is None else path[frames]
+            segments.append(Segment.write(scratch, poses, batch, depth))
+        if maps is not None and next(maps, None) is not None:
+            raise InputError(f"There are more depth maps than the {sum(map(len, segments))} images.")
+        return cls(tuple(segments), size_of(batch[0]), scratch, predictor if depths is None else None)
+
+    def __len__(self) -> int:
+        return sum(map(len, self.segments))
+
+    def read(self, name: str, frame: int) -> np.ndarray:
+        return self.segments[frame // _FILE_FRAMES].read(name, frame % _FILE_FRAMES)
+
+    def view(self, frame: int) -> View:
+        return View.of(self.read("rgb", frame), self.read("depth", frame), self.marks(frame) > 0)
+
+    def marks(self, frame: int) -> np.ndarray:
+        return (
+            unpacked(self.freed[frame], self.size) if frame < len(self.freed) else np.zeros(self.size[::-1], np.uint8)
+        )
+
+    def joined(self, name: str) -> np.ndarray:
+        return np.concatenate([segment.read(name) for segment in self.segments])
+
+    def with_marks(self, marks: Iterable[np.ndarray]) -> "StagedFootage":
+        rest = iter(marks)
+        return replace(self, segments=tuple(one.with_arrays(stored(islice(rest, len(one)))) for one in self.segments))
+
+    def posed(self, path: CameraPath, depth_scales: ArrayLike = 1.0, **per_frame: np.ndarray) -> "StagedFootage":
+        scales, segments = np.broadcast_to(np.asarray(depth_scales, np.float32), len(path)), []
+        for number, old in enumerate(self.segments):
+            some = slice(number * _FILE_FRAMES, (number + 1) * _FILE_FRAMES)
+            depth, extra = old.read("depth"), {name: values[some] for name, values in per_frame.items()}
+            depth = np.where(depth < SKY, depth * scales[some, None, None], depth)
+            segments.append(Segment.write(self.scratch, path[some], old.read("rgb"), depth, **extra))
+        return replace(self, segments=tuple(segments))
+
+    def noting(self, name: str, value: Any, sentence: str) -> "StagedFootage":
+        logger.info("%s", sentence)
+        return replace(self, notes=self.notes | {name: value})
+
+    def memory(self, step: str, prompt: str) -> Memory:
+        recipe = Recipe.of_step(step, prompt, depth_model=identity_of(self.predictor))
+        first = Frames(self.segments, len(self), recipe=recipe.model_copy(update={"found": self.notes}))
+        return Memory.of([first], self.size)
+
+
+def check_size(size: Size) -> None:
+    if max(size) > MAX_SIDE or min(size) < 8:
+        raise InputError(f"Each side of a world must be from 8 to {MAX_SIDE} pixels, not {size[0]}×{size[1]}.")
+
+
+def _batches(images: Iterable[Any], size: Size | None, poses: int | None) -> Iterator[np.ndarray]:
+    pictures, seen = _sized(images, size), 0
+    while batch := list(islice(pictures, _FILE_FRAMES)):
+        seen += len(batch)
+        if poses is not None and seen > poses:
+            raise InputError(f"There are more images than the path's {poses} poses. Give one pose for each.")
+        if seen > MAX_FRAMES:
+            raise InputError(f"A world holds at most {MAX_FRAMES:,} frames, and the footage has more.")
+        yield np.stack(batch)
+    if poses is not None and seen < poses:
+        raise InputError(f"There are {seen} images but {poses} poses. Give one pose for each image.")
+
+
+def _sized(images: Iterable[Any], size: Size | None) -> Iterator[np.ndarray]:
+    first = None
+    for number, image in enumerate(map(as_image, images)):
+        first = first or size_of(image)
+        check_size(size or first)
+        if size_of(image) != first:
+            raise InputError(f"Image {number} is {image.shape[1]}×{image.shape[0]}, not {first[0]}×{first[1]}.")
+        yield resize(image, size or first)
+
+
+def _given_depth(maps: Iterator[Any], count: int, size: Size) -> np.ndarray:
+    """A sensor may drop a frame, so one map of zeros is unknown depth and no error."""
+    depth = [as_depth(one, size) if np.any(one) else np.zeros(size[::-1], np.float32) for one in islice(maps, count)]
+    if len(depth) < count:
+        raise InputError("There are fewer depth maps than images. Give one for each.")
+    return np.stack(depth)
+
+
+def _predicted_depth(predictor: DepthPredictor, frames: np.ndarray, before: Segment | None) -> np.ndarray:
+    """On the scale of the frames `before`, through their last one."""
+    anchor = np.zeros(frames.shape[1:3], np.float32)
+    if before is not None:
+        frames = np.concatenate([before.read("rgb", len(before) - 1)[None], frames])
+        anchor = before.read("depth", len(before) - 1)
+    prediction = np.asarray(predictor.predict(frames))
+    return align(prediction[0], anchor, predictor.metric)(prediction[before is not None :])

@@ -1,0 +1,70 @@
+"""A world's video, in pieces that are encoded apart. A command encodes only those that its work has changed."""
+
+from collections.abc import Collection, Generator, Iterable, Iterator
+from contextlib import closing, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import av
+
+from ..identity import digest
+from ..media.files import atomic
+from ..media.video import open_container, write_video
+from . import World
+
+_PIECE = 48
+"""Frames."""
+
+
+def write_film(file: Path, worlds: Iterable[World], earlier: Path, known: Collection[str]) -> list[str]:
+    """Write the last of some growing worlds, each piece as soon as it is final, and return the pieces' names.
+
+    A piece is named by what it shows and by its bytes. Those of the `earlier` video whose names are `known` are copied,
+    so a damaged one, or another video's, never is.
+    """
+    names, fresh = [], file.with_name(f"piece-{file.name}")
+    with (
+        atomic(file) as partial,
+        av.open(str(partial.absolute()), "w", options={"movflags": "+faststart"}) as video,
+        closing(_pieces_in(earlier)) as old,
+    ):
+        for world, frames in _final_pieces(worlds):
+            with closing(_pieces_in(fresh)) as new:
+                if _name(world, frames, packets := next(old, [])) not in known:
+                    write_video(fresh, map(world.frame, frames), world.fps)
+                    packets = next(new)
+                names.append(_name(world, frames, packets))
+                _append(video, packets, frames.start)
+    return names
+
+
+def _final_pieces(worlds: Iterable[World]) -> Iterator[tuple[World, range]]:
+    """The newest frame is held back to the end, since an edit may yet replace it."""
+    done = 0
+    for world in worlds:
+        while done + _PIECE < len(world):
+            yield world, range(done, done := done + _PIECE)
+    yield world, range(done, len(world))
+
+
+def _pieces_in(file: Path) -> Generator[list[av.Packet], None, None]:
+    """As many as can be read."""
+    with suppress(av.FFmpegError), open_container(file) as video:
+        packets = (packet for packet in video.demux() if packet.size)
+        while piece := list(islice(packets, _PIECE)):
+            yield piece
+
+
+def _name(world: World, frames: range, packets: list[av.Packet]) -> str:
+    shown = [world.memory.identity(frame) for frame in frames]
+    return digest(b"".join([repr((shown, float(world.fps))).encode(), *map(bytes, packets)]))
+
+
+def _append(video: Any, packets: list[Any], first_frame: int) -> None:
+    if not video.streams:
+        video.add_stream_from_template(packets[0].stream).bit_rate = 0  # So that equal frames give equal files.
+    shift = first_frame * packets[0].duration - packets[0].pts
+    for packet in packets:
+        packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, video.streams[0]
+        video.mux(packet)

@@ -1,4 +1,4 @@
-"""Projection, in terms of inverse depth.
+"""Projecting pixels from one camera into another, and measuring how far apart two cameras are.
 
 Inverse depth is in 1/m, with 0 for unknown. A pixel is the 4-vector (u, v, 1, inverse depth), with u and v as
 fractions of the image. One 4×4 matrix takes it to any other camera, sky included, and planes are linear in it.
@@ -11,18 +11,19 @@ from ..media.filters import Size
 from ..media.images import HORIZON
 
 TYPICAL_INVERSE_DEPTH = 1 / 5
-"""Stands in where nothing at all is known about depth."""
+"""The inverse depth that is assumed where nothing at all is known about depth."""
 SKY_INVERSE_DEPTH = 1 / HORIZON
+"""A pixel whose inverse depth is no greater than this is sky."""
 
 
 def invert(values: np.ndarray) -> np.ndarray:
-    """Depth to inverse depth, or back. Unknown stays 0."""
+    """Turn depth into inverse depth, or back. Unknown values stay 0."""
     values = values.astype(np.float32, copy=False)
     return np.divide(1, values, out=np.zeros_like(values), where=values > 0)
 
 
 def typical_inverse_depth(inverse_depth: np.ndarray) -> float:
-    """The median of what is known and is not sky."""
+    """The median inverse depth of the pixels that are known and are not sky. It measures the scene's size."""
     solid = inverse_depth[inverse_depth > SKY_INVERSE_DEPTH]
     return float(np.median(solid)) if solid.size else TYPICAL_INVERSE_DEPTH
 
@@ -32,6 +33,22 @@ def projections(path: CameraPath) -> np.ndarray:
     lens = np.tile(np.eye(4), (len(path), 1, 1))
     lens[:, [0, 1, 0, 1], [0, 1, 2, 2]] = path.intrinsics
     return lens @ path.world_to_camera
+
+
+def between(source: CameraPath, target: CameraPath) -> np.ndarray:
+    """N×4×4 matrices from pixels of `source` to pixels of `target`. One of the two paths may be a single camera."""
+    return projections(target) @ np.linalg.inv(projections(source))
+
+
+def view_distance(poses: np.ndarray, others: np.ndarray, inverse_depth: float | np.ndarray) -> np.ndarray:
+    """How different the views from two cameras are: about the angle in radians by which the picture shifts.
+
+    That is the angle between their headings plus the parallax, which is their distance in units of the scene's depth.
+    So a street and a table top are measured alike. The camera-to-world `poses` and `others` are ...×4×4 and broadcast
+    against each other; `inverse_depth` is the scene's typical one.
+    """
+    turn, travel = np.moveaxis(np.linalg.norm(poses[..., :3, 2:] - others[..., :3, 2:], axis=-2), -1, 0)
+    return turn + travel * inverse_depth
 
 
 def pixels(inverse_depth: np.ndarray) -> np.ndarray:
@@ -45,7 +62,7 @@ def pixels(inverse_depth: np.ndarray) -> np.ndarray:
 
 
 def project(matrices: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """u, v and inverse depth of 4×P points. Those behind a camera land far outside its image."""
+    """Where 4×P points land in a camera: their u, v and inverse depth. Those behind it land far outside its image."""
     moved = matrices.astype(np.float32, copy=False) @ points
     ahead = moved[..., 2, :]
     scale = 1 / np.maximum(ahead, 1e-6)
@@ -63,7 +80,7 @@ def cells_of(u: np.ndarray, v: np.ndarray, size: Size) -> tuple[np.ndarray, np.n
 
 
 def z_buffer(cells: np.ndarray, values: np.ndarray, size: Size) -> np.ndarray:
-    """The largest value that lands in each cell, or 0."""
+    """An H×W grid of the largest value that lands in each cell, or 0. For inverse depth, that is the nearest point."""
     buffer = np.zeros(size[0] * size[1], np.float32)
     np.maximum.at(buffer, cells, values)
     return buffer.reshape(size[::-1])

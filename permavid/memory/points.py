@@ -9,6 +9,7 @@ from ..geometry.projection import SKY_INVERSE_DEPTH
 from ..media.filters import nearest
 from .banks import Memory
 from .shortlist import spread
+from .source import Source
 
 _BEND = 0.02
 """A pixel that leaves its neighbours' plane by this share is at an edge."""
@@ -31,7 +32,7 @@ def point_cloud(memory: Memory, most_frames: int, points_per_frame: int) -> Poin
     some = np.s_[::stride, ::stride]
     positions, colours, coloured = [], [], []
     for frame in frames.tolist():
-        source = memory.source(frame, memory.size)
+        source = Source.of_view(memory.source(frame, memory.size), memory.size)
         doubt, inverse_depth = nearest(source.around[..., 2], memory.size)[some], np.abs(source.inverse_depth[some])
         bend = np.abs(inverse_depth - cv2.blur(inverse_depth, (3, 3)))
         kept = (inverse_depth > SKY_INVERSE_DEPTH) & (doubt == 0) & (bend < _BEND * inverse_depth)

@@ -45,9 +45,6 @@ class Stored(Protocol):
     @property
     def invalidations(self) -> tuple[Invalidation, ...]: ...
 
-    @property
-    def blends(self) -> bool: ...
-
     def source(self, frame: int, size: Size) -> Source: ...
 
 
@@ -84,7 +81,10 @@ def warp_along(
     The oldest memory of a place comes first, so that a revisit returns to the first look. But a path that goes on from
     the frame `continued` starts with that frame's look, and hands over gradually.
     """
-    index, source = memory.index, lru_cache(_CACHED_SOURCES)(lambda frame: memory.source(frame, size))
+    index, source = (
+        memory.index,
+        lru_cache(_CACHED_SOURCES)(lambda frame: Source.of_view(memory.source(frame, size), size)),
+    )
     handover = int(np.clip(len(path) - 1, 1, HANDOVER))
 
     def paint_view(view: int, frames: dict[int, float]) -> None:
@@ -103,7 +103,7 @@ def warp_along(
         witnesses = [witness(one, int(index.age[one]), frames[one], float(index.measured[one])) for one in frames]
         if continued is not None and view < handover:
             witnesses.append(witness(continued, -1, max(frames.values()), np.cos(np.pi / 2 * view / handover) ** 2))
-        take(view, paint(witnesses, path[view], size, memory.blends))
+        take(view, paint(witnesses, path[view], size, getattr(memory, "blends", True)))
 
     def plan(start: int) -> list[dict[int, float]]:
         return _plan(index, path[start : start + _BATCH])

@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 
 from ..geometry.projection import TYPICAL_INVERSE_DEPTH
+from ..geometry.source_view import SourceView
 from ..media.filters import Size, fill_holes, nearest, square
-from ..media.images import size_of
+from ..media.images import resize, size_of
 
 EDGE = 1.1
 """The ratio of inverse depth between neighbours that makes a depth edge."""
@@ -49,6 +50,15 @@ class Source:
     """4×P: the surfaces as (column, row, 1, inverse depth), one for each cell, and two at a depth edge."""
     focal: float
     pose: np.ndarray
+
+    @classmethod
+    def of_view(cls, view: Source | SourceView, size: Size) -> Source:
+        if isinstance(view, Source):
+            return view
+        inverse_depth, rgb = nearest(view.inverse_depth, size), None if view.rgb is None else resize(view.rgb, size)
+        outdated = np.zeros(size[::-1], bool) if view.valid is None else nearest(view.valid.view(np.uint8), size) == 0
+        lost = (mask if mask.any() else None for mask in (outdated, outdated & (inverse_depth == 0)))
+        return cls.of(view.camera.camera_to_world[0], view.camera.intrinsics[0], rgb, inverse_depth, *lost)
 
     @classmethod
     def of(

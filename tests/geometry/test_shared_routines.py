@@ -1,0 +1,27 @@
+import numpy as np
+import pytest
+
+from permavid import CameraPath
+from permavid.geometry.fitting import robust_fit
+from permavid.geometry.projection import between, pixels, view_distance
+from permavid.geometry.visibility import depth_test
+
+
+@pytest.mark.parametrize("metres", [0.1, 30])
+def test_the_depth_test_and_the_view_distance_ignore_the_size_of_the_scene(metres):
+    here = CameraPath.origin()
+    wall = np.full((1, 4), 1 / metres, np.float32)
+    test = depth_test(between(here, here)[0], pixels(wall), wall * [[1.1, 2, 0.5, 0]])
+    assert test.on_surface().tolist() == [True, False, False, True]
+    assert test.unoccluded().tolist() == [True, False, True, True]
+    assert test.seen_through().tolist() == [False, False, True, False]
+    aside = np.eye(4)
+    aside[0, 3] = metres / 10
+    assert view_distance(np.eye(4), aside, 1 / metres) == pytest.approx(0.1)
+
+
+def test_a_third_of_outliers_leaves_the_robust_fit_in_place():
+    x = np.linspace(0, 1, 90)
+    y = 2 * x + 1 + np.random.default_rng(0).normal(0, 0.01, 90)
+    y[::3] += 5
+    assert robust_fit(np.column_stack([x, np.ones(90)]), y, rounds=10) == pytest.approx([2, 1], abs=0.03)

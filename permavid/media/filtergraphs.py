@@ -1,4 +1,4 @@
-"""What FFmpeg's filters do for us: HDR to sRGB, and frames between frames."""
+"""FFmpeg's filters, which convert between a video's own pixels and sRGB, and make frames between frames."""
 
 import itertools
 import threading
@@ -12,53 +12,77 @@ import av.filter
 import numpy as np
 
 from ..errors import InputError
+from .filters import Size
 
-HDR_TRANSFERS = (16, 18)
+Filters = tuple[tuple[str, str], ...]
+"""A chain of FFmpeg filters, each as its name and its options."""
+EXACT = "flags=bicubic+full_chroma_int+full_chroma_inp+accurate_rnd"
+"""Options for the scale filter. Without them, decoding darkens a picture by a level or two."""
+_HDR_TRANSFERS = (16, 18)
 """FFmpeg's codes for PQ and HLG."""
 _WHITE = 203
 """Nits of a white sheet of paper in HDR, by ITU-R BT.2408."""
 _KNEE = 0.6
-"""Up to this share of white, light is shown as it is. All above it is bent into the rest, so that a sky isn't cut."""
+"""HDR light is shown as it is up to this share of white. All above is bent into the rest, so that no sky clips."""
+_BRIGHTEST = 1000
+"""Nits that pure white becomes when it is laid into HDR footage: the peak of an HLG display."""
 _LEAST_SIDE = 32
+"""Pixels. The motion search of FFmpeg's interpolation needs a few blocks along each side."""
 _shared = threading.Lock()
 
 
-def tone_mapped(frame: av.VideoFrame, transfer: int, primaries: int) -> np.ndarray:
-    """An HLG or PQ frame as an ordinary image. The codes are its stream's."""
-    size, tags = f"{frame.width}x{frame.height}", f"colorspace={frame.colorspace}:range={frame.color_range}"
+def filtered(frame: av.VideoFrame, *filters: tuple[str, str]) -> av.VideoFrame:
+    """Pass one frame through filters that give one frame for each."""
+    if not filters:
+        return frame
     with _shared:
-        graph = _to_pq(f"video_size={size}:pix_fmt={frame.format.name}:time_base=1/1:{tags}", transfer, primaries)
+        graph = _kept_graph((("buffer", _described(frame)), *filters))
         graph.vpush(frame)
-        return _from_pq()[np.asarray(graph.vpull().to_ndarray(), np.uint16)]
+        return graph.vpull()
 
 
-@lru_cache(2)
-def _to_pq(source: str, transfer: int, primaries: int) -> av.filter.Graph:
-    """To sRGB's primaries, with all the light still there. FFmpeg takes seconds to build its tables, so it is kept."""
-    return _graph(
-        ("buffer", source),
-        ("setparams", f"color_trc={transfer}:color_primaries={primaries}"),
-        ("scale", "out_transfer=smpte2084:out_primaries=bt709:intent=relative_colorimetric"),
-        ("format", "rgb48le"),
+def to_rgb(frame: av.VideoFrame, size: Size | None = None, deep: bool = False) -> np.ndarray:
+    """Convert a frame to sRGB, as uint8 or, if `deep`, as uint16. HDR is tone-mapped."""
+    scale = "w={}:h={}:{}".format(*size or (frame.width, frame.height), EXACT)
+    if frame.color_trc in _HDR_TRANSFERS:
+        scale += ":out_transfer=smpte2084:out_primaries=bt709:intent=relative_colorimetric"
+        return _tone_curve(deep)[filtered(frame, ("scale", scale), ("format", "rgb48le")).to_ndarray()]
+    return np.ascontiguousarray(
+        filtered(frame, ("scale", scale), ("format", "rgb48le" if deep else "rgb24")).to_ndarray()
     )
 
 
-@cache
-def _from_pq() -> np.ndarray:
-    """For each 16-bit PQ level, an 8-bit one. The constants are those of SMPTE ST 2084."""
-    power = np.linspace(0, 1, 2**16) ** (1 / 78.84375)
-    light = (np.maximum(power - 0.8359375, 0) / (18.8515625 - 18.6875 * power)) ** (1 / 0.1593017578125) * 1e4 / _WHITE
-    above = np.maximum(light - _KNEE, 0)
-    return np.rint(255 * (light - above + above / (1 + above / (1 - _KNEE))) ** (1 / 2.4)).astype(np.uint8)
+def from_rgb(image: np.ndarray, like: av.VideoFrame, size: Size | None = None) -> av.VideoFrame:
+    """Convert a uint8 or uint16 sRGB image to another frame's pixel format and colour space. This undoes `to_rgb`."""
+    width, height = size or (like.width, like.height)
+    scale = f"w={width}:h={height}:{EXACT}"
+    if not like.format.is_rgb:
+        scale += f":out_color_matrix={like.colorspace}:out_range={like.color_range}"
+    tags: Filters = ()
+    if like.color_trc in _HDR_TRANSFERS:
+        image = _inverse_tone_curve()[image if image.dtype == np.uint16 else image * np.uint16(257)]
+        tags = (("setparams", "color_trc=smpte2084:color_primaries=bt709"),)
+        scale += f":out_transfer={like.color_trc}:out_primaries={like.color_primaries}:intent=relative_colorimetric"
+    frame = av.VideoFrame.from_ndarray(image, format="rgb48le" if image.dtype == np.uint16 else "rgb24")
+    return filtered(frame, *tags, ("scale", scale), ("format", like.format.name))
+
+
+def deinterlaced(before: av.VideoFrame, frame: av.VideoFrame, after: av.VideoFrame) -> av.VideoFrame:
+    """Make a whole picture from an interlaced frame's first field, with the help of the frames on either side."""
+    graph = _graph((("buffer", _described(frame)), ("bwdif", "mode=send_frame")))
+    for one in (before, frame, after):
+        graph.vpush(one)
+    graph.vpull()
+    return graph.vpull()
 
 
 def interpolated(images: Iterable[np.ndarray], speed: Fraction, count: int) -> Iterator[np.ndarray]:
-    """`count` frames that lie `speed` of the given ones apart, made by following their motion. It knows of no cuts."""
+    """Make `count` frames that lie `speed` of the given ones apart, by following motion. Cuts are not detected."""
     first = next(rest := iter(images))
     height, width = first.shape[:2]
     if min(width, height) < _LEAST_SIDE:
         raise InputError(f"Frames of {width}×{height} are too small to interpolate. The least side is {_LEAST_SIDE}.")
-    graph = _graph(
+    filters = (
         ("buffer", f"video_size={width}x{height}:pix_fmt=rgb24:time_base=1/1:frame_rate=1"),
         ("scale", "out_range=full"),
         ("format", "yuv444p"),
@@ -67,8 +91,8 @@ def interpolated(images: Iterable[np.ndarray], speed: Fraction, count: int) -> I
     )
 
     def made() -> Iterator[np.ndarray]:
-        """The filter looks two frames ahead, so the last is held for as long as it takes."""
-        image = first
+        """The filter looks two frames ahead, so the last image is repeated for as long as it takes."""
+        image, graph = first, _graph(filters)
         for time in itertools.count():
             frame = av.VideoFrame.from_ndarray(image, format="rgb24")
             frame.pts = time
@@ -81,7 +105,36 @@ def interpolated(images: Iterable[np.ndarray], speed: Fraction, count: int) -> I
     return itertools.islice(made(), count)
 
 
-def _graph(*filters: tuple[str, str]) -> av.filter.Graph:
+def _nits() -> np.ndarray:
+    """The light of each 16-bit PQ level. The constants are those of SMPTE ST 2084."""
+    power = np.linspace(0, 1, 2**16) ** (1 / 78.84375)
+    return (np.maximum(power - 0.8359375, 0) / (18.8515625 - 18.6875 * power)) ** (1 / 0.1593017578125) * 1e4
+
+
+@cache
+def _tone_curve(deep: bool) -> np.ndarray:
+    """A table from each 16-bit PQ level to an sRGB level of 16 bits or of 8."""
+    light = _nits() / _WHITE
+    above = np.maximum(light - _KNEE, 0)
+    levels = (light - above + above / (1 + above / (1 - _KNEE))) ** (1 / 2.4)
+    return np.rint(65535 * levels).astype(np.uint16) if deep else np.rint(255 * levels).astype(np.uint8)
+
+
+@cache
+def _inverse_tone_curve() -> np.ndarray:
+    """A table from each 16-bit sRGB level to a 16-bit PQ level."""
+    return np.searchsorted(_tone_curve(True)[_nits() < _BRIGHTEST], np.arange(2**16)).astype(np.uint16)
+
+
+def _described(frame: av.VideoFrame) -> str:
+    size, tags = f"{frame.width}x{frame.height}", f"colorspace={frame.colorspace}:range={frame.color_range}"
+    return f"video_size={size}:pix_fmt={frame.format.name}:time_base={frame.time_base or 1}:{tags}"
+
+
+def _graph(filters: Filters) -> av.filter.Graph:
     graph = av.filter.Graph()
     graph.link_nodes(*(graph.add(name, options) for name, options in filters), graph.add("buffersink")).configure()
     return graph
+
+
+_kept_graph = lru_cache(8)(_graph)  # FFmpeg takes seconds to build the tables of an HDR conversion.

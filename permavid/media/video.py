@@ -1,9 +1,8 @@
 """Videos, written and read one frame at a time."""
 
-import bisect
 import itertools
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -15,21 +14,15 @@ from ..errors import InputError
 from ..limits import FRAME_RATES
 from ..strides import WAN_FPS
 from .files import atomic, numbered_files, split_depth
-from .filtergraphs import HDR_TRANSFERS, tone_mapped
 from .images import IMAGE_SUFFIXES, as_image, read_image, size_of
+from .playback import Player
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv")
 CLIP_SUFFIXES = (*VIDEO_SUFFIXES, ".webm", ".m4v", ".avi", ".mts", ".mpg", ".3gp")
 """Those that are read. Only the first three are written."""
 _BT709, _LIMITED_RANGE, _FULL_RANGE = 1, 1, 2
 """FFmpeg's codes for the colour tags."""
-_ACCURATE = 0x2 | 0x2000 | 0x40000
-"""FFmpeg's bilinear, full_chroma_int and accurate_rnd flags. Without them, decoding darkens by a level or two."""
-_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
-"""From version 19, PyAV is lenient by itself, and has no such option."""
 _KEYFRAME_INTERVAL = 48
-_SEEKABLE = ("mov", "matroska")
-"""The demuxers of MP4, MOV, MKV and WebM. In others, such as AVI, a packet's time doesn't identify its frame."""
 
 
 def write_video(
@@ -64,28 +57,16 @@ def read_frames(source: str | Path, indices: Iterable[int] | None = None) -> Ite
         chosen = files if indices is None else [files[index] for index in _checked(indices, len(files), source)]
         yield from map(read_image, chosen)
         return
-    yield from _decoded(source, indices, deep_gray=False)
+    with closing(Player(source)) as video:
+        yield from map(video.picture, range(len(video)) if indices is None else _checked(indices, len(video), source))
 
 
 def read_levels(file: Path, indices: Iterable[int]) -> Iterator[np.ndarray]:
-    """Like `read_frames`, but a video of 16-bit gray keeps its numbers."""
-    return _decoded(file, indices, deep_gray=True)
-
-
-def _decoded(file: str | Path, indices: Iterable[int] | None, deep_gray: bool) -> Iterator[np.ndarray]:
-    with _opened(file) as video:
-        shown, keys = _timestamps(video, file)
-    with _opened(file) as video:
-        codec = video.streams.video[0].codec_context
-        hdr = (codec.color_trc, codec.color_primaries) if codec and codec.color_trc in HDR_TRANSFERS else None
-        if indices is None:
-            frames = video.decode(video=0)
-        elif video.format.name.startswith(_SEEKABLE):
-            frames = _decode_at(video, [shown[number] for number in _checked(indices, len(shown), file)], keys, file)
-        else:
-            frames = _play_to(video, _checked(indices, len(shown), file))
-        for frame in frames:
-            yield np.ascontiguousarray(np.rot90(_pixels(frame, hdr, deep_gray), round(frame.rotation / 90)))
+    """Read frames as `read_frames` does, except that a video of 16-bit gray keeps its numbers."""
+    with closing(Player(file)) as video:
+        for number in _checked(indices, len(video), file):
+            deep = "gray16" in video.first.format.name
+            yield video.frame(number).to_ndarray(format="gray16le") if deep else video.picture(number)
 
 
 def check_frame_rate(fps: float) -> None:
@@ -94,26 +75,19 @@ def check_frame_rate(fps: float) -> None:
 
 
 def frame_rate(source: str | Path) -> float | None:
-    """None for a folder of images."""
-    if Path(source).is_dir():
-        return None
-    with _opened(source) as video:
-        return float(video.streams.video[0].guessed_rate or 0) or None
+    """Return a video's frames a second, or None for a folder of images."""
+    return None if Path(source).is_dir() else float(Player(source).rate)
 
 
 def frames_between(file: Path, start: float, duration: float) -> list[int]:
-    """The numbers of a video's frames from `start` on, for `duration` seconds or, with 0, to the end."""
-    with _opened(file) as video:
-        tick, times = video.streams.video[0].time_base, _timestamps(video, file)[0]
-    first, end = int(start / tick), int((start + duration) / tick) if duration else times[-1] + 1
-    return [number for number, time in enumerate(times) if first <= time < end]
+    """Return the numbers of a video's frames from `start` on, for `duration` seconds or, with 0, to the end."""
+    times = [round(float(time), 6) for time in Player(file).times[:-1]]
+    end = round(start + duration, 6) if duration else times[-1] + 1
+    return [number for number, time in enumerate(times) if round(start, 6) <= time < end]
 
 
 def count_frames(source: str | Path) -> int:
-    if Path(source).is_dir():
-        return len(image_files(source))
-    with _opened(source) as video:
-        return len(_timestamps(video, source)[0])
+    return len(image_files(source) if Path(source).is_dir() else Player(source))
 
 
 def _rate(fps: float) -> Fraction:
@@ -152,73 +126,6 @@ def _encodable(image: np.ndarray, codec: Any) -> av.VideoFrame:
     if codec.pix_fmt == "rgb24":
         return frame
     return frame.reformat(format=codec.pix_fmt, dst_colorspace="ITU709", dst_color_range=_LIMITED_RANGE)
-
-
-def open_container(file: str | Path) -> av.container.InputContainer:
-    """Whatever its tags are encoded in. The path is made absolute, so that FFmpeg never takes a name for a protocol."""
-    return av.open(str(Path(file).absolute()), "r", **_ANY_TAGS)
-
-
-@contextmanager
-def _opened(file: str | Path) -> Iterator[Any]:
-    if not Path(file).is_file():
-        raise InputError(f"{file} does not exist.")
-    try:
-        with open_container(file) as video:
-            if not video.streams.video:
-                raise InputError(f"{file} holds no video.")
-            yield video
-    except av.FFmpegError as error:
-        raise InputError(f"{file} can't be read as a video: {error.strerror}.") from None
-
-
-def _timestamps(video: Any, file: str | Path) -> tuple[list[int], list[int]]:
-    """When each frame is shown, and each keyframe. This reads the packets without decoding them."""
-    stream, shown, keys, end = video.streams.video[0], [], [], 0
-    for packet in video.demux(stream):
-        if packet.size and not packet.is_corrupt:
-            time = packet.dts if packet.pts is None else packet.pts
-            if time is None:
-                raise InputError(f"{file} is a bare stream without times. Save it as an .mp4.")
-            if packet.is_keyframe:
-                keys.append(time)
-            if not packet.is_discard:
-                shown.append(time)
-            end = max(end, time + 2 * (packet.duration or 0))
-    if not keys or (len(shown) < stream.frames and end < (stream.duration or 0)):
-        raise InputError(f"{file} is cut short: it ends after {len(shown)} frames.")
-    return sorted(shown), sorted(keys)
-
-
-def _decode_at(video: Any, times: Iterable[int], keys: list[int], file: str | Path) -> Iterator[av.VideoFrame]:
-    """Decode onwards from the last frame, unless the next one lies behind it or beyond a keyframe."""
-    frame = None
-    for time in times:
-        key = keys[max(bisect.bisect_right(keys, time) - 1, 0)]
-        if frame is None or not key <= frame.pts <= time:
-            video.seek(key, stream=video.streams.video[0])
-            decoded, frame = video.decode(video=0), None
-        if frame is None or frame.pts != time:
-            frame = next((candidate for candidate in decoded if candidate.pts >= time), None)
-        if frame is None or frame.pts != time:
-            raise InputError(f"{file} is damaged: a frame that it lists can't be decoded.")
-        yield frame
-
-
-def _play_to(video: Any, numbers: list[int]) -> list[av.VideoFrame]:
-    wanted = set(numbers)
-    played = itertools.islice(video.decode(video=0), max(numbers, default=-1) + 1)
-    frames = {number: frame for number, frame in enumerate(played) if number in wanted}
-    return [frames[number] for number in numbers]
-
-
-def _pixels(frame: av.VideoFrame, hdr: tuple[int, int] | None, deep_gray: bool) -> np.ndarray:
-    if deep_gray and "gray16" in frame.format.name:
-        return frame.to_ndarray(format="gray16le")
-    if hdr:
-        return tone_mapped(frame, *hdr)
-    # Unless it is given a range, PyAV 16 ignores the colour tags.
-    return frame.to_ndarray(format="rgb24", interpolation=_ACCURATE, dst_color_range=_FULL_RANGE)
 
 
 def image_files(folder: str | Path, may_be_none: bool = False) -> list[Path]:

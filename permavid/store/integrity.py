@@ -8,8 +8,8 @@ from safetensors import safe_open
 
 from ..errors import InputError
 from ..media.filters import Size, grid
-from .records import Edit, Frames, Record, Scope, segments_of
-from .segment import Segment
+from .records import Edit, Frames, Record, Scope, files_of, segments_of
+from .segment import Segment, StoredFile
 from .thumbnails import THUMBNAIL_CELLS
 from .traces import Trace
 
@@ -29,7 +29,7 @@ class Ledger:
         with suppress(OSError, ValueError):  # Without it, every file is hashed.
             self._earlier = set(self._file.read_text("ascii").splitlines())
 
-    def intact(self, segment: Segment, thorough: bool) -> bool:
+    def intact(self, segment: StoredFile, thorough: bool) -> bool:
         stamp = _stamp(segment.file)
         if self._whole.get(segment.file) == stamp or (_line(segment.file) in self._earlier and not thorough):
             return True
@@ -42,7 +42,7 @@ class Ledger:
 
     def write(self) -> None:
         """Call this after temporary links to the files are gone, since removing one changes the file's last time."""
-        files = self._file.parent.glob("*.safetensors")
+        files = [*self._file.parent.glob("*.safetensors"), *self._file.parents[1].glob("sources/*")]
         whole = [
             one for one in files if self._whole.get(one, ())[:-1] == _stamp(one)[:-1] or _line(one) in self._earlier
         ]
@@ -59,16 +59,19 @@ def _line(file: Path) -> str:
 
 
 def check_record(record: Record, size: Size, folder: Path, ledger: Ledger, thorough: bool) -> None:
+    for stored in files_of(record):
+        name = f"{stored.subfolder}/{stored.file.name}"
+        if not stored.file.is_file():
+            raise InputError(f"{name} is missing.")
+        if not (stored.temporary or stored.file.is_relative_to(folder.resolve())):
+            raise InputError(f"{name} is a link to a file outside the world's folder.")
+        if not (stored.temporary or ledger.intact(stored, thorough)):
+            raise InputError(f"{name} has changed since it was saved.")
     for segment in segments_of(record):
-        if not segment.file.is_file():
-            raise InputError(f"chunks/{segment.file.name} is missing.")
-        if segment.temporary:
-            continue
-        if not segment.file.is_relative_to(folder.resolve()):
-            raise InputError(f"chunks/{segment.file.name} is a link to a file outside the world's folder.")
-        if not ledger.intact(segment, thorough):
-            raise InputError(f"chunks/{segment.file.name} has changed since it was saved.")
-        _check_arrays(segment, size, record.scope if isinstance(record, Edit) else None)
+        if not segment.temporary:
+            _check_arrays(segment, size, record.scope if isinstance(record, Edit) else None)
+    if isinstance(record, Frames) and record.source and len(record.source.frames) < len(record):
+        raise InputError(f"its source names fewer than {len(record)} frames.")
     if isinstance(record, Frames) and len(record) > sum(map(len, record.segments)):
         raise InputError(f"chunks/{record.segments[0].file.name} holds fewer than {len(record)} frames.")
 

@@ -31,6 +31,10 @@ class Layer:
         """The rows and columns of the frame that the layer covers."""
         return np.s_[self.top : self.top + self.rgba.shape[0], self.left : self.left + self.rgba.shape[1]]
 
+    def covers(self, size: tuple[int, int]) -> bool:
+        """Whether the layer hides the whole of a picture of this size."""
+        return self.rgba.shape[1::-1] == size and bool(self.rgba[..., 3].min() == 255)
+
     def over(self, picture: np.ndarray) -> np.ndarray:
         """A copy of a uint8 H×W×3 picture with this layer laid over it."""
         result, opacity = picture.copy(), self.rgba[..., 3].astype(np.float32) / 255

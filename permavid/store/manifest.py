@@ -2,9 +2,9 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Final, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
 
 from ..errors import InputError
 from ..limits import FRAME_RATES, MAX_FRAMES, MAX_SIDE
@@ -13,9 +13,10 @@ from .history import Moment
 from .recipe import Recipe
 from .records import Scope
 
-FORMAT_VERSION = 2
+FORMAT_VERSION: Final = 3
 MANIFEST = "world.json"
 DIGEST = "[0-9a-f]{64}"
+FILE_NAME = DIGEST + r"\.[a-z0-9]{1,12}"
 _Digest = Annotated[str, Field(pattern=f"^{DIGEST}$")]
 _Side = Annotated[int, Field(ge=8, le=MAX_SIDE)]
 
@@ -26,6 +27,14 @@ class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
+class SourceEntry(_Strict):
+    files: list[Annotated[str, Field(pattern=f"^{FILE_NAME}$")]] = Field(min_length=1)
+    frames: list[tuple[NonNegativeInt, Annotated[int, Field(ge=1, le=MAX_FRAMES)]]] = Field(min_length=1)
+    """Runs of consecutive source frames, each as its first frame and its length."""
+    size: tuple[PositiveInt, PositiveInt]
+    crop: tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt] | None = None
+
+
 class FramesEntry(_Strict):
     kind: Literal["frames"] = "frames"
     files: list[_Digest] = Field(min_length=1)
@@ -33,6 +42,10 @@ class FramesEntry(_Strict):
     frames: int | None = Field(None, ge=1, le=MAX_FRAMES)
     recipe: Recipe | None = None
     cut: bool = False
+    source: SourceEntry | None = None
+    grades: list[_Digest] = []
+    canvas: tuple[PositiveInt, PositiveInt] | None = None
+    stills: bool = False
 
 
 class EditEntry(_Strict):
@@ -64,14 +77,19 @@ class SavedWorld(_Strict):
 
     @property
     def files(self) -> set[str]:
-        return {name for entry in self.history if not isinstance(entry, LensEntry) for name in entry.files}
+        """The paths, inside the world's folder, of all the files that this take needs."""
+        frames = [entry for entry in self.history if isinstance(entry, FramesEntry)]
+        chunks = [name for entry in self.history if not isinstance(entry, LensEntry) for name in entry.files]
+        chunks += [name for entry in frames for name in entry.grades]
+        sources = {f"sources/{name}" for entry in frames if entry.source for name in entry.source.files}
+        return sources | {f"chunks/{name}.safetensors" for name in chunks}
 
 
 class Manifest(SavedWorld):
     """The current world, and the takes that it can go back to."""
 
     format: Literal["permavid-world"]
-    version: Literal[1, 2]
+    version: Literal[1, 2, 3]
     take: int = 1
     """The take that the current world is, or is the beginning of."""
     takes: dict[int, SavedWorld] = {}

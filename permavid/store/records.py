@@ -5,8 +5,10 @@ from typing import Literal
 
 import numpy as np
 
+from ..media.filters import Size
 from .recipe import Recipe
-from .segment import Segment
+from .segment import Segment, StoredFile
+from .sources import Source
 
 Scope = Literal["global", "local", "grade", "none"]
 
@@ -23,6 +25,14 @@ class Frames:
     recipe: Recipe | None = None
     cut: bool = False
     """True for the one frame that a cut makes."""
+    source: Source | None = None
+    """The user's own file, if these frames come from one. It also gives their times and their sound."""
+    grades: tuple[Segment, ...] = ()
+    """The files of the grades that are applied to the source's pictures, in order, before each frame's layer."""
+    canvas: Size | None = None
+    """The size of the full-size pictures, where that is not the source's. Layers then cover the whole picture."""
+    stills: bool = False
+    """True for a panorama's tiles or a set of photos. All are memory, but the video only opens on the last."""
 
     def __len__(self) -> int:
         return self.count
@@ -69,3 +79,10 @@ Record = Frames | Edit | Lens
 
 def segments_of(record: Record) -> tuple[Segment, ...]:
     return record.segments if isinstance(record, Frames) else (record.segment,) if isinstance(record, Edit) else ()
+
+
+def files_of(record: Record) -> tuple[StoredFile, ...]:
+    """Return every file that a record needs: its chunk files, its grades and its source."""
+    if not isinstance(record, Frames):
+        return segments_of(record)
+    return (*record.segments, *record.grades, *(record.source.files if record.source else ()))

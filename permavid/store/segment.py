@@ -6,9 +6,10 @@ import hashlib
 import os
 import tempfile
 import weakref
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import safetensors.numpy
@@ -21,19 +22,83 @@ from .thumbnails import THUMBNAILS, thumbnails
 
 _DEPTH_RANGE = (1e-3, 6e4)
 """Metres that float16 holds, with their inverses."""
+_File = TypeVar("_File", bound="StoredFile")
 
 
-class Segment:
-    """A safetensors file with `rgb`, `depth`, `camera_to_world` and `intrinsics` for some consecutive frames."""
+class StoredFile:
+    """A file that never changes, and that a saved world names by its SHA-256."""
 
-    alive: weakref.WeakValueDictionary[int, Segment] = weakref.WeakValueDictionary()
+    alive: weakref.WeakValueDictionary[int, StoredFile] = weakref.WeakValueDictionary()
+    """Every such file that this process may still read."""
+    subfolder: str
+    """Where a saved world keeps files of this kind."""
 
     def __init__(self, file: Path, digest: str | None = None) -> None:
         """A saved file comes with its `digest`. One without is temporary, and goes with the last world that has it."""
         self.file, self._saved_as = file.resolve(), digest
-        Segment.alive[id(self)] = self
+        StoredFile.alive[id(self)] = self
+        self._cleanup = ExitStack()
+        weakref.finalize(self, self._cleanup.close)
         if self.temporary:
-            weakref.finalize(self, self.file.unlink, missing_ok=True)
+            self._cleanup.callback(self.file.unlink, missing_ok=True)
+
+    @classmethod
+    def new(cls: type[_File], folder: Path | None, suffix: str) -> _File:
+        """Name a temporary file, still to be written, in `folder` or in the system's temporary folder."""
+        folder = folder or Path(tempfile.gettempdir())
+        folder.mkdir(parents=True, exist_ok=True)
+        return cls(folder / f"permavid-{os.urandom(12).hex()}{suffix}")
+
+    @classmethod
+    def of_bytes(cls: type[_File], folder: Path | None, data: bytes, suffix: str = ".safetensors") -> _File:
+        stored = cls.new(folder, suffix)
+        stored.file.write_bytes(data)
+        return stored
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, StoredFile) and self.digest == other.digest)
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def __deepcopy__(self, memo: object) -> StoredFile:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A temporary file may be gone by the time that a pickle is read, so its content goes into the pickle."""
+        if self.temporary:
+            return self.of_bytes, (None, self.file.read_bytes(), self.file.suffix)
+        return type(self), (self.file, self._saved_as)
+
+    @property
+    def temporary(self) -> bool:
+        return self._saved_as is None
+
+    @cached_property
+    def digest(self) -> str:
+        return self._saved_as or self._hash()
+
+    @property
+    def saved_name(self) -> str:
+        """The file's path inside a saved world's folder."""
+        return f"{self.subfolder}/{self.digest}{self.file.suffix}"
+
+    @property
+    def intact(self) -> bool:
+        return self._hash() == self.digest
+
+    def _hash(self) -> str:
+        digest = hashlib.sha256()
+        with self.file.open("rb", buffering=0) as file:
+            while block := file.read(2**20):
+                digest.update(block)
+        return digest.hexdigest()
+
+
+class Segment(StoredFile):
+    """A chunk file: safetensors with `rgb`, `depth`, `camera_to_world` and `intrinsics` of some consecutive frames."""
+
+    subfolder = "chunks"
 
     @classmethod
     def write(
@@ -48,38 +113,11 @@ class Segment:
         data = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in (arrays | extra).items()})
         return cls.of_bytes(folder, data)
 
-    @classmethod
-    def of_bytes(cls, folder: Path | None, data: bytes) -> Segment:
-        folder = folder or Path(tempfile.gettempdir())
-        folder.mkdir(parents=True, exist_ok=True)
-        segment = cls(folder / f"permavid-{os.urandom(12).hex()}.safetensors")
-        segment.file.write_bytes(data)
-        return segment
-
     def with_arrays(self, arrays: dict[str, np.ndarray]) -> Segment:
         """A temporary file's content with more, beside it."""
         if not arrays:
             return self
         return self.of_bytes(self.file.parent, safetensors.numpy.save(safetensors.numpy.load_file(self.file) | arrays))
-
-    def __eq__(self, other: object) -> bool:
-        return self is other or (isinstance(other, Segment) and self.digest == other.digest)
-
-    def __hash__(self) -> int:
-        return hash(self.digest)
-
-    def __deepcopy__(self, memo: object) -> Segment:
-        return self
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A temporary file may be gone by the time that a pickle is read, so its content goes along."""
-        if self.temporary:
-            return self.of_bytes, (None, self.file.read_bytes())
-        return Segment, (self.file, self._saved_as)
-
-    @property
-    def temporary(self) -> bool:
-        return self._saved_as is None
 
     @cached_property
     def names(self) -> list[str]:
@@ -109,19 +147,3 @@ class Segment:
         """A copy of some consecutive rows of one array."""
         with safe_open(self.file, "np") as file:
             return file.get_slice(name)[start:end]
-
-    @cached_property
-    def digest(self) -> str:
-        """SHA-256 of the file, and its name in a saved world."""
-        return self._saved_as or self._hash()
-
-    @property
-    def intact(self) -> bool:
-        return self._hash() == self.digest
-
-    def _hash(self) -> str:
-        digest = hashlib.sha256()
-        with self.file.open("rb", buffering=0) as file:
-            while block := file.read(2**20):
-                digest.update(block)
-        return digest.hexdigest()

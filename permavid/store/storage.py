@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,26 @@ from ..limits import MAX_FRAMES
 from ..media.files import atomic
 from .history import leads_to
 from .integrity import Ledger, check_record
-from .manifest import DIGEST, MANIFEST, EditEntry, Entry, FramesEntry, LensEntry, Manifest, SavedWorld, read_manifest
-from .records import Edit, Frames, Lens, Record, segments_of
-from .segment import Segment
+from .manifest import (
+    FILE_NAME,
+    FORMAT_VERSION,
+    MANIFEST,
+    EditEntry,
+    Entry,
+    FramesEntry,
+    LensEntry,
+    Manifest,
+    SavedWorld,
+    SourceEntry,
+    read_manifest,
+)
+from .records import Edit, Frames, Lens, Record, files_of, segments_of
+from .segment import Segment, StoredFile
+from .sources import Source, SourceFile
 from .take import Take
+
+_PLAIN_FIELDS = ("original", "recipe", "cut", "canvas", "stills")
+"""The fields that a `Frames` record and its entry in the manifest have alike."""
 
 
 class Store:
@@ -31,7 +48,7 @@ class Store:
         self.folder = folder
         self.manifest = None if afresh or not (folder / MANIFEST).exists() else read_manifest(folder)
         self.ledger = Ledger(folder.resolve() / "chunks")
-        self._segments: dict[str, Segment] = {}
+        self._files: dict[str, Any] = {}
 
     @classmethod
     def existing(cls, folder: Path) -> "Store":
@@ -79,20 +96,22 @@ class Store:
         before = self.manifest
         saved, takes = _saved(take), before.all_takes if before else {}
         there = {name for one in takes.values() for name in one.files}
-        for segment in {one.digest: one for record in take.records for one in segments_of(record)}.values():
-            if segment.digest not in there or not self._file(segment.digest).exists():
-                _place(segment, self._file(segment.digest))
-                if segment.temporary:
-                    self.ledger.wrote(self._file(segment.digest).resolve())
+        for name, stored in {one.saved_name: one for record in take.records for one in files_of(record)}.items():
+            if name not in there or not (self.folder / name).exists():
+                _place(stored, self.folder / name)
+                if stored.temporary:
+                    self.ledger.wrote((self.folder / name).resolve())
         number, whole = self._filed_under(take, prefer)
         if whole:
             takes.pop(number, None)
         notes = ({"videos": before.videos, "pieces": before.pieces} if before else {}) | notes
-        self._write(Manifest(format="permavid-world", version=2, **dict(saved), take=number, takes=takes, **notes))
+        self._write(
+            Manifest(format="permavid-world", version=FORMAT_VERSION, **dict(saved), take=number, takes=takes, **notes)
+        )
 
     def note(self, **notes: Any) -> None:
         assert self.manifest
-        self._write(self.manifest.model_copy(update=notes | {"version": 2}))
+        self._write(self.manifest.model_copy(update=notes | {"version": FORMAT_VERSION}))
 
     def delete(self, numbers: Collection[int]) -> None:
         assert self.manifest
@@ -124,10 +143,10 @@ class Store:
 
     def _prune(self, needed: set[str]) -> None:
         """Delete what a killed save left, and files that no take needs, unless a world in this process reads them."""
-        self._segments = {name: segment for name, segment in self._segments.items() if name in needed}
-        in_use = {segment.file for segment in Segment.alive.values()}
-        for file in (self.folder / "chunks").iterdir():
-            unneeded = re.fullmatch(DIGEST + r"\.safetensors", file.name) and file.stem not in needed
+        self._files = {name: stored for name, stored in self._files.items() if name in needed}
+        in_use = {stored.file for stored in StoredFile.alive.values()}
+        for file in [*self.folder.glob("chunks/*"), *self.folder.glob("sources/*")]:
+            unneeded = re.fullmatch(FILE_NAME, file.name) and f"{file.parent.name}/{file.name}" not in needed
             if file.name.startswith(".partial-") or (unneeded and file.resolve() not in in_use):
                 file.unlink()
 
@@ -142,7 +161,9 @@ class Store:
             if isinstance(entry, FramesEntry) and (frames or entry.original):
                 segments = tuple(map(self._segment, entry.files))
                 count = entry.frames or sum(map(len, segments))
-                records.append(Frames(segments, count, entry.original, entry.recipe, entry.cut))
+                plain = {name: getattr(entry, name) for name in _PLAIN_FIELDS}
+                source, grades = entry.source and self._source(entry.source), tuple(map(self._segment, entry.grades))
+                records.append(Frames(segments, count, source=source, grades=grades, **plain))
                 frames += count
             elif isinstance(entry, EditEntry) and frames:
                 segment = self._segment(entry.files[0])
@@ -157,13 +178,18 @@ class Store:
             raise InputError(f"it has {frames:,} frames, and the limit is {MAX_FRAMES:,}.")
         return tuple(records)
 
-    def _segment(self, name: str) -> Segment:
-        if name not in self._segments:
-            self._segments[name] = Segment(self._file(name), name)
-        return self._segments[name]
+    def _source(self, entry: SourceEntry) -> Source:
+        frames = tuple(frame for first, count in entry.frames for frame in range(first, first + count))
+        return Source(tuple(self._stored(SourceFile, name) for name in entry.files), frames, entry.size, entry.crop)
 
-    def _file(self, digest: str) -> Path:
-        return self.folder / "chunks" / f"{digest}.safetensors"
+    def _segment(self, digest: str) -> Segment:
+        return self._stored(Segment, f"{digest}.safetensors")
+
+    def _stored(self, kind: type[StoredFile], name: str) -> Any:
+        """Return the one object for a file, which all takes share along with what it has read."""
+        if (path := f"{kind.subfolder}/{name}") not in self._files:
+            self._files[path] = kind(self.folder / path, Path(name).stem)
+        return self._files[path]
 
 
 def _saved(take: Take) -> SavedWorld:
@@ -174,16 +200,22 @@ def _saved(take: Take) -> SavedWorld:
 def _entry(record: Record) -> Entry:
     files = [segment.digest for segment in segments_of(record)]
     if isinstance(record, Frames):
-        return FramesEntry(
-            files=files, original=record.original, frames=len(record), recipe=record.recipe, cut=record.cut
-        )
+        plain = {name: getattr(record, name) for name in _PLAIN_FIELDS}
+        source, grades = record.source and _source_entry(record.source), [one.digest for one in record.grades]
+        return FramesEntry(files=files, frames=len(record), source=source, grades=grades, **plain)
     if isinstance(record, Edit):
         decision = {name: getattr(record, name) for name in ("scope", "geometry", "prompt", "recipe", "fade")}
         return EditEntry(files=files, **decision)
     return LensEntry(intrinsics=record.intrinsics, pose=record.pose, down=record.down)
 
 
-def _place(segment: Segment, target: Path) -> None:
+def _source_entry(source: Source) -> SourceEntry:
+    runs = [list(run) for _, run in groupby(enumerate(source.frames), lambda pair: pair[1] - pair[0])]
+    files, frames = [Path(one.saved_name).name for one in source.files], [(run[0][1], len(run)) for run in runs]
+    return SourceEntry(files=files, frames=frames, size=source.size, crop=source.crop)
+
+
+def _place(segment: StoredFile, target: Path) -> None:
     """A hard link where the file system allows one, so that pixels are written once."""
     if target.exists() and target.samefile(segment.file):
         return

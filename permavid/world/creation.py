@@ -1,7 +1,6 @@
 """The first memory of a world: from a picture, a panorama, or footage with or without its poses."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -13,40 +12,20 @@ from PIL import Image
 
 from ..camera import CameraPath
 from ..camera.lens import exif_field_of_view, field_of_view, lens_for
-from ..camera.script.motions import heading
 from ..depth.predictor import DepthPredictor
 from ..errors import InputError
-from ..geometry.projection import invert
-from ..media.filters import Size, grid, nearest
+from ..media.filters import Size, nearest
 from ..media.images import as_depth, as_image, as_mask, check_orientation, size_of
 from ..strides import WAN
-from ..tracking.calibration import Calibration, calibrate
-from ..tracking.footage import track_footage
-from ..tracking.vertical import find_vertical
-from ..tracking.views import View
 from .camera_conventions import best_reading
 from .marking import each_mask, with_masks
 from .panorama import cut_views, is_panorama, look_around
+from .posing import LensChoice, calibrated, tracked
 from .staged_footage import StagedFootage, check_size
 
 PIXELS = 832 * 480
 """The area that Wan's 480p weights were trained at."""
 PROJECTIONS = ("auto", "flat", "panorama")
-_USUAL_DEGREES = 65
-"""Across the longer side of a phone's picture: where the search for a clip's lens starts."""
-
-
-@dataclass(frozen=True)
-class LensChoice:
-    intrinsics: np.ndarray
-    reason: str
-    assumed: bool = False
-
-    def __str__(self) -> str:
-        return f"{field_of_view(self.intrinsics[0]):.0f}° wide, {self.reason}"
-
-    def noted_in(self, staged: StagedFootage) -> StagedFootage:
-        return staged.noting("lens", str(self), f"The lens is {self}.")
 
 
 def snapped_size(size: Size, max_pixels: int | None = None) -> Size:
@@ -141,8 +120,8 @@ def from_footage(
         path = None if path is None else CameraPath(path.camera_to_world, lens.intrinsics)
     staged = with_masks(StagedFootage.write(images, depths, path, predictor, scratch, size), moving)
     if path is None:
-        return _tracked(staged, lens, intrinsics is not None, not metric, progress)
-    return _calibrated(*best_reading(staged, path, readings), lens, camera_scale, not metric)
+        return tracked(staged, lens, intrinsics is not None, not metric, progress)
+    return calibrated(*best_reading(staged, path, readings), lens, camera_scale, not metric)
 
 
 def _depth_of(depth: Any, picture: Size, may_be_empty: bool = False) -> np.ndarray:
@@ -153,68 +132,9 @@ def _depth_of(depth: Any, picture: Size, may_be_empty: bool = False) -> np.ndarr
     return metres
 
 
-def _calibrated(
-    staged: StagedFootage, path: CameraPath, lens: LensChoice, camera_scale: float | None, relative: bool
-) -> StagedFootage:
-    """Bring given poses and the depth to one unit. Metric depth decides it; relative depth follows the poses."""
-    has_depth, found = any(staged.read("depth", frame).any() for frame in (0, len(staged) // 2)), Calibration()
-    if (
-        has_depth
-        and (camera_scale is None or lens.assumed or relative)
-        and np.ptp(path.intrinsics, axis=0).max() < 1e-3
-    ):
-        found = calibrate(staged.view, path, lens.assumed, relative or staged.predictor is not None)
-    if found.intrinsics is not None:
-        lens = LensChoice(found.intrinsics, "measured from the clip's motion")
-        path = CameraPath(path.camera_to_world, lens.intrinsics)
-    staged, scale = lens.noted_in(staged), found.scale if camera_scale is None else camera_scale
-    if relative and found.scale != 1:
-        factor = (camera_scale or 1) / found.scale
-        sentence = f"The depth has no unit of its own, so it is scaled by {factor:.4g} to fit the poses."
-        return staged.noting("depth_scale", factor, sentence).posed(_in_unit(path, camera_scale or 1), factor)
-    if scale != 1:
-        why = "to fit the depth" if camera_scale is None else "as asked"
-        staged = staged.noting("camera_scale", scale, f"The poses' distances are multiplied by {scale:.4g}, {why}.")
-    return staged.posed(_in_unit(path, scale)) if scale != 1 or found.intrinsics is not None else staged
-
-
-def _tracked(
-    staged: StagedFootage, lens: LensChoice, exact_lens: bool, relative: bool, progress: Callable[[], object]
-) -> StagedFootage:
-    """Measure the poses. The world's y axis points down, and its first view faces along z from the origin."""
-    if lens.assumed:
-        focal = lens_for(_USUAL_DEGREES, staged.size)[0] * max(staged.size) / np.array(staged.size)
-        lens = replace(lens, intrinsics=np.array([*focal, 0.5, 0.5]), reason="assumed, since the camera never turns")
-
-    def views() -> Iterator[View]:
-        for frame in range(len(staged)):
-            progress()
-            yield staged.view(frame)
-
-    tracked = track_footage(views(), lens.intrinsics, not exact_lens, relative or staged.predictor is not None)
-    if tracked.lens_measured:
-        lens = LensChoice(tracked.path.intrinsics[0], "measured from the clip's motion")
-    some, small = np.arange(len(staged))[:: 1 + len(staged) // 60], grid(768, staged.size)
-    thumbnails = np.stack([invert(nearest(staged.read("depth", frame).astype(np.float32), small)) for frame in some])
-    down = find_vertical(tracked.path[some], thumbnails, prefer_axes=False)
-    ahead, level = heading(np.eye(4), down), np.eye(4)
-    level[:3, :3] = np.cross(down, ahead), down, ahead
-    path = CameraPath(level @ tracked.path.camera_to_world, tracked.path.intrinsics)
-    if unsure := int((~tracked.measured).sum()):
-        sentence = f"{unsure} frames show too little to be placed, so their poses are guessed."
-        staged = staged.noting("unmeasured", unsure, sentence)
-    return lens.noted_in(staged).posed(path, tracked.depth_scales, measured=tracked.measured)
-
-
 def _peek(items: Iterable[Any], if_empty: str) -> tuple[Any, Iterator[Any]]:
     """The first item, and all of them."""
     rest = iter(items)
     if (first := next(rest, None)) is None:
         raise InputError(if_empty)
     return first, chain([first], rest)
-
-
-def _in_unit(path: CameraPath, scale: float) -> CameraPath:
-    poses = path.camera_to_world.copy()
-    poses[:, :3, 3] *= scale
-    return CameraPath(poses, path.intrinsics)

@@ -10,6 +10,7 @@ from ..camera.lens import field_of_view, lens_for
 from ..camera.script.motions import heading
 from ..geometry.projection import invert
 from ..media.filters import grid, nearest
+from ..media.images import SKY
 from ..tracking.calibration import Calibration, calibrate
 from ..tracking.footage import track_footage
 from ..tracking.vertical import find_vertical
@@ -51,7 +52,9 @@ def calibrated(
     if relative and found.scale != 1:
         factor = (camera_scale or 1) / found.scale
         sentence = f"The depth has no unit of its own, so it is scaled by {factor:.4g} to fit the poses."
-        return staged.noting("depth_scale", factor, sentence).posed(_in_unit(path, camera_scale or 1), factor)
+        return staged.noting("depth_scale", factor, sentence).posed(
+            _in_unit(path, camera_scale or 1), lambda frame, depth: np.where(depth < SKY, depth * factor, depth)
+        )
     if scale != 1:
         why = "to fit the depth" if camera_scale is None else "as asked"
         staged = staged.noting("camera_scale", scale, f"The poses' distances are multiplied by {scale:.4g}, {why}.")
@@ -83,7 +86,11 @@ def tracked(
     if unsure := int((~found.measured).sum()):
         sentence = f"{unsure} frames show too little to be placed, so their poses are guessed."
         staged = staged.noting("unmeasured", unsure, sentence)
-    return lens.noted_in(staged).posed(path, found.depth_scales, measured=found.measured)
+    return lens.noted_in(staged).posed(
+        path,
+        lambda frame, depth: np.where(depth < SKY, depth * found.depth_scales[frame], depth),
+        measured=found.measured,
+    )
 
 
 def _in_unit(path: CameraPath, scale: float) -> CameraPath:

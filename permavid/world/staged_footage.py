@@ -1,14 +1,13 @@
 """Footage on its way into a world, kept on disk so that any length fits in RAM."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ..camera import CameraPath
 from ..depth.alignment import align
@@ -17,7 +16,7 @@ from ..errors import InputError
 from ..identity import identity_of
 from ..limits import MAX_FRAMES, MAX_SIDE
 from ..media.filters import Size
-from ..media.images import SKY, as_depth, as_image, resize, size_of
+from ..media.images import as_depth, as_image, resize, size_of
 from ..memory import Memory
 from ..memory.moving import stored, unpacked
 from ..store.recipe import Recipe
@@ -92,12 +91,19 @@ class StagedFootage:
         rest = iter(marks)
         return replace(self, segments=tuple(one.with_arrays(stored(islice(rest, len(one)))) for one in self.segments))
 
-    def posed(self, path: CameraPath, depth_scales: ArrayLike = 1.0, **per_frame: np.ndarray) -> "StagedFootage":
-        scales, segments = np.broadcast_to(np.asarray(depth_scales, np.float32), len(path)), []
+    def posed(
+        self,
+        path: CameraPath,
+        corrected: Callable[[int, np.ndarray], np.ndarray] | None = None,
+        **per_frame: np.ndarray,
+    ) -> "StagedFootage":
+        """Give the frames their poses. `corrected` maps a frame's number and its depth to a better depth."""
+        segments = []
         for number, old in enumerate(self.segments):
-            some = slice(number * _FILE_FRAMES, (number + 1) * _FILE_FRAMES)
+            some = slice(first := number * _FILE_FRAMES, first + len(old))
             depth, extra = old.read("depth"), {name: values[some] for name, values in per_frame.items()}
-            depth = np.where(depth < SKY, depth * scales[some, None, None], depth)
+            if corrected:
+                depth = np.stack([corrected(first + n, one.astype(np.float32)) for n, one in enumerate(depth)])
             segments.append(Segment.write(self.scratch, path[some], old.read("rgb"), depth, **extra))
         return replace(self, segments=tuple(segments))
 

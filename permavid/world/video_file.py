@@ -10,7 +10,8 @@ import av
 
 from ..identity import digest
 from ..media.files import atomic
-from ..media.video import open_container, write_video
+from ..media.playback import open_container
+from ..media.video import write_video
 from . import World
 
 _PIECE = 48

@@ -108,7 +108,7 @@ def test_a_damaged_chunk_says_so(saved, damage, message):
 @pytest.mark.parametrize(
     "change, message",
     [
-        ({"version": 3, "novelty": 1}, "newer"),
+        ({"version": 4, "novelty": 1}, "newer"),
         ({"size": [64, 64]}, "damaged"),
         ({"history": [{"kind": "frames", "files": ["../../elsewhere"], "original": True}]}, "damaged"),
     ],

@@ -1,0 +1,87 @@
+"""The user's own clip or photos, which a world keeps so that it can deliver at their size and with their sound."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import InputError
+from ..media.filters import Size
+from ..media.images import IMAGE_SUFFIXES, as_image, size_of
+from ..media.photos import open_photo
+from ..media.playback import Box, Player
+from .segment import StoredFile
+
+
+class SourceFile(StoredFile):
+    """A copy of one of the user's files, byte for byte."""
+
+    subfolder = "sources"
+
+    def __init__(self, file: Path, digest: str | None = None) -> None:
+        super().__init__(file, digest)
+        self._players: dict[Box | None, Player] = {}
+
+    @classmethod
+    def copy_of(cls, file: Path, folder: Path | None, on_bytes: Callable[[int], object] = int) -> SourceFile:
+        """Copy a file, and report each block's length. A link would change when the user writes the file again."""
+        usual = file.suffix[1:].isalnum() and file.suffix.isascii() and len(file.suffix) < 12
+        copy = cls.new(folder, file.suffix.lower() if usual else ".video")
+        with file.open("rb") as original, copy.file.open("wb") as target:
+            while block := original.read(2**24):
+                on_bytes(target.write(block))
+        return copy
+
+    def player(self, crop: Box | None) -> Player:
+        """Return the open video. It stays open, so that reading frames in order is cheap."""
+        if crop not in self._players:
+            self._players[crop] = Player(self.file, crop)
+            self._cleanup.callback(self._players[crop].close)
+        return self._players[crop]
+
+
+@dataclass(frozen=True)
+class Source:
+    """Which frames of the user's files a record's frames are. Each working frame shows the whole of its picture."""
+
+    files: tuple[SourceFile, ...]
+    """One video, or one image for each source frame."""
+    frames: tuple[int, ...]
+    """For each frame of the record, its number in the video or among the images."""
+    size: Size
+    """The size of the pictures as a player shows them, after the crop."""
+    crop: Box | None = None
+    """The part of each picture that the world uses, if that is not all of it."""
+
+    def at(self, positions: Iterable[int]) -> Source:
+        """Return the source of a record that is made of these frames of this one's."""
+        return replace(self, frames=tuple(self.frames[position] for position in positions))
+
+    @property
+    def video(self) -> Player | None:
+        """The open video, or None if the source is made of images."""
+        return None if self.files[0].file.suffix in IMAGE_SUFFIXES else self.files[0].player(self.crop)
+
+    def picture(self, position: int) -> np.ndarray:
+        """Return the uint8 RGB picture of the record's frame at this position, at full size."""
+        number, video = self.frames[position], self.video
+        if number >= len(video or self.files):
+            raise InputError(f"The world is damaged: its source has no frame {number}.")
+        picture = video.picture(number) if video else cropped(_photo(self.files[number].file), self.crop).copy()
+        if size_of(picture) != self.size:
+            raise InputError("The world is damaged: its source is not {}×{}.".format(*self.size))
+        return picture
+
+
+def cropped(picture: np.ndarray, box: Box | None) -> np.ndarray:
+    return picture if box is None else picture[box[1] : box[1] + box[3], box[0] : box[0] + box[2]]
+
+
+@lru_cache(1)
+def _photo(file: Path) -> np.ndarray:
+    """Decode a photo. The last one is kept, since every chunk of a shot asks for it again."""
+    return as_image(open_photo(file))

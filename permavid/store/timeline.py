@@ -1,0 +1,40 @@
+"""Which of a world's frames are its video, and how the video falls into shots."""
+
+from collections.abc import Iterator, Sequence
+
+from .records import Frames, Record
+
+
+def placed(records: Sequence[Record]) -> Iterator[tuple[int, Frames]]:
+    """Yield each record of frames, after the number of its first frame."""
+    first = 0
+    for record in records:
+        if isinstance(record, Frames):
+            yield first, record
+            first += len(record)
+
+
+def locate(records: Sequence[Record], frame: int) -> tuple[Frames, int]:
+    """Return the record that holds a frame, and the frame's position in it."""
+    return next((record, frame - first) for first, record in placed(records) if frame < first + len(record))
+
+
+def opening(records: Sequence[Record]) -> int:
+    """Return the frame that the video opens on: 0, or else a panorama's level view or the last of a set of photos."""
+    _, start = next(placed(records))
+    return len(start) - 1 if start.stills else 0
+
+
+def shots(records: Sequence[Record]) -> list[range]:
+    """Return the frames of each shot, which is a stretch of video between cuts.
+
+    A cut that nothing was filmed from only served an edit, so it is no shot.
+    """
+    starts = [opening(records), *(first for first, record in placed(records) if record.cut and first)]
+    ends = [*starts[1:], sum(len(record) for _, record in placed(records))]
+    return [shot for number, shot in enumerate(map(range, starts, ends)) if len(shot) > 1 or not number]
+
+
+def video_frames(records: Sequence[Record]) -> list[int]:
+    """Return the numbers of the frames that the video shows. The others are only memory."""
+    return [frame for shot in shots(records) for frame in shot]

@@ -19,7 +19,7 @@ from ..permavid.media.depth_maps import DEPTH_SUFFIXES, DepthMaps, depth_files
 from ..permavid.media.images import size_of
 from ..permavid.media.video import CLIP_SUFFIXES
 from ..permavid.memory.pictures import depth_pictures
-from .host import folders, progress
+from .host import folders, made, progress
 from .host.checks import verdict
 from .host.native_depth import DepthAnything3, Moge
 from .host.sockets import DEPTH, DEPTH_MODEL, schema
@@ -84,7 +84,7 @@ class NativeDepthNode(io.ComfyNode):
 
     @classmethod
     def execute(cls, model: Any) -> io.NodeOutput:
-        return io.NodeOutput(Moge(model) if hasattr(model, "infer") else DepthAnything3(model))
+        return io.NodeOutput(made.identified(Moge(model) if hasattr(model, "infer") else DepthAnything3(model)))
 
 
 class EstimateDepthNode(io.ComfyNode):

@@ -8,7 +8,7 @@ from ..permavid.scenes import sample_scene
 from ..permavid.scenes.generator import SceneGenerator
 from ..permavid.world import World
 from ..permavid.world.creation import snapped_size
-from .host import folders, tensors
+from .host import folders, made, tensors
 from .host.showing import sketched
 from .host.sockets import GENERATOR, schema, world_in, world_out
 
@@ -34,7 +34,7 @@ class SampleNode(io.ComfyNode):
     @classmethod
     def execute(cls, width: int, height: int) -> io.NodeOutput:
         world = sample_world(snapped_size((width, height)), folders.scratch())
-        return sketched(world, SceneGenerator(sample_scene()))
+        return sketched(world, made.identified(SceneGenerator(sample_scene())))
 
 
 class SampleEditNode(io.ComfyNode):

@@ -64,7 +64,7 @@ def context_of(graph: Graph, node_id: str, move_id: str | None) -> Context:
         return context
     settings = run_settings(widgets.seed, widgets.chunk_frames, widgets.match_colour)
     run = Run(world, Plan((), chunking, widgets.seed), Models(**models), settings)
-    return replace(context, takes=MadeTakes(run, Takes.all_from(world)))
+    return replace(context, takes=MadeTakes(run, tuple(Takes.of(world))))
 
 
 def run_settings(seed: int, chunk_frames: int, match_colour: bool) -> RunSettings:

@@ -1,42 +1,143 @@
-"""The takes of a script node, so that a change reruns the script only from there, and going back reruns nothing.
+"""Keeps what the nodes have generated on disk, so that it outlasts ComfyUI's cache, other workflows and a restart.
 
-ComfyUI's cache can't serve for this: it drops an expanded node's results as soon as a run goes by without them.
+Each world that a node starts from gets a folder in ComfyUI's user directory. That folder is an ordinary saved world
+with takes, and a node resumes from it by the same recipes as the command line does.
 """
 
-from collections.abc import Hashable, Iterator
-from weakref import WeakKeyDictionary
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import takewhile
+from pathlib import Path
 
-from ...permavid.store.history import leads_to
+import folder_paths
+
+from ...permavid.errors import InputError
+from ...permavid.identity import digest
+from ...permavid.media.files import locked
+from ...permavid.store.history import History
+from ...permavid.store.records import Edit, Frames, Record, segments_of
+from ...permavid.store.segment import Segment
+from ...permavid.store.storage import Store
 from ...permavid.store.take import Take
+from ...permavid.story import Run
+from ...permavid.version import VERSION
 from ...permavid.world import World
-from . import folders
+from . import folders, made
 
-MOST_TAKES = 24
+_MOST_BYTES = {"takes": 20 * 2**30, "previews": 4 * 2**30}
+"""Disk space for each kind of take. Previews have their own, so that trying out moves never pushes out sampled work."""
+_MOST_TAKES = 100
+"""How many takes one folder holds. Its manifest lists them all, and is rewritten after every chunk."""
 
 
+@dataclass(frozen=True)
 class Takes:
-    """They last as long as the world that the script starts from. Their frames are temporary files."""
+    """All that any node, in any workflow, has made from one starting world."""
 
-    _of_start: WeakKeyDictionary[World, dict[Hashable, "Takes"]] = WeakKeyDictionary()
-
-    def __init__(self) -> None:
-        self._takes: list[Take] = []
+    start: History
 
     @classmethod
-    def of(cls, start: World, node: Hashable) -> "Takes":
-        return cls._of_start.setdefault(start, {}).setdefault(node, cls())
+    def of(cls, world: World, _: object = None) -> "Takes":
+        return cls(world.memory.records)
 
-    @classmethod
-    def all_from(cls, start: World) -> tuple[Take, ...]:
-        """Every node's, since what one has made another needn't."""
-        return tuple(take for takes in list(cls._of_start.get(start, {}).values()) for take in takes)
+    all_from = of
 
     def __iter__(self) -> Iterator[Take]:
-        """The one that was used last comes first."""
-        return iter(self._takes)
+        """Yield the takes in the order in which they were made, each as far as its files are still there."""
+        for kind in _MOST_BYTES:
+            for take in _opened(self._folder(kind)).takes.values():
+                yield replace(take, records=tuple(takewhile(_is_on_disk, take.records)))
+
+    def resumed(self, run: Run) -> Run:
+        """Skip what a take already holds of this run. A damaged chunk is deleted, and so is generated again."""
+        for segment in _segments(run.reusable(self)[0]) - _segments(self.start):
+            if not _is_intact(segment.file, folders.stamp(segment.file)):
+                segment.file.unlink()
+        return run.resumed(self)
 
     def keep(self, world: World) -> None:
-        records = world.memory.records
-        whole = next((take for take in self if leads_to(records, take.records)), world.take)
-        others = [take for take in self if not leads_to(take.records, whole.records)]
-        self._takes = [whole, *others][: 1 if folders.disk_is_filling() else MOST_TAKES]
+        """Save a world that was made from the start. Call this after every chunk."""
+        known = _segments(self.start)
+        new = [record for record in world.memory.records if not known.issuperset(segments_of(record))]
+        if new:
+            _save(world, self._folder("takes" if any(map(_needed_a_model, new)) else "previews"))
+
+    def _folder(self, kind: str) -> Path:
+        contents = [segment.digest for record in self.start for segment in segments_of(record)]
+        return _root(kind) / digest(" ".join(contents).encode())
+
+
+def started(begin: Callable[[], World], prompt: str) -> World:
+    """Give the world that the running node began before with these inputs, the prompt aside; or else `begin` it.
+
+    Tracking a clip takes minutes, and its result doesn't depend on the prompt.
+    """
+    folder = _root("takes") / digest(f"{VERSION} {made.identity(without='prompt')}".encode())
+    try:
+        world = World.load(folder, folders.scratch())
+        folder.touch()
+    except InputError:
+        shutil.rmtree(folder, ignore_errors=True)
+        _save(world := begin(), folder)
+    records = [
+        replace(record, recipe=record.recipe.model_copy(update={"prompt": prompt}))
+        if isinstance(record, Frames) and record.recipe
+        else record
+        for record in world.memory.records
+    ]
+    return world if world.prompt == prompt else world.with_history(tuple(records)).with_prompt(prompt)
+
+
+def _root(kind: str) -> Path:
+    return Path(folder_paths.get_system_user_directory(folders.OURS), kind)
+
+
+def _opened(folder: Path) -> Store:
+    """Open a folder of takes. One whose manifest is damaged counts as empty."""
+    try:
+        return Store(folder)
+    except InputError:
+        return Store(folder, afresh=True)
+
+
+def _save(world: World, folder: Path) -> None:
+    """Add a take. To make room, the folders that were used longest ago go, and then this one's oldest takes."""
+    with locked(folder):
+        (store := _opened(folder)).save(world.take)
+        folder.touch()
+        in_use = {place for segment in list(Segment.alive.values()) for place in segment.file.parents}
+        for other in sorted(folder.parent.iterdir(), key=lambda one: one.stat().st_mtime_ns):
+            if not _is_full(folder.parent):
+                break
+            if other.resolve() not in {*in_use, folder.resolve()}:
+                shutil.rmtree(other, ignore_errors=True)
+        if len(store.takes) > _MOST_TAKES or _is_full(folder.parent):
+            with suppress(InputError):  # The oldest take is the one that was just saved.
+                store.delete([min(store.takes)])
+
+
+def _is_full(root: Path) -> bool:
+    """Tell whether these takes exceed their allowance, or take more of the disk than they leave free."""
+    used = sum(file.stat().st_size for file in root.rglob("*"))
+    return used > min(_MOST_BYTES[root.name], shutil.disk_usage(root).free)
+
+
+def _segments(records: History) -> set[Segment]:
+    return {segment for record in records for segment in segments_of(record)}
+
+
+def _is_on_disk(record: Record) -> bool:
+    return all(segment.file.exists() for segment in segments_of(record))
+
+
+@lru_cache(maxsize=1000)
+def _is_intact(file: Path, stamp: tuple[int, int]) -> bool:
+    """Check a chunk file against the digest in its name, once for each `stamp` that it has."""
+    return Segment(file, file.stem).intact
+
+
+def _needed_a_model(record: Record) -> bool:
+    return isinstance(record, Edit) or (isinstance(record, Frames) and record.original)

@@ -46,7 +46,7 @@ def outline(course: Course) -> dict[str, Any]:
         "lenses": course.path.intrinsics[shown].round(5).tolist(),
         "measured": _rows(level, course.made.path[shown[shown < len(course.made)]]) if course.made else [],
         "scene": identity_of(world),
-        "takes": [identity_of(take) for take in course.context.takes.takes] if course.context.takes else [],
+        "takes": [len(take) for take in course.context.takes.takes] if course.context.takes else [],
         "behind": bool(course.context.earlier),
         "fps": world.fps if world else WAN_FPS,
         "mistakes": [marked(error) for error in (course.mistake, *course.refusals) if error],

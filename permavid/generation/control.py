@@ -1,25 +1,55 @@
-"""Warped memory as a video model's guide: VACE's control video and mask, or colour and depth apart."""
+"""Warped memory as a video model's guide: VACE's control video and mask, or colour and depth apart.
+
+Stock VACE infers its task from its input alone, so it is shown only the kinds of frame that it was trained on. A
+*colour frame* has colour to keep and gray holes to fill. A *depth frame* is a depth map to follow. A patch of depth
+inside a colour frame would be neither, and might be painted as a white thing.
+"""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
 from PIL import ImageColor
 
+from ..camera import CameraPath
 from ..errors import InputError
+from ..geometry.projection import cells_of, invert, pixels, project, projections
+from ..limits import MAX_OVERLAP, OVERLAP
+from ..media.filters import fill_holes, grid, grow, nearest, shrink
+from ..media.images import resize, size_of
 from ..memory import Rendering
-from ..memory.pictures import guide_picture
+from ..strides import WAN, Strides
 from .conditioning import GRAY
+from .depth_edges import without_depth_edges
+from .generator import ChunkRequest, Plate
 
-GROWTH = 5 / 832
-"""How far holes grow, as a share of the picture's longer side. Warped colour is least sure at their rims."""
-_AROUND, _DOUBTED = 16 / 832, 0.2
-"""A pixel is generated if within this radius this share is unsure. So the mask has no specks to flicker."""
-PINHOLE = 2 / 832
-"""The radius, likewise, up to which a hole is closed from its surroundings and not generated."""
-
+# Radii are shares of the picture's longer side, written as pixels of Wan's usual 832.
+_CRACK = 2 / 832
+"""A hole of up to this radius is filled from its surroundings and kept, however long it is."""
+_GROWTH = 5 / 832
+"""How far holes grow, since warped colour is least reliable at their rims."""
+_ROUNDING = 16 / 832
+"""Holes within twice this of each other merge, so that a mask has no slivers finer than the model's tokens."""
+_DEPTH_GAP = 24 / 832
+"""A gap in depth of up to this radius is filled. VACE learned from dense depth, in which gray is a distance."""
+_SPECK = 0.001
+"""A hole of less than this share of the picture, about a token and a half, is filled. A kept island is generated."""
+_DEPTH_WORTH_SHOWING = 0.1
+"""The share of a frame that memory must know only as depth for it to become a depth frame."""
+_MOSTLY = 0.5
+"""A frame that keeps this share of its colour never shows depth."""
+_OUTLIERS = 0.01
+"""The share of the nearest depth, and of the farthest, that sets no limit of the gray range."""
+_LEAST_RANGE = 0.05
+"""The least range of inverse depth, as a share of the nearest. Stretching a flat wall would show only its noise."""
+_SMOOTHING = 2.0
+"""The standard deviation, in frames, of the filter that keeps the limits of the gray range from flickering."""
+_CELLS = 8000
+"""The size of the coarse grid on which depth is sampled for those limits, and traced back to the current view."""
 
 Colour = tuple[int, int, int]
 HOLE: Colour = (GRAY, GRAY, GRAY)
@@ -27,68 +57,136 @@ HOLE: Colour = (GRAY, GRAY, GRAY)
 
 @dataclass(frozen=True)
 class Control:
+    """What a model is shown for one chunk."""
+
     video: np.ndarray
     """uint8 T×H×W×3: colour to keep, inverse depth to follow, or the colour of a `hole`."""
     mask: np.ndarray
     """bool T×H×W, true where the model generates."""
-    depth: np.ndarray | None = None
-    """uint8 T×H×W inverse depth, under the kept colour too: near is white; far and unknown are black."""
+    metres: Sequence[np.ndarray] = ()
+    """An H×W depth map for each frame, with 0 for unknown, or none at all."""
     hole: Colour = HOLE
 
     @property
     def colour(self) -> np.ndarray:
         """The video for a model that reads no depth in it: everything under the mask is a hole."""
-        colour = self.video.copy()
-        for frame, mask in zip(colour, self.mask, strict=True):
-            frame[mask] = self.hole
-        return colour
+        return np.where(self.mask[..., None], np.uint8(self.hole), self.video)
 
-    def after(self, frames: list[np.ndarray], depths: list[np.ndarray]) -> "Control":
-        """With these frames in front, all kept, and these pictures of their depth."""
-        if not frames:
-            return self
-        mask = np.pad(self.mask, ((len(frames), 0), (0, 0), (0, 0)))
-        depth = None if self.depth is None else np.concatenate([[picture[..., 0] for picture in depths], self.depth])
-        return Control(np.concatenate([frames, self.video]), mask, depth, self.hole)
+    @cached_property
+    def depth(self) -> np.ndarray:
+        """uint8 T×H×W inverse depth, under the kept colour too. Near is white; far and unknown are black."""
+        if not len(self.metres):
+            return np.zeros(self.mask.shape, np.uint8)
+        levels, gaps = _stretched_depth(self.metres, np.ones_like(self.mask))
+        return levels * ~gaps
+
+
+def control_for(
+    request: ChunkRequest,
+    *,
+    depth_only: bool = False,
+    overlap: int | None = None,
+    sure_only: bool = True,
+    hole: Colour = HOLE,
+    mixed: bool = True,
+) -> Control:
+    """Make what the `vace` generator, or any model that follows a warp, is shown for a chunk. It needs no weights.
+
+    It begins with up to `overlap` frames of the video so far, the current view last, so that motion carries on. By
+    default that is 5, or the next that the frame rule allows. A request with a plate gets the plate's own frames, at
+    their size, and no overlap. `control_video` describes the other settings.
+    """
+    memory, path, strides = request.memory, request.path, request.strides
+    if overlap is None:
+        overlap = strides.overlap(OVERLAP)
+    else:
+        check_overlap(overlap, strides)
+    if request.plate:
+        return _inpainting(request.plate, len(path), strides, hole)
+    size = strides.snapped(memory.size)
+    warped, moving = memory.render(path, size, continues=True), memory.marked(-1)
+    after_global_edit = any(edit.scope == "global" for edit in memory.edits)
+    control = control_video(
+        resize(request.first_frame, size),
+        warped if sure_only else without_depth_edges(warped, path),
+        invented=resize(memory.invented().astype(np.float32), size) > 0,
+        room=moving.room_along(path, size) if moving.marks.any() else None,
+        carried=_within_first_view(warped.depth, path) if after_global_edit else None,
+        depth_only=depth_only,
+        sure_only=sure_only,
+        mixed=mixed,
+        hole=hole,
+        strides=strides,
+    )
+    if not (lead := range(-1 - request.lead_in(overlap), -1)):
+        return control
+    return replace(
+        control,
+        video=np.concatenate([[resize(memory.image(frame), size) for frame in lead], control.video]),
+        mask=np.pad(control.mask, ((len(lead), 0), (0, 0), (0, 0))),
+        metres=[*(nearest(memory.depth(frame), size) for frame in lead), *control.metres],
+    )
 
 
 def control_video(
     first_frame: np.ndarray,
     warped: Rendering,
-    gray_scale: float = 1.0,
     *,
     invented: np.ndarray | None = None,
     room: np.ndarray | None = None,
+    carried: np.ndarray | None = None,
     depth_only: bool = False,
     sure_only: bool = True,
+    mixed: bool = True,
     hole: Colour = HOLE,
+    strides: Strides = WAN,
 ) -> Control:
-    """Keep the first frame and all sure colour. Elsewhere show depth, on the world's `gray_scale`, or else a `hole`.
+    """Turn warped memory into colour frames and depth frames, after a first frame that is kept.
 
-    With `depth_only` no colour is kept after the first frame. Without `sure_only` all known colour is, and holes don't
-    grow. Pixels of the first frame that a preview `invented` are not kept. Moving things get T×H×W `room`, a hole.
+    The H×W pixels of the first frame that a preview `invented` are generated, and so is the T×H×W `room` of moving
+    things. A depth frame gives up the T×H×W colour that the model has `carried` over from the first frame anyway, and
+    keeps colour that only older memory has.
+
+    With `depth_only` all later frames are depth frames, and keep nothing. Unless the model takes `mixed` chunks, one
+    depth frame has the same effect. Without `sure_only` the holes are as ragged as a point cloud leaves them.
     """
-    video, depths = np.empty_like(warped.rgb), np.empty(warped.known.shape, np.uint8)
-    mask = np.ones(warped.known.shape, bool)
-    for frame, depth in enumerate(warped.depth):
-        video[frame], unknown = _closed(guide_picture(depth, gray_scale), depth <= 0)
-        depths[frame] = video[frame, ..., 0]
-        video[frame][unknown] = hole
-        if not depth_only:
-            colour, holes = _closed(warped.rgb[frame], ~warped.known[frame])
-            mask[frame] = _doubted(holes, warped.known[frame] & ~warped.sure[frame]) if sure_only else holes
-            # A rim looks like the hole that it grew from. Depth around a gray hole would draw an outline.
-            video[frame][_grown(_grown(holes & unknown)) & ~holes] = hole
-            cv2.copyTo(colour, (~mask[frame]).view(np.uint8), video[frame])
-        if room is not None:
-            video[frame][room[frame]], mask[frame][room[frame]] = hole, True
-    mask[0] = False if invented is None else mask[0] & _grown(invented)
-    np.copyto(video[0], first_frame, where=~mask[0, ..., None])
-    return Control(video, mask, depths, hole)
+    room = np.zeros_like(warped.known) if room is None else room
+    mask, as_depth = np.zeros_like(warped.known), np.zeros(len(warped.known), bool)
+    for group in _latent_groups(len(mask), strides):
+        if not sure_only:
+            mask[group] = [_without_cracks(~known) for known in warped.known[group]] | room[group]
+            continue
+        mask[group] = _plain_mask(~warped.known[group], room[group])
+        if _only_depth(warped, group.stop - 1) >= _DEPTH_WORTH_SHOWING:
+            wider = mask[group] if carried is None else _plain_mask(mask[group] | carried[group], room[group])
+            if wider.mean() > _MOSTLY:
+                mask[group], as_depth[group] = wider, True
+    if depth_only or (as_depth.any() and not mixed):
+        mask[:], as_depth[:] = True, True
+    mask[0] = False if invented is None else _plain_mask((invented & ~warped.known[0])[None], invented & room[:1])
+    as_depth[0] = False
+
+    video = np.empty_like(warped.rgb)
+    for frame, (rgb, known) in enumerate(zip(warped.rgb, warped.known, strict=True)):
+        video[frame] = fill_holes(rgb, known).round() if (~known & ~mask[frame]).any() else rgb
+    video[0] = first_frame
+    video[mask] = hole
+    if as_depth.any():
+        shown = mask[as_depth] & ~room[as_depth]
+        levels, gaps = _stretched_depth(warped.depth[as_depth], shown)
+        for frame, gray, where in zip(np.flatnonzero(as_depth), levels, shown & ~gaps, strict=True):
+            np.copyto(video[frame], gray[..., None], where=where[..., None])
+    return Control(video, mask, list(warped.depth), hole)
+
+
+def check_overlap(overlap: int, strides: Strides = WAN) -> None:
+    if not (1 <= overlap <= MAX_OVERLAP and overlap == strides.overlap(overlap)):
+        some = ", ".join(map(str, range(1, MAX_OVERLAP + 1, strides.frames)[:4]))
+        raise InputError(f"The overlap is {some} and so on, up to {MAX_OVERLAP} frames, not {overlap}.")
 
 
 def parse_colour(text: str) -> Colour:
-    """From `#66ff00`, `102, 255, 0` or a name such as `magenta`."""
+    """Read a colour written as `#66ff00`, as `102, 255, 0`, or as a name such as `magenta`."""
     plain = text.strip().strip("()[]")
     numbers = re.split(r"\s*[,;\s]\s*", plain.strip())
     spellings = [f"rgb({','.join(numbers)})"] if len(numbers) == 3 else []
@@ -101,30 +199,86 @@ def parse_colour(text: str) -> Colour:
     raise InputError(f"A colour is written like #66ff00, or 102, 255, 0, or magenta, not {text!r}.")
 
 
-def _doubted(holes: np.ndarray, unsure: np.ndarray) -> np.ndarray:
-    around = cv2.stackBlur((unsure | holes) * np.uint8(255), _disc(_AROUND, holes).shape)
-    return _grown(holes) | (around > 255 * _DOUBTED)
+def _inpainting(plate: Plate, length: int, strides: Strides, hole: Colour) -> Control:
+    """Show a plate's frames with holes over all that is to change. Its last frame repeats up to the chunk's length."""
+    size = strides.snapped(size_of(plate.frames[0]))
+    frames = np.minimum(np.arange(length), len(plate.frames) - 1)
+    video = np.stack([resize(plate.frames[frame], size) for frame in frames])
+    mask = np.stack([resize(plate.touched[frame].astype(np.float32), size) > 0 for frame in frames])
+    for group in (slice(0, 1), *_latent_groups(length, strides)):
+        mask[group] = _plain_mask(mask[group], mask[group])
+    video[mask] = hole
+    return Control(video, mask, hole=hole)
 
 
-def _closed(image: np.ndarray, holes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The image with its pinholes and cracks filled from known pixels nearby, and the holes that remain."""
-    disc = _disc(PINHOLE, holes)
-    wide = cv2.morphologyEx(holes.view(np.uint8), cv2.MORPH_OPEN, disc).view(bool)
-    thin = np.nonzero(holes & ~wide)
-    if not len(thin[0]):
-        return image, wide
-    known = (~holes).view(np.uint8)
-    sums = cv2.boxFilter(cv2.copyTo(image, known), cv2.CV_32S, disc.shape, normalize=False)
-    counts = cv2.boxFilter(known, cv2.CV_32S, disc.shape, normalize=False)
-    filled = image.copy()
-    filled[thin] = sums[thin] // counts[thin][:, None]
-    return filled, wide
+def _latent_groups(length: int, strides: Strides) -> list[slice]:
+    """List the runs of frames, after the first, that the VAE packs into one latent frame each."""
+    starts = sorted({1, *range(strides.first, length, strides.frames)} - {length})
+    return [slice(start, stop) for start, stop in zip(starts, [*starts[1:], length], strict=False)]
 
 
-def _grown(holes: np.ndarray) -> np.ndarray:
-    return cv2.dilate(holes.view(np.uint8), _disc(GROWTH, holes)).view(bool)
+def _plain_mask(holes: np.ndarray, required: np.ndarray) -> np.ndarray:
+    """Cover several frames' holes with one H×W mask of a few rounded shapes.
+
+    Cracks and specks are left out, for the caller to fill, but never any of the `required` pixels.
+    """
+    wide = np.any([_without_specks(_without_cracks(frame)) for frame in holes], axis=0)
+    covered = grow(wide, _radius(_GROWTH, wide)) | required.any(axis=0)
+    rounding = _radius(_ROUNDING, wide)
+    return ~_without_specks(~(covered | shrink(grow(covered, rounding), rounding)))
 
 
-def _disc(share: float, picture: np.ndarray) -> np.ndarray:
-    side = 2 * max(1, round(share * max(picture.shape))) + 1
-    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
+def _without_cracks(region: np.ndarray) -> np.ndarray:
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, [2 * _radius(_CRACK, region) + 1] * 2)
+    return cv2.morphologyEx(region.view(np.uint8), cv2.MORPH_OPEN, disc).view(bool)
+
+
+def _without_specks(region: np.ndarray) -> np.ndarray:
+    _, labels, statistics, _ = cv2.connectedComponentsWithStats(region.view(np.uint8))
+    return region & (statistics[:, cv2.CC_STAT_AREA] >= _SPECK * region.size)[labels]
+
+
+def _broad_parts(region: np.ndarray) -> np.ndarray:
+    """Keep the parts of a region that are wider than a gap in depth that would be filled."""
+    radius = _radius(_DEPTH_GAP, region)
+    return region & grow(shrink(region, radius), 2 * radius)
+
+
+def _radius(share: float, picture: np.ndarray) -> int:
+    return max(1, round(share * max(picture.shape)))
+
+
+def _only_depth(warped: Rendering, frame: int) -> float:
+    """Measure the share of a frame that lies in large regions whose depth is known and whose colour is not."""
+    region = (warped.depth[frame] > 0) & ~warped.known[frame]
+    return float(_broad_parts(region).mean()) if region.any() else 0.0
+
+
+def _within_first_view(depth: np.ndarray, path: CameraPath) -> np.ndarray:
+    """Find the T×H×W pixels whose surfaces lie inside the picture of the path's first view."""
+    size, matrices = size_of(depth[0]), projections(path)
+    coarse = grid(_CELLS, size)
+    points = pixels(np.stack([invert(nearest(frame, coarse)) for frame in depth]))
+    inside = cells_of(*project(matrices[0] @ np.linalg.inv(matrices), points)[:2], coarse)[1]
+    return np.stack([nearest(frame.reshape(coarse[::-1]).view(np.uint8), size) for frame in inside]).view(bool)
+
+
+def _stretched_depth(depth: Sequence[np.ndarray] | np.ndarray, shown: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Draw depth as VACE's annotator does: inverse depth, with what is `shown` of each frame spread over 0...255.
+
+    Returns uint8 T×H×W levels, none of which is the gray of a hole, and the gaps that are too wide to be filled.
+    """
+    coarse, limits = grid(_CELLS, size_of(shown[0])), np.zeros((len(shown), 3), np.float32)
+    for frame, (metres, where) in enumerate(zip(depth, shown, strict=True)):
+        samples = invert(nearest(metres * where, coarse))
+        if samples.any():
+            limits[frame] = *np.quantile(samples[samples > 0], (_OUTLIERS, 1 - _OUTLIERS)), 1
+    # The last column weighs the frames, so that those without depth pull no limit towards 0.
+    limits = cv2.GaussianBlur(limits, (1, 0), 0, sigmaY=_SMOOTHING, borderType=cv2.BORDER_REPLICATE)
+    levels, gaps = np.zeros(shown.shape, np.uint8), np.ones(shown.shape, bool)
+    for frame in np.flatnonzero(limits[:, 2]):
+        (far, near), known = limits[frame, :2] / limits[frame, 2], depth[frame] > 0
+        inverse_depth = fill_holes(invert(depth[frame]), known)
+        levels[frame] = (255.5 - 255 * (near - inverse_depth) / max(near - far, _LEAST_RANGE * near)).clip(0, 255)
+        gaps[frame] = _broad_parts(~known)
+    return levels + (levels == GRAY), gaps

@@ -11,17 +11,14 @@ from ..camera import CameraPath
 from ..camera.lens import through_lens
 from ..errors import InputError
 from ..identity import identity_of
-from ..limits import MAX_OVERLAP, OVERLAP
-from ..media.filters import nearest
+from ..limits import OVERLAP
 from ..media.images import resize
 from ..memory import Retrieval
-from ..memory.pictures import guide_picture
 from ..memory.repair import reference_pictures
-from ..strides import WAN, Strides
+from ..strides import WAN
 from .backbone import Backbone
 from .conditioning import Conditioner, Conditioning, to_frames
-from .control import HOLE, Colour, Control, control_video
-from .depth_edges import without_depth_edges
+from .control import check_overlap, control_for
 from .generator import Chunk, ChunkRequest
 
 _SAME_LENS = 0.1
@@ -102,51 +99,6 @@ class Vace(WanGenerator):
     def condition(self, request: ChunkRequest) -> Conditioning:
         control = control_for(request, depth_only=self.depth_only, overlap=self.overlap)
         return self._conditioner.from_control(control.video, control.mask)
-
-
-def control_for(
-    request: ChunkRequest,
-    *,
-    depth_only: bool = False,
-    overlap: int | None = None,
-    sure_only: bool = True,
-    hole: Colour = HOLE,
-) -> Control:
-    """What the `vace` generator, or any model that follows a warp, is shown for this chunk. It needs no weights.
-
-    It begins with up to `overlap` frames of the video so far, the current view last, so that motion carries on. By
-    default that is 5, or the next that the frame rule allows. Without `sure_only` the colour is that of a plain point
-    cloud, less its depth edges. `control_video` describes the other settings.
-    """
-    if overlap is None:
-        overlap = request.strides.overlap(OVERLAP)
-    else:
-        check_overlap(overlap, request.strides)
-    memory, size = request.memory, request.strides.snapped(request.memory.size)
-    warped, moving = memory.render(request.path, size, continues=True), memory.marked(-1)
-    control = control_video(
-        resize(request.first_frame, size),
-        warped if sure_only else without_depth_edges(warped, request.path),
-        memory.gray_scale,
-        invented=resize(memory.invented().astype(np.float32), size) > 0,
-        room=moving.room_along(request.path, size) if moving.marks.any() else None,
-        depth_only=depth_only,
-        sure_only=sure_only,
-        hole=hole,
-    )
-    if plate := request.plate:
-        for video, mask, frame, touched in zip(control.video, control.mask, plate.frames, plate.touched, strict=False):
-            own = resize(touched.astype(np.float32), size) <= 0
-            video[own], mask[own] = resize(frame, size)[own], False
-    lead = range(-1 - request.lead_in(overlap), -1)
-    depths = [guide_picture(nearest(memory.depth(frame), size), memory.gray_scale) for frame in lead]
-    return control.after([resize(memory.image(frame), size) for frame in lead], depths)
-
-
-def check_overlap(overlap: int, strides: Strides = WAN) -> None:
-    if not (1 <= overlap <= MAX_OVERLAP and overlap == strides.overlap(overlap)):
-        some = ", ".join(map(str, range(1, MAX_OVERLAP + 1, strides.frames)[:4]))
-        raise InputError(f"The overlap is {some} and so on, up to {MAX_OVERLAP} frames, not {overlap}.")
 
 
 def make_generator(

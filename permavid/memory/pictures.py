@@ -35,8 +35,3 @@ def gray_scale(inverse_depth: np.ndarray) -> float:
     """The scale for `guide_picture` that suits these values, or 0 if there are none."""
     solid = inverse_depth[inverse_depth > SKY_INVERSE_DEPTH].astype(np.float32)
     return float(np.quantile(solid, _BRIGHT)) if solid.size else 0.0
-
-
-def guide_picture(depth: np.ndarray, scale: float) -> np.ndarray:
-    """Inverse depth on a scale that a whole shot shares. It bends towards white, so what is nearer keeps its shape."""
-    return cv2.cvtColor(cv2.convertScaleAbs(np.tanh(invert(depth) / (scale or 1)), alpha=255), cv2.COLOR_GRAY2RGB)

@@ -4,6 +4,7 @@ import numpy as np
 
 from permavid import CameraPath, World
 from permavid.generation.control import control_video
+from permavid.strides import Strides
 
 from ..truth import Footage
 
@@ -18,7 +19,7 @@ def held_out(footage: Footage, depths: np.ndarray) -> tuple[np.ndarray, np.ndarr
     # The path comes from the current view, which is soon left behind.
     lead = footage.path[[int(rest[0])] * 16]
     warped = world.render(CameraPath.concatenate([world.path[-1], lead, footage.path[rest]]))
-    control = control_video(world.view, warped, world.memory.gray_scale)
+    control = control_video(world.view, warped, strides=Strides.of("n"))
     return control.video[-len(rest) :], ~control.mask[-len(rest) :], footage.images[rest]
 
 

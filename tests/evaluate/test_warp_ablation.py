@@ -44,9 +44,7 @@ def test_each_switch_changes_what_the_model_is_shown_or_what_is_stored():
     request = trial.start.request(CameraPath.from_script("forward 2", frames=9))
     shown = {name: one.generator(backbone, SIZE).condition(request).context for name, one in FEATURES.items()}
     differing = {name for name, context in shown.items() if not context.equal(shown["the defaults"])}
-    assert differing == {"no blending", "unsure colour kept", "no overlap"}
-    masked = {name: context[:, 32:].sum() for name, context in shown.items()}
-    assert masked["unsure colour kept"] < masked["the defaults"]
+    assert differing == {"no overlap"}
     assert len({one.decided_by(trial.start, trial.path[:9]) for one in FEATURES.values()}) == len(FEATURES)
 
 

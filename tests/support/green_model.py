@@ -24,7 +24,7 @@ class Green:
     identity, chunk_frames = "green", 17
 
     def __init__(self, wan):
-        self.wan, self.strides = wan, wan.Strides.of("8n+1", 32)
+        self.wan, self.strides = wan, wan.WAN.of("8n+1", 32)
 
     def generate(self, request):
         return self.wan.Chunk(inpaint(self.wan.control_for(request, hole=GREEN).colour))

@@ -1,7 +1,7 @@
 """What is compared: the paper's kinds of memory, or the `vace` generator with each of its features off in turn."""
 
 from collections.abc import Hashable
-from dataclasses import astuple, dataclass, fields, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Protocol
 
 from ...camera import CameraPath
@@ -12,7 +12,7 @@ from ...generation.generator import ChunkRequest
 from ...generation.wan import PermaVid, Vace, WanGenerator, control_for
 from ...limits import OVERLAP
 from ...media.filters import Size
-from ...memory import Memory, Rendering, Retrieval
+from ...memory import Retrieval
 from ...strides import WAN, Strides
 from ...world import World
 
@@ -48,8 +48,6 @@ class References:
 @dataclass(frozen=True)
 class Features:
     measure_poses: bool = True
-    blends: bool = True
-    sure_only: bool = True
     overlap: int = OVERLAP
     match_colour: bool = True
 
@@ -66,20 +64,11 @@ class _Switched(Vace):
 
     def __init__(self, backbone: Backbone, features: Features, size: Size) -> None:
         super().__init__(backbone, overlap=features.overlap)
-        self._features, self._strides = features, _OneSize(*astuple(WAN), size=size)
+        self._strides = _OneSize(*astuple(WAN), size=size)
 
     def condition(self, request: ChunkRequest) -> Conditioning:
-        memory = replace(request.memory, blends=self._features.blends)
-        if not self._features.sure_only:
-            memory = _SureOfAll(**{field.name: getattr(memory, field.name) for field in fields(memory)})
-        control = control_for(replace(request, memory=memory, strides=self._strides), overlap=self.overlap)
+        control = control_for(replace(request, strides=self._strides), overlap=self.overlap)
         return self._conditioner.from_control(control.video, control.mask)
-
-
-class _SureOfAll(Memory):
-    def render(self, path: CameraPath, size: Size | None = None, continues: bool = False) -> Rendering:
-        warped = super().render(path, size, continues)
-        return replace(warped, sure=warped.known)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,8 +89,6 @@ MEMORIES = {
 FEATURES = {
     "the defaults": Features(),
     "poses not measured": Features(measure_poses=False),
-    "no blending": Features(blends=False),
-    "unsure colour kept": Features(sure_only=False),
     "no overlap": Features(overlap=1),
     "no colour matching": Features(match_colour=False),
 }

@@ -23,7 +23,7 @@ from .ball import Ball
 from .flaws import as_generated, as_predicted, as_tracked
 from .windows import Window, view_distances
 
-CASES = {"revisit": 0.4, "one picture": 0.12, "global edit": 0.28, "local edit": 0.1, "moving thing": 0.1}
+CASES = {"revisit": 0.35, "one picture": 0.1, "global edit": 0.35, "local edit": 0.1, "moving thing": 0.1}
 FLAWED, OVERLAPPING = 0.4, 0.8
 """The shares of samples whose memory has errors, and whose control video may start with frames of overlap."""
 _EVERY = 4

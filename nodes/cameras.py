@@ -7,10 +7,10 @@ from comfy_api.latest import io
 from ..permavid.camera import CameraPath
 from ..permavid.camera.formats.conventions import CHOICES, sensor_of
 from ..permavid.camera.formats.loading import SUFFIXES
-from ..permavid.camera.script import EditStep, Step, parse_script
+from ..permavid.camera.script import EditStep, Step, at_rate, follow, parse_script
 from ..permavid.errors import InputError
 from ..permavid.limits import MAX_FRAMES
-from ..permavid.story.route import ScriptPath
+from ..permavid.strides import WAN_FPS
 from ..permavid.world import World
 from .host import folders
 from .host.checks import verdict
@@ -57,7 +57,11 @@ class CameraScriptNode(io.ComfyNode):
 
     @classmethod
     def execute(cls, script: str, frames: int, world: World | None = None) -> io.NodeOutput:
-        return io.NodeOutput(ScriptPath.of(_moves(script, frames), world))
+        steps = at_rate(_moves(script, frames), WAN_FPS if world is None else world.fps)
+        poses = (
+            follow(steps, CameraPath.origin()) if world is None else follow(steps, world.asked_path, world.surroundings)
+        )
+        return io.NodeOutput(CameraPath.of_steps(steps, poses))
 
 
 class LoadCameraNode(io.ComfyNode):

@@ -7,14 +7,13 @@ from torch import Tensor
 from ..permavid.camera import CameraPath
 from ..permavid.camera.script import Move
 from ..permavid.depth import DepthPredictor
-from ..permavid.engine import loop
+from ..permavid.engine.chunking import Chunking, Plan
 from ..permavid.errors import InputError
 from ..permavid.generation.generator import Chunk, ChunkRequest, Generator
 from ..permavid.generation.wan import WanGenerator
 from ..permavid.limits import MAX_FRAMES
 from ..permavid.media.images import resize
 from ..permavid.story import Models, Run
-from ..permavid.story.route import ScriptPath
 from ..permavid.strides import WAN, Strides
 from ..permavid.world import World
 from .host import tensors
@@ -62,8 +61,8 @@ class MoveNode(io.ComfyNode):
         match_colour: bool,
         depth_model: DepthPredictor | None = None,
     ) -> io.NodeOutput:
-        steps = path.steps_from(world) if isinstance(path, ScriptPath) else [Move.along(path)] * (len(path) > 1)
-        run = Run.begin(world, steps, Models(generator, depth_model), run_settings(seed, chunk_frames, match_colour))
+        settings = run_settings(seed, chunk_frames, match_colour)
+        run = Run.begin(world, world.steps_along(path), Models(generator, depth_model), settings)
         bar = Progress(len(world), run.last_frame)
         while run.next_step:
             run = bar.advance(run)
@@ -93,9 +92,12 @@ class ConditionNode(io.ComfyNode):
             raise InputError("Condition gives one model. Sample two experts with Move, or from Warp Memory's guide.")
         if not 2 <= len(path) <= MAX_CHUNK_FRAMES:
             raise InputError(f"One chunk has 2 to {MAX_CHUNK_FRAMES} poses, not {len(path)}. Move takes any path.")
-        loop.check_depth(generator, world.memory, [path], predicted=False)
-        conditioning = generator.condition(world.request(path))
-        positive, negative, latent = backbone.stock_inputs(conditioning, world.prompt)
+        request, whole = world.request(path), Chunking(WAN.padded(len(path)))
+        world.check_moves(
+            Plan((Move.along(request.path[: len(path)]),), whole), getattr(generator, "needs_depth", False), False
+        )
+        conditioning = generator.condition(request)
+        positive, negative, latent = backbone.stock_inputs(conditioning, request.prompt)
         return io.NodeOutput(backbone.model, positive, negative, {"samples": latent}, conditioning.references)
 
 

@@ -9,7 +9,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
-    {"errors", "limits", "version"},
+    {"errors", "limits", "options", "version"},
     {"strides", "identity"},
     {"media", "hub"},
     {"camera"},

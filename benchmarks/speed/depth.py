@@ -21,8 +21,8 @@ from permavid.depth.head import WINDOW, stretch
 from permavid.depth.network import Network
 from permavid.depth.video_depth import network_size
 from permavid.depth.windows import STRIDE
+from permavid.engine.chunking import CHUNK_FRAMES
 from permavid.engine.intake import Intake
-from permavid.engine.loop import CHUNK_FRAMES
 from permavid.generation.generator import Chunk
 from permavid.memory import Retrieval, retrieve
 from permavid.scenes import make_scene

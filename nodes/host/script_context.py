@@ -10,10 +10,9 @@ from pydantic import BaseModel
 
 from ...permavid.camera.script import EditStep
 from ...permavid.camera.trajectory import DEFAULT_MOVE_FRAMES
-from ...permavid.engine.loop import Chunking
+from ...permavid.engine.chunking import Chunking, Plan
 from ...permavid.errors import InputError
 from ...permavid.story import Models, Run, RunSettings
-from ...permavid.story.plan import Plan
 from ...permavid.studio import Context, Draft
 from ...permavid.studio.takes import MadeTakes
 from . import folders, made

@@ -15,7 +15,7 @@ from .formats.conventions import Conventions
 from .formats.loading import load_path
 from .formats.recording import Notes
 from .formats.saving import Saving, save_path
-from .script import Move, follow, parse_script
+from .script import EditStep, Move, Step, at_rate, follow, parse_script
 from .trajectory import DEFAULT_MOVE_FRAMES, Trajectory
 
 if TYPE_CHECKING:
@@ -31,8 +31,10 @@ class CameraPath(Trajectory):
 
     notes: Notes = _NO_NOTES
     """What the path's file said, or left open. They stay with a part of it, and when it is scaled or resampled."""
-    _awaiting_lens: tuple[Move, ...] = ()
-    """The moves of a script that was followed with no world, if they must be worked out again for its lens."""
+    steps: tuple[Step, ...] = ()
+    """The script that the path was made from, if any, so that it is filmed in the same chunks and with its cuts."""
+    follows_world = False
+    """True if a world is to work the script out again from its own frames, and not just move the poses to its view."""
 
     @classmethod
     def origin(cls) -> CameraPath:
@@ -42,12 +44,17 @@ class CameraPath(Trajectory):
     @classmethod
     def from_script(cls, text: str, frames: int = DEFAULT_MOVE_FRAMES) -> CameraPath:
         """A script's moves, from the identity pose. `frames` is the length of a move that names none."""
-        return cls.of_moves([step for step in parse_script(text, frames) if isinstance(step, Move)])
+        return cls.of_steps(parse_script(text, frames))
 
     @classmethod
-    def of_moves(cls, moves: Sequence[Move]) -> Self:
-        path = cls.concatenate([follow(moves, cls.origin())])
-        path._awaiting_lens = tuple(moves) if any(move.needs_lens for move in moves) else ()
+    def of_steps(cls, steps: Sequence[Step], poses: Trajectory | None = None) -> Self:
+        """The path of a parsed script, less its edits.
+
+        If its `poses` are given, as some world has worked them out, then every world works them out for itself.
+        """
+        path = cls.concatenate([follow(steps, cls.origin()) if poses is None else poses])
+        path.steps = tuple(step for step in steps if not isinstance(step, EditStep))
+        path.follows_world = poses is not None
         return path
 
     def starting_at(self, view: Trajectory) -> Self:
@@ -55,8 +62,8 @@ class CameraPath(Trajectory):
         if self.in_world:
             lenses = self.intrinsics if self.has_lens else np.tile(view.intrinsics[-1], (len(self), 1))
             return self.unchecked(self.camera_to_world, lenses)
-        if self._awaiting_lens:
-            return follow(self._awaiting_lens, type(self)(np.eye(4)[None], view.intrinsics[-1])).starting_at(view)
+        if not self.follows_world and any(isinstance(step, Move) and step.needs_lens for step in self.steps):
+            return follow(self.steps, type(self)(np.eye(4)[None], view.intrinsics[-1])).starting_at(view)
         return super().starting_at(view)
 
     @classmethod
@@ -121,7 +128,9 @@ class CameraPath(Trajectory):
         return Trajectory.at(path, times).noted(replace(self.notes, names=(), times=None, fps=None, readings=readings))
 
     def at_rate(self, fps: float) -> Self:
-        """An animation with so many poses a second, and as long as it was. Any other path has no rate, and stays."""
+        """The path at a frame rate. An animation, or a move that is timed in seconds, keeps its duration."""
+        if self.steps and not self.follows_world and (steps := at_rate(self.steps, fps)) != self.steps:
+            return self.of_steps(steps)
         if not self.notes.fps or np.isclose(self.notes.fps, fps, rtol=1e-5):
             return self
         check_count(count := max(round((len(self) - 1) * fps / self.notes.fps), 1) + 1)

@@ -131,7 +131,7 @@ class Scoring:
 
 
 def _footage(args: argparse.Namespace) -> Footage:
-    from ..engine.loop import CHUNK_FRAMES
+    from ..engine.chunking import CHUNK_FRAMES
     from ..evaluate import Footage
     from ..store.manifest import MANIFEST
     from ..world import World

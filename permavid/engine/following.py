@@ -1,63 +1,19 @@
-"""Closing the loop: sending a generator from where it really is to where it was asked to go, and how well it went."""
+"""Reporting how closely a generator followed the camera path that it was sent along."""
 
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from ..camera import CameraPath
 from ..memory import Memory
 from ..store.records import Frames
-from .placing import in_axes
 
-_FASTEST_TURN, _FASTEST_STEP, _FASTEST_ZOOM = np.radians(2), 0.1, 0.03
-"""A frame, on average, for making up a miss. Whatever is left waits for the next chunk."""
-_NOTICEABLE_TURN, _NOTICEABLE_WAY = 2.0, 0.05
-"""Degrees and metres. Of less than this, no share is reported."""
+_NOTICEABLE_TURN = 2.0
+"""Degrees. Of a smaller turn no share is reported, since tracking errs by about as much."""
+_NOTICEABLE_WAY = 0.05
+"""The same limit for travel, in metres."""
 _FAITHFUL = (0.85, 1.15)
-
-
-def course(memory: Memory, path: CameraPath) -> tuple[CameraPath, CameraPath]:
-    """The path as it is asked, going on from the last one, and as the generator is sent along it.
-
-    One that already starts at the current view, in the world's own coordinates, was made with that in mind.
-    """
-    here, last_asked, path = memory.index.path[-1], memory.index.asked_path[-1], in_axes(memory, path)
-    from_here = len(memory) > 1 and _same_pose(path, here)
-    if path.has_lens and _same_pose(path, last_asked) and np.allclose(path.intrinsics[0], last_asked.intrinsics[0]):
-        from_here = False  # A missed zoom moves nothing.
-    asked = path.starting_at(here if from_here else last_asked)
-    return asked, steered(asked, here)
-
-
-def _same_pose(one: CameraPath, other: CameraPath) -> bool:
-    return np.allclose(one.camera_to_world[0], other.camera_to_world[0], rtol=0, atol=1e-9)
-
-
-def steered(asked: CameraPath, actual: CameraPath) -> CameraPath:
-    """The asked path, bent so that it starts at the `actual` view. The bend fades out along a smoothstep.
-
-    That curve is flat at both ends, so neither join gains a jerk.
-    """
-    from scipy.spatial.transform import Rotation
-
-    start, there = asked.camera_to_world[0], actual.camera_to_world[0]
-    zoom = np.log(actual.intrinsics[0, :2] / asked.intrinsics[0, :2])
-    if np.allclose(start, there, rtol=0, atol=1e-9) and np.allclose(zoom, 0):
-        return asked
-    turn, step = Rotation.from_matrix(there[:3, :3] @ start[:3, :3].T).as_rotvec(), there[:3, 3] - start[:3, 3]
-    time, frames = np.linspace(0, 1, len(asked))[:, None], len(asked) - 1
-    eased = time * time * (3 - 2 * time)
-
-    def left(miss: np.ndarray, fastest: float) -> np.ndarray:
-        return miss * (1 - eased * min(1, fastest * frames / (float(np.linalg.norm(miss)) + 1e-12)))
-
-    poses = asked.camera_to_world.copy()
-    poses[:, :3, :3] = Rotation.from_rotvec(left(turn, _FASTEST_TURN)).as_matrix() @ poses[:, :3, :3]
-    poses[:, :3, 3] += left(step, _FASTEST_STEP)
-    lenses = asked.intrinsics.copy()
-    lenses[:, :2] *= np.exp(left(zoom, _FASTEST_ZOOM))
-    return CameraPath(poses, lenses)
+"""The shares of the asked motion between which a generator counts as having followed it."""
 
 
 @dataclass(frozen=True)
@@ -66,19 +22,19 @@ class Following:
 
     frames: int
     unmeasured: int
-    """Frames whose picture said too little."""
+    """How many of them had too little texture for their pose to be measured."""
     turn_made: float | None
     """The share of the turning that it was sent on. None if it was sent on next to none."""
     travel_made: float | None
     degrees_off: float
-    """Between the last frame and where that was asked to be."""
+    """The angle between the last frame and the view that was asked for."""
     metres_off: float
     focal_share: float = 1.0
     """The last frame's focal length over the one that was asked for."""
 
     @classmethod
     def of(cls, memory: Memory, since: int = 0) -> "Following | None":
-        """Over the generated frames after frame `since`. None if there are none: a preview is always in place."""
+        """Measure the generated frames after frame `since`. None if there are none: a preview is always in place."""
         from scipy.spatial.transform import Rotation
 
         index, poses = memory.index, memory.index.path.camera_to_world

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..camera import CameraPath
 from ..edits.analysis import analyse_edit
-from ..engine.loop import CHUNK_FRAMES
+from ..engine.chunking import CHUNK_FRAMES
 from ..errors import InputError
 from ..media.depth_maps import DepthMaps
 from ..media.images import size_of

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..camera import CameraPath
-from ..engine import loop
+from ..engine.chunking import Chunking
 from ..media.filters import grid
 from ..memory import Index, Reference, Retrieval
 from ..memory.shortlist import spread
@@ -64,7 +64,7 @@ def describe_edit(edit: dict[str, Any]) -> str:
 
 
 def next_references(world: World, path: CameraPath, retrieval: Retrieval | None) -> list[Reference]:
-    request = world.request((loop.Chunking().split(path) or [path])[0])
+    request = world.request((Chunking().split(path) or [path])[0])
     return request.memory.retrieve(request.path, retrieval or Retrieval())
 
 

@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ..errors import InputError
 from .records import Edit, Frames, Lens, Record
 
 History = tuple[Record, ...]
+FOR_EDIT = "for_edit"
+"""The setting in a cut's recipe that says it was made only so that the frame could be edited."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,8 @@ class Moment:
 class MadeStep:
     text: str
     began: Moment
-    seed: int | None
+    seed: int | None = None
+    prompt: str | None = None
 
 
 def steps_of(records: History) -> list[MadeStep]:
@@ -37,11 +41,11 @@ def steps_of(records: History) -> list[MadeStep]:
         last = frames + (len(record) if isinstance(record, Frames) else 0)
         if record.recipe is None:
             text = f"{last - frames} frames" if isinstance(record, Frames) else "edit"
-            steps.append(MadeStep(text, Moment(frames, edits), None))
+            steps.append(MadeStep(text, Moment(frames, edits)))
         else:
             for part in record.recipe.parts:
                 if part.start == 0 and (frames < last or isinstance(record, Edit)):
-                    steps.append(MadeStep(part.step, Moment(frames, edits), record.recipe.seed))
+                    steps.append(MadeStep(part.step, Moment(frames, edits), record.recipe.seed, record.recipe.prompt))
                 frames += part.frames
         frames, edits = last, edits + isinstance(record, Edit)
     return steps
@@ -64,6 +68,27 @@ def until(records: History, moment: Moment) -> History:
             kept.append(record)
             edits -= isinstance(record, Edit)
     return tuple(kept[:-1] if isinstance(kept[-1], Lens) else kept)  # A lens comes with the move after it.
+
+
+def rewound(records: History, frames: int) -> History:
+    """The history as it was with this many frames, with the edits of those frames."""
+    return until(records, Moment(frames, sum(isinstance(one, Edit) and one.frame < frames for one in records)))
+
+
+def undone(records: History, prompt: str) -> tuple[History, str]:
+    """A history and its prompt before the last step, which may be a move, an edit, or only a change of prompt."""
+    if (left := last_prompt(records)) not in (None, prompt):
+        return records, left or ""
+    if not (steps := steps_of(records)):
+        raise InputError("There is nothing to undo: the world is as it started.")
+    before = getattr(records[-2], "recipe", None)
+    with_its_cut = isinstance(records[-1], Edit) and before is not None and FOR_EDIT in before.settings
+    return before_step(records, steps[-2 if with_its_cut else -1], prompt)
+
+
+def before_step(records: History, step: MadeStep, prompt: str) -> tuple[History, str]:
+    """The history before one of its steps, and the prompt that the step began with. Failing a record, `prompt`."""
+    return until(records, step.began), prompt if step.prompt is None else step.prompt
 
 
 def last_prompt(records: History) -> str | None:

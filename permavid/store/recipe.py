@@ -45,7 +45,9 @@ class Recipe(BaseModel):
 
     def same_conditions(self, other: "Recipe") -> bool:
         """The version doesn't count: an update must not make finished work look unfinished."""
-        return (self.prompt, self.seed, self.settings) == (other.prompt, other.seed, other.settings)
+        # A setting that an earlier release didn't record is the same as one that is off.
+        same = all(self.settings.get(name) == other.settings.get(name) for name in self.settings | other.settings)
+        return same and (self.prompt, self.seed) == (other.prompt, other.seed)
 
     def same_work(self, other: "Recipe") -> bool:
         return self.parts == other.parts and self.same_conditions(other)

@@ -1,18 +1,15 @@
 """All that can be refused before a script runs. No model has to be loaded for it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise
+from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 
-from ..camera.script import EditStep, Move, ScriptError, Step, follow
-from ..camera.script.motions import Surroundings
-from ..engine import loop
+from ..camera.script import EditStep, Move, ScriptError, Step
+from ..engine.chunking import Plan
 from ..world import World
 from .edit_steps import check_edits
-from .plan import Plan
-from .route import fitted
-from .settings import Models
+from .models import Models
 
 
 @dataclass(frozen=True)
@@ -30,16 +27,10 @@ class Abilities:
 
 
 def check_script(world: World, plan: Plan, folder: Path, abilities: Abilities) -> None:
-    world, steps = fitted(world, plan.steps, quiet=True)
-    plan = replace(plan, steps=steps)
-    path = follow(plan.steps, world.asked_path, Surroundings(world.memory.down))
+    """Refuse a script that can't be run from this world, with models that have these abilities."""
+    world.check_moves(plan, abilities.needs_depth, abilities.has_predictor)
     check_edits(plan.steps, folder, abilities.has_editor, world.size)
     _check_fades(world, plan)
-    cuts = {frame for frame, step in _timed(plan) if isinstance(step, Move) and step.cuts}
-    chunks = (
-        path[start : end + 1] for start, end in pairwise(accumulate(plan.chunks(), initial=0)) if start not in cuts
-    )
-    loop.check_depth(abilities, world.memory, chunks, abilities.has_predictor)
 
 
 def _timed(plan: Plan) -> Iterator[tuple[int, Step]]:

@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ..camera.script import EditStep, Step
 from ..errors import InputError
@@ -12,8 +14,8 @@ from ..media.filters import Size
 from ..media.images import check_orientation, read_image, read_mask
 from ..store.recipe import Recipe
 from ..world import World
+from .models import Models
 from .painting import read_painting
-from .settings import Models
 
 logger = logging.getLogger(__name__)
 
@@ -40,16 +42,25 @@ def file_digests(step: EditStep, folder: Path) -> list[str]:
     return [digest((folder / name).read_bytes()) for name in step.files if (folder / name).is_file()]
 
 
+def recorded_text(step: EditStep) -> str:
+    """The step as a world records it. Files go by their bare names, so that a shared world tells of no folders."""
+    names: dict[str, Any] = {
+        kind: (name := getattr(step, kind)) and Path(name).name for kind in ("image", "mask", "depth")
+    }
+    return replace(step, **names).text
+
+
 def edit_recipe(step: EditStep, prompt: str, seed: int, folder: Path, models: Models) -> Recipe:
-    """Only what the step uses counts, so that a new seed or editor leaves a ready picture's edit alone."""
+    """What decides an edit. Only what the step uses counts, so a new seed or editor leaves a ready picture alone."""
     return Recipe.of_step(
-        step.text,
+        recorded_text(step),
         prompt,
         seed if step.prompt else None,
         files=file_digests(step, folder),
         editor=identity_of(models.editor if step.prompt else None),
         captioner=identity_of(None if step.caption else models.captioner),
         depth_model=identity_of(models.predictor),
+        segmenter=identity_of(models.segmenter),
     )
 
 

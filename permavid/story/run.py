@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from ..camera import CameraPath
 from ..camera.script import EditStep, Move, PromptStep, Step, parse_script
-from ..camera.script.motions import Cut, Surroundings
-from ..camera.trajectory import Trajectory
 from ..depth.predictor import DepthPredictor
-from ..engine import loop
-from ..engine.intake import Intake
+from ..engine.chunking import Chunking, Plan, Position
+from ..engine.moves import recipe_for
+from ..engine.settings import RunSettings
+from ..engine.step import Engine, OnStep
 from ..generation.generator import Generator
 from ..store import history
 from ..store.recipe import Part, Recipe
@@ -22,18 +20,14 @@ from ..store.records import Edit, Frames, Record
 from ..store.take import Take
 from ..tracking.segmenter import Segmenter
 from ..world import World
-from ..world.cutting import cut_recipe
-from ..world.world import OnStep
 from .checks import Abilities, check_script
 from .edit_steps import apply_edit, edit_recipe
-from .plan import Plan, Position
-from .route import fitted
-from .settings import Captioner, Editor, Models, RunSettings
+from .models import Captioner, Editor, Models
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """A script on its way; immutable. A host that must step aside for an edit calls `advanced` itself."""
+    """A script that is being run: the world so far, and how far the script has got. Each step gives a new `Run`."""
 
     world: World
     plan: Plan
@@ -43,9 +37,8 @@ class Run:
 
     @classmethod
     def begin(cls, world: World, steps: Sequence[Step], models: Models, settings: RunSettings) -> Run:
-        """Refuse what can't be run, before any of it is."""
-        world, steps = fitted(world, steps)
-        plan = Plan(tuple(steps), loop.Chunking.of(models.generator, settings.chunk_frames), settings.seed)
+        """Start a script, after refusing anything in it that can't be run."""
+        world, plan = world.planned(steps, Chunking.of(models.generator, settings.chunk_frames), settings.seed)
         check_script(world, plan, settings.folder, Abilities.of(models))
         return cls(world, plan, models, settings)
 
@@ -69,23 +62,19 @@ class Run:
         return max([(records, self.at), *found], key=lambda reached: reached[1])
 
     def resumed(self, takes: Iterable[Take]) -> Run:
+        """The run, moved on past everything that one of these takes has already made."""
         records, at = self.reusable(takes)
         return self if at == self.at else replace(self, world=self.world.with_history(records), at=at)
 
     def advanced(self, on_step: OnStep | None = None, stand_ins: Models | None = None) -> Run:
-        """After one more chunk or edit. `stand_ins` hand over results that the run's own models gave elsewhere."""
+        """The run after one more chunk or edit. `stand_ins` return results that ComfyUI's own nodes gave."""
         step, models = self.next_step, stand_ins or self.models
-        if isinstance(step, PromptStep):
-            return replace(self, world=self.world.with_prompt(step.prompt), at=Position(self.at.step + 1))
-        if isinstance(step, Move) and isinstance(step.motion, Cut):
-            return replace(self, world=self.world.cut_to(step.motion.frame), at=Position(self.at.step + 1))
         if isinstance(step, EditStep):
             recipe = self._edit_recipe(step, self.world.prompt)
-            world = apply_edit(self.world, step, recipe, self.settings.folder, models)
+            world, at = apply_edit(self.world, step, recipe, self.settings.folder, models), Position(self.at.step + 1)
         else:
-            recipe = self._chunk_recipe(self.at, self.plan.next_chunk(self.at), self.world.prompt)
-            world = self.world.film(self._poses(recipe.parts), models.generator, recipe, self._intake, on_step)
-        return replace(self, world=world, at=self.plan.after(self.at, recipe.parts))
+            world, at = self.world.advanced(self.plan, self.at, self._engine, on_step)
+        return replace(self, world=world, at=at)
 
     def worlds(self, on_step: OnStep | None = None) -> Iterator[World]:
         """The world after each chunk and each edit that is left."""
@@ -94,30 +83,15 @@ class Run:
             run = run.advanced(on_step)
             yield run.world
 
-    def _poses(self, parts: Sequence[Part]) -> CameraPath:
-        """A move that is under way is worked out from the world that it began in, whose depth it may depend on."""
-        path = self.world.asked_path
-        for move, part in zip(self.plan.steps[self.at.step :], parts, strict=False):
-            assert isinstance(move, Move)
-            past = path[: len(path) - part.start]
-            poses = move.path(past, self._surroundings(len(past)))
-            path = CameraPath.concatenate([path, poses[part.start + 1 : part.end + 1]])
-        return path[len(self.world) - 1 :]
-
-    def _surroundings(self, frames: int) -> Surroundings:
-        def depth_from(view: Trajectory) -> np.ndarray:
-            return self.world.rewind(min(frames, len(self.world))).depth_from(view)
-
-        return replace(self.world.surroundings, depth_from=depth_from)
-
     @property
-    def _intake(self) -> Intake:
-        return Intake(self.models.predictor, self.settings.match_colour, self.settings.measure_poses)
+    def _engine(self) -> Engine:
+        return Engine(self.models.generator, self.models.predictor, self.settings, self.world.scratch)
 
     def _passes_here(self, records: history.History) -> bool:
         return records[: len(self.world.memory.records)] == self.world.memory.records
 
     def _follow(self, records: history.History) -> tuple[history.History, Position]:
+        """The beginning of a history that this script would make again, and the position that it reaches."""
         kept, at, prompt = list(self.world.memory.records), self.at, self.world.prompt
         for record in records[len(kept) :]:
             begun = at
@@ -140,9 +114,8 @@ class Run:
         if not (isinstance(record, Frames) and isinstance(step, Move) and record.recipe):
             return None
         made = record.recipe.parts
-        if isinstance(step.motion, Cut):
-            return (record, made) if record.recipe.same_work(cut_recipe(step.motion.frame, prompt)) else None
-        asked = self._chunk_recipe(at, self.plan.parts(at, max(sum(part.frames for part in made), 1)), prompt)
+        next_parts = self.plan.parts(at, max(sum(part.frames for part in made), 1))
+        asked = recipe_for(self.plan, at, next_parts, prompt, self._engine)
         if not record.recipe.same_conditions(asked):
             return None
         if asked.parts == made and len(record) < sum(part.frames for part in made):
@@ -154,10 +127,6 @@ class Run:
                 break
             parts.append(ours)
         return (record.first(sum(part.frames for part in parts)), parts) if parts else None
-
-    def _chunk_recipe(self, at: Position, parts: tuple[Part, ...], prompt: str) -> Recipe:
-        conditions = loop.conditions(self.models.generator, self.settings.chunk_frames, self._intake)
-        return Recipe(parts=parts, prompt=prompt, seed=self.plan.seed_of(self.plan.steps[at.step]), settings=conditions)
 
     def _edit_recipe(self, step: EditStep, prompt: str) -> Recipe:
         return edit_recipe(step, prompt, self.plan.seed_of(step), self.settings.folder, self.models)
@@ -172,22 +141,19 @@ def tell(
     captioner: Captioner | None = None,
     predictor: DepthPredictor | None = None,
     segmenter: Segmenter | None = None,
-    seed: int = 0,
     folder: str | Path = ".",
-    chunk_frames: int | None = None,
-    match_colour: bool = True,
-    measure_poses: bool = True,
     on_step: OnStep | None = None,
     takes: Iterable[World] = (),
+    **settings: Any,
 ) -> Iterator[World]:
     """The world after each chunk and each edit of a script. `folder` holds the files that edit steps name.
 
     What any of the `takes` has already made from this world is not made again, and comes first, as one world.
+    `settings` are the fields of `RunSettings`, such as `seed` and `chunk_frames`.
     """
-    switches = {"match_colour": match_colour, "measure_poses": measure_poses}
-    settings = RunSettings(seed=seed, chunk_frames=chunk_frames, folder=Path(folder), **switches)
     steps = parse_script(steps) if isinstance(steps, str) else steps
-    fresh = Run.begin(world, steps, Models(generator, predictor, editor, captioner, segmenter), settings)
+    models = Models(generator, predictor, editor, captioner, segmenter)
+    fresh = Run.begin(world, steps, models, RunSettings(folder=Path(folder), **settings))
     run = fresh.resumed(one.take for one in takes)
     if run is not fresh:
         yield run.world

@@ -29,7 +29,7 @@ from ..tracking.segmenter import Segmenter
 from ..world import World
 from ..world.creation import PIXELS, snapped_size
 from .footage import FootageFiles
-from .settings import Models
+from .models import Models
 
 
 @dataclass(frozen=True, kw_only=True)

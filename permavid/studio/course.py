@@ -11,10 +11,9 @@ from ..camera import CameraPath
 from ..camera.script import EditStep, Move, ScriptError, Step, follow, read_steps
 from ..camera.script.motions import Surroundings, gravity
 from ..camera.trajectory import DEFAULT_MOVE_FRAMES
-from ..engine.loop import Chunking
+from ..engine.chunking import Chunking, Position
 from ..errors import InputError
 from ..limits import MAX_FRAMES
-from ..story.plan import Position
 from ..world import World
 from .scene import surroundings_of
 from .takes import MadeTakes

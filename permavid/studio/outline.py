@@ -9,9 +9,9 @@ import numpy as np
 from ..camera import CameraPath
 from ..camera.script import EditStep, Move, ScriptError, Step
 from ..camera.script.motions import DEFAULT_ORBIT_RADIUS, Glide
+from ..engine.chunking import Plan
 from ..identity import identity_of
 from ..memory.shortlist import spread
-from ..story.plan import Plan
 from ..strides import WAN_FPS
 from .course import Course
 from .scene import levelling

@@ -9,13 +9,13 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..camera.script import EditStep, Move, Step
+from ..engine.chunking import Position
 from ..media.filters import grid
 from ..media.images import resize
 from ..store import history
 from ..store.records import Edit, Frames, segments_of
 from ..store.take import Take
 from ..story import Run
-from ..story.plan import Position
 from ..world import World
 from .scene import picture_address
 

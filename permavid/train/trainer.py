@@ -13,7 +13,7 @@ from accelerate import Accelerator, FullyShardedDataParallelPlugin
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from ..engine.loop import CHUNK_FRAMES
+from ..engine.chunking import CHUNK_FRAMES
 from ..errors import InputError
 from ..generation.settings import Settings
 from ..limits import OVERLAP

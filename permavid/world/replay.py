@@ -15,9 +15,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..engine import loop
-from ..engine.intake import Intake
-from ..generation.generator import ChunkRequest, Generator, Plate
+from ..engine.chunking import Chunking
+from ..engine.moves import cut_to_frame
+from ..engine.step import Engine, chunk_seed, pad
+from ..generation.generator import Chunk, ChunkRequest, Generator, Plate
 from ..identity import digest
 from ..media.files import atomic
 from ..media.filters import distance_to, grow
@@ -28,7 +29,6 @@ from ..memory.repair import repaired_depth, touched_pixels
 from ..store.recipe import Recipe
 from ..store.records import Frames, segments_of
 from ..store.segment import Segment
-from .cutting import record_cut
 
 _FILE_FRAMES = 48
 _FEATHER, _RING = 1 / 250, 1 / 40
@@ -45,7 +45,7 @@ class Replay:
     memory: Memory
     prompt: str
     generator: Generator
-    chunking: loop.Chunking
+    chunking: Chunking
     seed: int
     scratch: Path | None
     on_progress: Callable[[float, int], None]
@@ -60,7 +60,7 @@ class Replay:
         working, runs = self.memory, list(self._runs())
         total = sum(len(run) for run in runs)
         for run in runs:
-            working = working.with_frames(record_cut(working, run[0], self.prompt, self.scratch))
+            working = working.with_frames(cut_to_frame(working, run[0], self._recipe, self.scratch))
             joins = np.cumsum([0, *(len(part) - 1 for part in self.chunking.split(working.index.path[run]))])
             for start, end in pairwise(joins if len(run) > 1 else (0, 0)):
                 working = self._film(working, run[start : end + 1], total)
@@ -72,7 +72,7 @@ class Replay:
 
     @cached_property
     def _recipe(self) -> Recipe:
-        recipe = Recipe.of_step("replay", self.prompt, self.seed, **loop.conditions(self.generator, None, Intake()))
+        recipe = Recipe.of_step("replay", self.prompt, self.seed, **Engine(self.generator).key)
         start = self.memory.records[0]
         assert isinstance(start, Frames)
         given = start.recipe.found.get("given", len(start)) if start.recipe else len(start)
@@ -127,17 +127,18 @@ class Replay:
         """The frames from the `first` on, and whether they are more than a preview."""
         path, done = self.memory.index.path[frames], len(self._filmed)
         plate = Plate(np.stack(list(map(self.memory.image, frames))), np.stack(list(map(self._touched, frames))))
-        sent = loop.pad(path if len(frames) > 1 else path[[0, 0]], self.chunking.strides)
+        sent = pad(path if len(frames) > 1 else path[[0, 0]], self.chunking.strides)
         request = ChunkRequest(
             working,
             sent,
             self.prompt,
-            loop.chunk_seed(self.seed, frames[0]),
+            chunk_seed(self.seed, frames[0]),
             lambda step, steps: self.on_progress(done + len(frames) * step / steps, total),
             self.chunking.strides,
             plate,
         )
-        chunk = loop.without_overlap(self.generator.generate(request), request)
+        chunk = self.generator.generate(request)
+        chunk = Chunk(chunk.frames[-len(sent) :], None, chunk.original)
         rgb = np.stack([_inlaid(*one) for one in zip(plate.frames, chunk.frames, plate.touched, strict=False)])
         seen = self.memory.render(path)
         depth = np.stack(list(map(repaired_depth, repeat(self.memory), frames, plate.touched, seen.depth)))

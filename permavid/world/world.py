@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,20 +13,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..camera import CameraPath
-from ..camera.script import Move
-from ..camera.script.motions import Surroundings
+from ..camera.script import Move, PromptStep, Step, at_rate, follow
+from ..camera.script.motions import Cut, Surroundings
 from ..camera.trajectory import Trajectory
 from ..depth.predictor import DepthPredictor
 from ..edits.prompts import renewed_prompt
-from ..engine import loop
-from ..engine.following import Following, course
-from ..engine.intake import Intake
-from ..engine.placing import in_axes, placed, settled
+from ..engine.chunking import Chunking, Plan, Position
+from ..engine.following import Following
+from ..engine.moves import check_depth, checked_frame, depth_from, move_job, next_frames, steps_along, surroundings
+from ..engine.paths import fitted, in_axes, settled
+from ..engine.settings import RunSettings
+from ..engine.step import Engine, Job, OnStep
 from ..errors import InputError
 from ..generation.generator import Chunk, ChunkRequest, Generator
-from ..limits import MAX_FRAMES, MAX_REFERENCES
+from ..limits import MAX_REFERENCES
 from ..media.files import locked
-from ..media.filters import Size, grid
+from ..media.filters import Size
 from ..media.video import check_frame_rate
 from ..memory import Memory, Reference, Rendering, Retrieval
 from ..memory.repair import reference_pictures
@@ -38,7 +40,6 @@ from ..store.take import Take
 from ..strides import WAN, WAN_FPS, Strides
 from ..tracking.segmenter import Segmenter
 from . import creation
-from .cutting import checked_frame, record_cut
 from .editing import EditRequest, record_edit
 from .marking import marked
 from .replay import Replay
@@ -46,8 +47,6 @@ from .replay import Replay
 logger = logging.getLogger(__name__)
 
 Folder = str | Path
-OnStep = Callable[[int, int], None]
-_PIVOT_CELLS = 20_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -180,7 +179,7 @@ class World:
 
     @property
     def surroundings(self) -> Surroundings:
-        return Surroundings(self.memory.down, self.depth_from, self.path, self.memory.cuts)
+        return surroundings(self.memory)
 
     def following(self, since: int = 0) -> Following | None:
         """How closely the generator followed the camera after frame `since`. None if only a preview has run."""
@@ -208,7 +207,7 @@ class World:
 
     def depth_from(self, view: Trajectory) -> np.ndarray:
         """A small depth map of what memory shows from one pose in the world's coordinates."""
-        return self.memory.render(CameraPath.concatenate([view]), grid(_PIVOT_CELLS, self.size)).depth[0]
+        return depth_from(self.memory, view)
 
     def with_prompt(self, prompt: str) -> World:
         return replace(self, prompt=prompt)
@@ -228,14 +227,12 @@ class World:
             raise InputError(
                 f"The world has {len(self)} frames, so it can be rewound to 1 to {len(self)}, not {frames}."
             )
-        moment = history.Moment(frames, sum(edit.frame < frames for edit in self.edits))
-        return self if frames == len(self) else self.with_history(history.until(self.memory.records, moment))
+        return self if frames == len(self) else self.with_history(history.rewound(self.memory.records, frames))
 
     def undo(self) -> World:
-        """The world before its last step: a move, however many chunks it took, or an edit."""
-        if not (steps := history.steps_of(self.memory.records)):
-            raise InputError("There is nothing to undo: the world is as it started.")
-        return self.with_history(history.until(self.memory.records, steps[-1].began))
+        """The world before its last step: a move, however many chunks it took, an edit, or a change of prompt."""
+        records, prompt = history.undone(self.memory.records, self.prompt)
+        return replace(self, memory=self.memory.become(records), prompt=prompt)
 
     def retrieve(self, path: CameraPath, budget: int = MAX_REFERENCES, **settings: Any) -> list[Reference]:
         """The references for a chunk along `path`, in time order. `settings` are further fields of `Retrieval`."""
@@ -265,47 +262,54 @@ class World:
         generator: Generator,
         *,
         predictor: DepthPredictor | None = None,
-        seed: int = 0,
-        chunk_frames: int | None = None,
-        match_colour: bool = True,
-        measure_poses: bool = True,
         on_step: OnStep | None = None,
+        **settings: Any,
     ) -> Iterator[World]:
-        """The chunk loop: the world after each chunk, so that a caller can keep what is finished."""
-        world, step = self.anchored(path)[0], Move.along(path).text
-        fps, path = placed(world.memory, world.fps, path, quiet=False)
-        world = world.with_fps(fps)
-        if len(self) + len(path) - 1 > MAX_FRAMES:
-            raise InputError(f"A world holds at most {MAX_FRAMES:,} frames; this path would make it longer.")
-        done = 0
-        parts = loop.Chunking.of(generator, chunk_frames).split(course(world.memory, path)[0])
-        loop.check_depth(generator, self.memory, parts, predictor is not None)
-        intake = Intake(predictor, match_colour, measure_poses)
-        settings = loop.conditions(generator, chunk_frames, intake)
-        for part in parts:
-            made = Part(step=step, start=done, end=(done := done + len(part) - 1))
-            recipe = Recipe(parts=(made,), prompt=self.prompt, seed=seed, settings=settings)
-            world = world.film(part, generator, recipe, intake, on_step)
+        """The world after each chunk of a move, so that a caller can keep what is finished.
+
+        `settings` are the fields of `RunSettings`, such as `seed` and `chunk_frames`.
+        """
+        engine, at = Engine(generator, predictor, RunSettings(**settings), self.scratch), Position()
+        world, plan = self.planned(self.steps_along(path), engine.chunking, engine.settings.seed)
+        world.check_moves(plan, getattr(generator, "needs_depth", False), predictor is not None)
+        while at.step < len(plan.steps):
+            world, at = world.advanced(plan, at, engine, on_step)
             yield world
 
-    def film(
-        self, path: CameraPath, generator: Generator, recipe: Recipe, intake: Intake, on_step: OnStep | None
-    ) -> World:
-        """One turn of the loop, with the recipe's seed."""
-        request = self.request(path, recipe.seed or 0, loop.Chunking.of(generator).strides)
-        chunk = generator.generate(replace(request, on_step=on_step or request.on_step))
-        return self._with_chunk(path, loop.without_overlap(chunk, request), recipe, intake)
+    def steps_along(self, path: CameraPath) -> tuple[Step, ...]:
+        """The steps of a script that films this path from the current view."""
+        return steps_along(path.at_rate(self.fps) if path.steps else path, self.memory)
+
+    def planned(self, steps: Sequence[Step], chunking: Chunking, seed: int, quiet: bool = False) -> tuple[World, Plan]:
+        """This world and a plan for some steps, each with what it takes from the other.
+
+        A new world takes on a camera file's lens and frame rate, and moves are timed at the world's rate.
+        """
+        memory, fps, steps = fitted(self.memory, self.lens_assumed, self.fps, steps, quiet)
+        world = self if memory is self.memory and fps == self.fps else replace(self, memory=memory).with_fps(fps)
+        return world, Plan(at_rate(steps, fps), chunking, seed)
+
+    def check_moves(self, plan: Plan, needs_depth: bool, has_predictor: bool) -> None:
+        """Refuse a plan whose moves can't be made, or that travels without the depth that its generator needs."""
+        path = follow(plan.steps, self.asked_path, Surroundings(self.memory.down))
+        if needs_depth:
+            check_depth(self.memory, plan, path, has_predictor)
+
+    def advanced(self, plan: Plan, at: Position, engine: Engine, on_step: OnStep | None) -> tuple[World, Position]:
+        """The world after a plan's next chunk, cut or change of prompt, and how far into the plan that is."""
+        if isinstance(step := plan.steps[at.step], PromptStep):
+            return self.with_prompt(step.prompt), Position(at.step + 1)
+        record = next_frames(self.memory, self.prompt, plan, at, engine, on_step)
+        assert record.recipe
+        return self._with_frames(record), plan.after(at, record.recipe.parts)
 
     def request(self, path: CameraPath, seed: int = 0, strides: Strides = WAN) -> ChunkRequest:
-        """The first half of one turn of the loop: all that a generator needs.
+        """All that a generator needs in order to film a path as one chunk. `remember` takes its result.
 
         If the last chunk missed its end, this one's poses start where that really ended, and rejoin the asked path.
         """
-        world = self.anchored(path)[0]
-        sent = loop.pad(course(world.memory, path)[1], strides)
-        fading = self.memory.fading
-        prompt = fading.recipe.prompt if fading and fading.recipe else self.prompt
-        return ChunkRequest(world.memory, sent, prompt, loop.chunk_seed(seed, len(self) - 1), strides=strides)
+        engine = Engine(host_strides=strides)
+        return engine.prepare(self._job(path, seed, engine))
 
     def remember(
         self,
@@ -313,27 +317,33 @@ class World:
         chunk: Chunk,
         *,
         predictor: DepthPredictor | None = None,
-        match_colour: bool = True,
-        measure_poses: bool = True,
         strides: Strides = WAN,
+        **settings: Any,
     ) -> World:
-        """The second half: both banks grow by the chunk's frames, less the first, which repeats the current view.
+        """Add a chunk that was generated elsewhere, less its first frame, which repeats the current view.
 
-        Each is stored at the pose that its picture shows. Frames of overlap in front are dropped too; `strides` are
-        those of the request, which tell padding from overlap.
+        Each frame is stored at the pose that its picture shows. Frames of overlap in front are dropped too; `strides`
+        are those of the request, which tell padding from overlap. `settings` are the fields of `RunSettings`.
         """
         if len(path) == 1:
             return self
-        intake = Intake(predictor, match_colour, measure_poses)
-        part = Part(step=Move.along(path).text, end=len(path) - 1)
-        recipe = Recipe(parts=(part,), prompt=self.prompt, settings=intake.identity)
-        return self._with_chunk(path, loop.without_overlap(chunk, self.request(path, strides=strides)), recipe, intake)
+        engine = Engine(None, predictor, RunSettings(**settings), self.scratch, strides)
+        job = self._job(path, None, engine)
+        return replace(self, memory=job.memory, prompt=job.recipe.prompt)._with_frames(engine.commit(job, chunk))
 
-    def _with_chunk(self, path: CameraPath, chunk: Chunk, recipe: Recipe, intake: Intake) -> World:
-        world = self.anchored(path)[0]
-        segment = intake.stored(world.memory, *course(world.memory, path), chunk, self.scratch)
-        record = Frames((segment,), len(path) - 1, chunk.original, recipe)
-        world = replace(world, memory=world.memory.with_frames(record))
+    def _job(self, path: CameraPath, seed: int | None, engine: Engine) -> Job:
+        """The job that films a whole path as one chunk, with the prompt and the seed that its script may name."""
+        moves = [step for step in path.steps if isinstance(step, Move)]
+        if any(move.cuts for move in moves):
+            raise InputError("One chunk can't hold a cut. Film this path with Move, or cut to the frame beforehand.")
+        prompts = [self.prompt, *(step.prompt for step in path.steps if isinstance(step, PromptStep))]
+        seed = moves[0].seed if moves and moves[0].seed is not None else seed
+        memory, path = settled(self.memory, self.lens_assumed, path), self._followed(path)
+        part = Part(step=Move.along(path).text, end=len(path) - 1)
+        return move_job(memory, path, Recipe(parts=(part,), prompt=prompts[-1], seed=seed, settings=engine.key))
+
+    def _with_frames(self, record: Frames) -> World:
+        world = replace(self, memory=self.memory.with_frames(record))
         if (following := world.following(len(self) - 1)) and not following.faithful:
             logger.warning("Frames %d to %d: %s", len(self), len(world) - 1, following)
         return world
@@ -393,8 +403,8 @@ class World:
 
     def cut_to(self, frame: int) -> World:
         """One new frame: an earlier frame's view, as memory now has it. So anything in the shot can be edited."""
-        cut = record_cut(self.memory, checked_frame(self.memory, frame), self.prompt, self.scratch)
-        return replace(self, memory=self.memory.with_frames(cut))
+        plan = Plan((Move(Cut(checked_frame(self.memory, frame)), 2),), Chunking())
+        return self.advanced(plan, Position(), Engine(scratch=self.scratch), None)[0]
 
     def replay(
         self,
@@ -409,7 +419,7 @@ class World:
 
         Chunks are kept in a `journal` folder, if one is named, and the same replay doesn't generate those again.
         """
-        chunking = loop.Chunking.of(generator, chunk_frames)
+        chunking = Chunking.of(generator, chunk_frames)
         replay = Replay(
             self.memory, self.prompt, generator, chunking, seed, self.scratch, on_progress, _folder(journal)
         )
@@ -419,7 +429,13 @@ class World:
         """This world with its lens settled, and the path in its coordinates."""
         memory = settled(self.memory, self.lens_assumed, path)
         world = self if memory is self.memory else replace(self, memory=memory)
-        return world, in_axes(memory, path).starting_at(world.path[-1])
+        return world, in_axes(memory, self._followed(path)).starting_at(world.path[-1])
+
+    def _followed(self, path: CameraPath) -> CameraPath:
+        """A script's path at this world's frame rate, and worked out from its frames if the script asks for that."""
+        if path.follows_world:
+            return follow(at_rate(path.steps, self.fps), self.asked_path, self.surroundings)
+        return path.at_rate(self.fps) if path.steps else path
 
 
 def _folder(folder: Folder | None) -> Path | None:

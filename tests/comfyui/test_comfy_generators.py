@@ -8,7 +8,7 @@ from support.comfy_server import Failed
 from support.tiny_models import random_tensors
 
 from permavid.cli import main
-from permavid.engine.loop import chunk_seed
+from permavid.engine.step import chunk_seed
 from permavid.generation.architecture import Architecture
 from permavid.generation.settings import Settings
 

@@ -14,7 +14,7 @@ from support.worlds import begin
 from permavid import Preview, World
 from permavid.camera.script import parse_script
 from permavid.cli import main
-from permavid.engine.loop import Chunking
+from permavid.engine.chunking import Chunking
 from permavid.generation.diffusers_wan.backbone import DiffusersBackbone
 from permavid.generation.diffusers_wan.sources import ModelSources
 from permavid.generation.wan import WanGenerator, make_generator

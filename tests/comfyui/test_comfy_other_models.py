@@ -7,7 +7,7 @@ from support.comfy_server import Failed, Refused
 from support.green_model import GREEN, inpaint
 from support.sparse_files import memory_capped, write_14b
 
-from permavid.engine.loop import chunk_seed
+from permavid.engine.step import chunk_seed
 
 pytestmark = pytest.mark.comfyui
 

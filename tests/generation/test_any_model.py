@@ -10,7 +10,8 @@ from support.green_model import GREEN, Green, inpaint
 from support.worlds import begin, box, filmed, is_magenta, painted, script, truth
 
 from permavid import InputError, World
-from permavid.engine.loop import Chunking, pad
+from permavid.engine.chunking import Chunking
+from permavid.engine.step import pad
 from permavid.generation import wan
 from permavid.generation.control import parse_colour
 from permavid.generation.generator import Chunk

@@ -13,9 +13,8 @@ from support.worlds import begin, box, fingerprint, night, painted, script
 
 from permavid import InputError, Preview, World
 from permavid.camera.script import parse_script
-from permavid.engine.loop import Chunking
+from permavid.engine.chunking import Chunking, Plan
 from permavid.story import tell
-from permavid.story.plan import Plan
 
 START = begin(size=(32, 16))
 seeded = settings(max_examples=25, deadline=None, derandomize=True, database=None)

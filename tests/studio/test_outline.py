@@ -9,11 +9,10 @@ from scipy.spatial.transform import Rotation
 from permavid import CameraPath, Preview, World
 from permavid.camera.script import parse_script
 from permavid.demo import sample_world
-from permavid.engine.loop import Chunking
+from permavid.engine.chunking import Chunking, Plan
 from permavid.scenes import sample_scene
 from permavid.scenes.generator import SceneGenerator
 from permavid.story import Models, Run, RunSettings, tell
-from permavid.story.plan import Plan
 from permavid.studio import Context, Course, Draft, outline, survey
 from permavid.studio.course import MOST_STEPS
 from permavid.studio.scene import sketch, view_from

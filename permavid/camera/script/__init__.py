@@ -2,6 +2,6 @@
 
 from .parser import parse_script, read_steps
 from .source import ScriptError
-from .steps import EditStep, Move, PromptStep, Step, follow
+from .steps import EditStep, Move, PromptStep, Step, at_rate, follow
 
-__all__ = ["EditStep", "Move", "PromptStep", "ScriptError", "Step", "follow", "parse_script", "read_steps"]
+__all__ = ["EditStep", "Move", "PromptStep", "ScriptError", "Step", "at_rate", "follow", "parse_script", "read_steps"]

@@ -208,15 +208,30 @@ class Loop:
 
 @dataclass(frozen=True)
 class Cut:
-    """To the view of an earlier frame, in one frame."""
+    """A cut to the view of an earlier frame. It adds one frame."""
 
     frame: int
+    for_edit: bool = False
+    """True if it is made only so that the frame can be edited. The cut and the edit are then undone together."""
 
     def words(self, frames: int) -> str:
         return f"cut to frame {self.frame}"
 
     def path(self, history: Trajectory, frames: int, around: Surroundings) -> Trajectory:
         return history.concatenate([history[-1], _earlier_view(self.frame, history, around)])
+
+
+@dataclass(frozen=True)
+class CutAhead:
+    """A cut to the view at which a move would end, which need never have been filmed. It adds one frame."""
+
+    move: Glide
+
+    def words(self, frames: int) -> str:
+        return f"cut to {self.move.words(frames).rpartition(' for ')[0]}"
+
+    def path(self, history: Trajectory, frames: int, around: Surroundings) -> Trajectory:
+        return self.move.path(history, 2, around)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...limits import MAX_FRAMES
 from ...strides import WAN_FPS
-from .motions import AMOUNT_WORDS, LOOK_KEYS, TRAVEL_KEYS, Cut, Glide, GoBack, Key, Loop, Motion, Retrace
+from .motions import AMOUNT_WORDS, LOOK_KEYS, TRAVEL_KEYS, Cut, CutAhead, Glide, GoBack, Key, Loop, Motion, Retrace
 from .operating import Shake
 from .source import NUMBER, STEP_END, Scanner, ScriptError, Span
 from .steps import Move, Step
@@ -83,20 +83,30 @@ class MoveReader:
         if cut := source.take(rf"cut +to +(?:(?:the +)?start|(?:frame *)?({NUMBER}))"):
             frame = source.whole(cut, 0, MAX_FRAMES, "a frame number") if cut[1] else 0
             return Move(Cut(frame), 2, None, (start, source.position))
-        smooth, shake, self.unused_shake = self.smooth, self.shake, None
+        if cut := source.take(rf"cut +to{_WORD_END}"):
+            fields = {"orbit": 180.0} if source.take(r"(?:(?:the|a) +)?reverse(?: +angle)?") else _read_action(source)
+            if not fields or fields.keys() & {"frame", "loop", "frames"}:
+                problem = "cut to a frame, or to where a move would end: 'cut to frame 3', 'cut to orbit left 90'."
+                raise source.error((start, source.until(STEP_END)[1]), problem)
+            return Move(CutAhead(Glide(**fields)), 2, None, (start, source.position), rolled=self.rolled)
+        smooth, shake, self.unused_shake, seconds = self.smooth, self.shake, None, None
         if key := source.take(_KEY):
             motion = self._read_key(source, key)
             frames, seed = self.key_frames, source.take_seed()
         elif fields := _read_action(source):
             _read_modifiers(source, fields)
             frames, seed = fields.pop("frames", self.default_frames), fields.pop("seed", None)
-            smooth, shake = fields.pop("smooth", smooth), fields.pop("shake", shake)
+            smooth, shake, seconds = (
+                fields.pop("smooth", smooth),
+                fields.pop("shake", shake),
+                fields.pop("seconds", None),
+            )
             self.rolled |= bool(fields.get("roll"))
             motion = Loop() if "loop" in fields else GoBack(**fields) if "frame" in fields else Glide(**fields)
         else:
             raise _unknown_move(source, previous)
         shake = shake if shake and shake.strength else None
-        return Move(motion, frames, seed, (start, source.position), smooth, shake, self.rolled)
+        return Move(motion, frames, seed, (start, source.position), smooth, shake, self.rolled, seconds)
 
     def _read_key(self, source: Scanner, key: re.Match[str]) -> Motion:
         name = _LOOK_LETTERS.get(key[1], key[1])
@@ -121,7 +131,7 @@ def _read_action(source: Scanner) -> dict[str, Any]:
         return {"loop": True, "easing": ""}
     if source.take("hold" + _WORD_END):
         length = source.take(rf"(?:- *)?({NUMBER})(?: *{_LENGTH_UNIT})?")
-        return {"forward": 0.0} | ({"frames": _frame_count(source, length)} if length else {})
+        return {"forward": 0.0} | (_length(source, length) if length else {})
     fields = _read_part(source)
     while fields and (joiner := source.take(rf"[+&]|(?:and|while){_WORD_END}")):
         part = _read_part(source)
@@ -211,7 +221,7 @@ def _read_modifiers(source: Scanner, fields: dict[str, Any]) -> None:
     """Length, easing, seed and the switches for this move alone: in any order, each once."""
     while True:
         if "frames" not in fields and (length := source.take(rf"(?:(?:for|in|over) +)?({NUMBER}) *{_LENGTH_UNIT}")):
-            fields["frames"] = _frame_count(source, length)
+            fields |= _length(source, length)
         elif "easing" not in fields and source.take(rf"(?:with +)?eas(?:ed?|ing){_WORD_END}"):
             side = source.take(rf"(?:- *)?(?:in[- ]+(?:and +)?out|(in(?! *[0-9])|out)){_WORD_END}")
             fields["easing"] = f"ease {side[1]}" if side and side[1] else "ease"
@@ -225,12 +235,16 @@ def _read_modifiers(source: Scanner, fields: dict[str, Any]) -> None:
             return
 
 
+def _length(source: Scanner, match: re.Match[str]) -> dict[str, Any]:
+    """A move's length in frames or seconds. It counts the view that the move starts from: 17 frames add 16."""
+    if not re.search(rf"[ .0-9]{_SECONDS}\Z", match[0]):
+        return {"frames": _frame_count(source, match)}
+    if not 0.5 < (added := float(match[1]) * WAN_FPS) < MAX_FRAMES - 1:
+        raise source.error(match.span(1), f"a move lasts from 0.06 to {(MAX_FRAMES - 1) // WAN_FPS:,} seconds.")
+    return {"frames": round(added) + 1, "seconds": float(match[1])}
+
+
 def _frame_count(source: Scanner, match: re.Match[str]) -> int:
-    """A length counts the view that the move starts from, so one second is 17 frames."""
-    if re.search(rf"[ .0-9]{_SECONDS}\Z", match[0]):
-        if not 0.5 < (added := float(match[1]) * WAN_FPS) < MAX_FRAMES - 1:
-            raise source.error(match.span(1), f"a move lasts from 0.06 to {(MAX_FRAMES - 1) // WAN_FPS:,} seconds.")
-        return round(added) + 1
     return source.whole(match, 2, MAX_FRAMES, "a move's length in frames")
 
 

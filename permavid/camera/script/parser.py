@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from ...limits import MAX_FRAMES, MAX_SCRIPT_CHARACTERS
@@ -33,8 +34,8 @@ def read_steps(text: str, frames: int = DEFAULT_MOVE_FRAMES) -> Iterator[Step]:
 
 def _read(text: str, moves: MoveReader) -> Iterator[Step]:
     _check_sizes(text, moves.default_frames)
-    source = Scanner(text)
-    if (lost := text.find("\ufffd")) >= 0:
+    source = Scanner(re.sub("[\ud800-\udfff]", "\ufffd", text))  # Python holds undecodable bytes as surrogates.
+    if (lost := source.text.find("\ufffd")) >= 0:
         raise source.error((lost, lost + 1), "this character couldn't be read. Save the script as UTF-8.")
     step, total = None, 1
     while _find_step(source):

@@ -11,7 +11,7 @@ import numpy as np
 from ...errors import InputError
 from ..checks import check_count
 from ..trajectory import Trajectory
-from .motions import Cut, Glide, Loop, Motion, Recorded, Surroundings, gravity, number_words
+from .motions import Cut, CutAhead, Glide, Loop, Motion, Recorded, Surroundings, gravity, number_words
 from .operating import Shake, blended
 from .source import ScriptError, Span
 
@@ -31,6 +31,8 @@ class Move:
     shake: Shake | None = None
     rolled: bool = field(default=False, compare=False)
     """Whether its script has had a roll by now."""
+    seconds: float | None = field(default=None, compare=False)
+    """Its duration, if the script gave one. `frames` is then for Wan's frame rate until `at_rate` sets another."""
 
     @classmethod
     def along(cls, poses: Trajectory, seed: int | None = None) -> Move:
@@ -39,11 +41,11 @@ class Move:
     @property
     def cuts(self) -> bool:
         """Whether its one frame comes from memory, and not from the generator."""
-        return isinstance(self.motion, Cut)
+        return isinstance(self.motion, (Cut, CutAhead))
 
     @property
     def needs_lens(self) -> bool:
-        """Whether it is another motion, or another zoom, through another lens."""
+        """Whether the move depends on the lens that it starts with, as aiming and zooming to a focal length do."""
         return isinstance(self.motion, Glide) and bool(self.motion.lens or self.motion.target)
 
     @property
@@ -122,6 +124,14 @@ class PromptStep:
 
 
 Step = Move | EditStep | PromptStep
+
+
+def at_rate(steps: Sequence[Step], fps: float) -> tuple[Step, ...]:
+    """The steps, with each move that is timed in seconds as long as that takes at this frame rate."""
+    return tuple(
+        replace(step, frames=max(round(step.seconds * fps), 1) + 1) if isinstance(step, Move) and step.seconds else step
+        for step in steps
+    )
 
 
 def _quoted(text: str) -> str:

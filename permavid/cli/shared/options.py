@@ -2,11 +2,13 @@
 
 import argparse
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
+from ...engine.settings import RunSettings
 from ...errors import InputError
 from ...limits import FRAME_RATES
+from ...options import add_options
 from . import cameras
 
 
@@ -62,12 +64,8 @@ def add_route(parser: argparse.ArgumentParser, required: bool = True) -> None:
     cameras.add_space(group)
 
 
-def add_run(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("run").add_argument
-    add("--seed", type=int, default=0, metavar="N", help="each chunk derives its own from it (default: %(default)s)")
-    add("--chunk-frames", type=int, metavar="N", help="the longest chunk (default: the model's own, or 49)")
-    add("--no-colour-match", dest="match_colour", action="store_false", help="leave colour drift uncorrected")
-    add("--no-measure", dest="measure_poses", action="store_false", help="store frames where they were sent, unchecked")
+def add_run(parser: argparse.ArgumentParser, without: Collection[str] = ()) -> None:
+    add_options(parser.add_argument_group("run"), RunSettings, without)
     add_fps(parser)
 
 

@@ -12,12 +12,12 @@ from tqdm import tqdm
 
 from ...camera import CameraPath
 from ...camera.script import EditStep
-from ...engine.loop import Chunking
+from ...engine.chunking import Chunking
+from ...options import read_options
 from ...store.history import Moment
 from ...story import Models, Run, RunSettings
 from ...story.checks import check_script
 from ...story.folder import Folder
-from ...story.plan import Plan
 from ...story.route import Route
 from ...story.start import Clip, Start, StartSettings, earlier_start, read_start
 from ...world import World
@@ -48,12 +48,13 @@ class Job:
 
     @classmethod
     def of(cls, args: argparse.Namespace, route: Route) -> "Job":
-        loop = {
-            name: getattr(args, name)
-            for name in ("seed", "chunk_frames", "match_colour", "measure_poses")
-            if name in args
-        }
-        return cls(route, RunSettings(folder=route.folder, **loop), models.ModelOptions.of(args), args.fps, args.json)
+        return cls(
+            route,
+            read_options(RunSettings, args, folder=route.folder),
+            models.ModelOptions.of(args),
+            args.fps,
+            args.json,
+        )
 
     @property
     def edits_by_prompt(self) -> bool:
@@ -61,7 +62,8 @@ class Job:
 
     def check(self, world: World, lacks_depth: bool = False) -> None:
         """Refuse all that can be refused before a model is fetched or loaded."""
-        plan = Plan(self.route.steps, Chunking.of(None, self.settings.chunk_frames), self.settings.seed)
+        chunking = Chunking.of(None, self.settings.chunk_frames)
+        world, plan = world.with_fps(self.fps or world.fps).planned(self.route.steps, chunking, 0, quiet=True)
         check_script(world, plan, self.settings.folder, models.abilities(self.options, lacks_depth))
         models.check_models(self.options, self.edits_by_prompt)
 

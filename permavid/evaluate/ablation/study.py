@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...depth.predictor import DepthPredictor
-from ...engine import loop
+from ...engine.chunking import Chunking
 from ...generation.backbone import Backbone
 from ...generation.conditioning import to_clip, to_frames
 from ...generation.generator import Chunk
@@ -68,7 +68,7 @@ class _Runner:
     def run(self, trial: Trial, setting: Setting) -> tuple[World, list[int]]:
         """The last world, and each chunk's count of references if it has such."""
         world, generator, counts = trial.start, setting.generator(self.backbone, self.size), []
-        parts = loop.Chunking.of(generator).split(trial.path)
+        parts = Chunking.of(generator).split(trial.path)
         switches = {"match_colour": setting.match_colour, "measure_poses": setting.measure_poses}
         for part in parts:
             if isinstance(setting, References):

@@ -1,0 +1,149 @@
+"""Camera moves as jobs for the engine, and cuts, which need no generator."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate, pairwise
+from pathlib import Path
+
+import numpy as np
+
+from ..camera import CameraPath
+from ..camera.script import Move, Step
+from ..camera.script.motions import Cut, Surroundings
+from ..camera.trajectory import Trajectory
+from ..errors import InputError
+from ..generation.generator import ChunkRequest
+from ..generation.preview import Preview
+from ..media.filters import grid
+from ..memory import Memory
+from ..memory.moving import stored
+from ..memory.repair import repair
+from ..store import history
+from ..store.recipe import Part, Recipe
+from ..store.records import Frames
+from ..store.segment import Segment
+from .chunking import Plan, Position
+from .paths import course
+from .step import Engine, Job, OnStep, chunk_seed
+
+_PIVOT_PIXELS = 20_000
+"""The size of the depth map in which an orbit finds its pivot. Finer would only be slower."""
+
+
+def next_frames(
+    memory: Memory, prompt: str, plan: Plan, at: Position, engine: Engine, on_step: OnStep | None
+) -> Frames:
+    """Make the next chunk of a script's moves, or its next cut."""
+    move, recipe = plan.steps[at.step], recipe_for(plan, at, plan.next_chunk(at), prompt, engine)
+    assert isinstance(move, Move)
+    if isinstance(move.motion, Cut):
+        return cut_to_frame(memory, checked_frame(memory, move.motion.frame), recipe, engine.scratch)
+    poses = _poses(memory, plan.steps[at.step :], recipe.parts)
+    if move.cuts:
+        return _cut_to_view(memory, poses[-1], recipe, engine.scratch)
+    return engine.run(move_job(memory, poses, recipe), on_step)
+
+
+def recipe_for(plan: Plan, at: Position, parts: tuple[Part, ...], prompt: str, engine: Engine) -> Recipe:
+    """The recipe of the frames that hold these parts of a script's moves. A cut depends on no model and no seed."""
+    move = plan.steps[at.step]
+    if isinstance(move, Move) and move.cuts:
+        for_edit = isinstance(move.motion, Cut) and move.motion.for_edit
+        return Recipe(parts=parts, prompt=prompt, settings={history.FOR_EDIT: True} if for_edit else {})
+    return Recipe(parts=parts, prompt=prompt, seed=plan.seed_of(move), settings=engine.key)
+
+
+def move_job(memory: Memory, path: CameraPath, recipe: Recipe) -> Job:
+    """The job that films one chunk's poses from the current view, with the recipe's prompt and seed.
+
+    While a grade fades in, frames are still made in the old look. They get the prompt from before the grade, unless
+    the user has given a new one since.
+    """
+    (asked, sent), prompt, fading = course(memory, path), recipe.prompt, memory.fading
+    if fading and fading.recipe and prompt == fading.prompt:
+        prompt = fading.recipe.prompt
+    seed = chunk_seed(recipe.seed or 0, len(memory) - 1)
+    return Job(memory=memory, asked=asked, sent=sent, prompt=prompt, seed=seed, recipe=recipe)
+
+
+def surroundings(memory: Memory, frames: int | None = None) -> Surroundings:
+    """What a move may need to know of a world. Depth is as it was when the world had so many `frames`."""
+
+    def depth_then(view: Trajectory) -> np.ndarray:
+        rewound = frames is not None and frames < len(memory)
+        return depth_from(memory.become(history.rewound(memory.records, frames or 0)) if rewound else memory, view)
+
+    return Surroundings(memory.down, depth_then, memory.index.path, memory.cuts)
+
+
+def depth_from(memory: Memory, view: Trajectory) -> np.ndarray:
+    """A small depth map of what memory shows from one pose, in which an orbit or a `look at` finds its target."""
+    return memory.render(CameraPath.concatenate([view]), grid(_PIVOT_PIXELS, memory.size)).depth[0]
+
+
+def _poses(memory: Memory, moves: Sequence[Step], parts: Sequence[Part]) -> CameraPath:
+    """One chunk's poses. A move that is under way is worked out from the world that it began in."""
+    path, pieces = memory.index.asked_path, list[CameraPath]()
+    for move, part in zip(moves, parts, strict=False):
+        assert isinstance(move, Move)
+        past = path[: len(path) - part.start]
+        poses = move.path(past, surroundings(memory, len(past)))[part.start : part.end + 1]
+        pieces.append(poses[1:] if pieces else poses)
+        path = CameraPath.concatenate([path, poses[1:]])
+    return CameraPath.concatenate(pieces)
+
+
+def steps_along(path: CameraPath, memory: Memory) -> tuple[Step, ...]:
+    """The steps that film a path from the current view. A script's path keeps its moves' ends, seeds and cuts."""
+    if path.follows_world:
+        return path.steps
+    if not path.steps:
+        return (Move.along(path),) if len(path) > 1 else ()
+    poses, start, steps = path.starting_at(memory.index.asked_path), 0, list(path.steps)
+    for number, move in enumerate(steps):
+        if isinstance(move, Move):
+            piece = poses[start : (start := start + move.frames - 1) + 1]
+            if isinstance(move.motion, Cut):  # The script counts frames from its own start.
+                steps[number] = replace(move, motion=Cut(move.motion.frame + len(memory) - 1))
+            elif not move.cuts:
+                steps[number] = Move.along(piece, move.seed)
+    return tuple(steps)
+
+
+def check_depth(memory: Memory, plan: Plan, path: CameraPath, has_predictor: bool) -> None:
+    """Refuse travel without depth. A generator that steers by warping would sample for minutes and ignore it."""
+    moves = [step for step in plan.steps if isinstance(step, Move)]
+    starts = accumulate((move.frames - 1 for move in moves), initial=0)
+    cuts = {start for start, move in zip(starts, moves, strict=False) if move.cuts}
+    chunks = [
+        path[start : end + 1] for start, end in pairwise(accumulate(plan.chunks(), initial=0)) if start not in cuts
+    ]
+    if chunks and chunks[0].travels and not memory.index.inverse_depth[-1].any():
+        raise InputError(
+            "This generator needs the depth of the current view in order to travel; turning needs none. "
+            "Start the world with a depth map or a depth model."
+        )
+    if not has_predictor and any(chunk.travels for chunk in chunks[1:]):
+        raise InputError("This generator needs the depth of each chunk to travel on from it. Add a depth model.")
+
+
+def checked_frame(memory: Memory, frame: int) -> int:
+    """The number of an existing frame. A negative number counts from the end."""
+    if not -len(memory) <= frame < len(memory):
+        raise InputError(f"The world has {len(memory)} frames, counted from 0, so there is no frame {frame}.")
+    return frame % len(memory)
+
+
+def cut_to_frame(memory: Memory, frame: int, recipe: Recipe, scratch: Path | None) -> Frames:
+    """One new frame: an earlier one with every later edit in force. After a global edit it is a preview of that."""
+    view, now = memory.index.path[frame], repair(memory, frame)
+    rgb = Preview().generate(ChunkRequest(memory, view, "", 0)).frames if memory.relit(frame) else now.rgb[None]
+    extra = stored([memory.marks(frame) * ~now.touched]) | {"measured": np.array(memory.index.measured[[frame]])}
+    return Frames((Segment.write(scratch, view, rgb, now.depth[None], **extra),), 1, False, recipe, True)
+
+
+def _cut_to_view(memory: Memory, view: CameraPath, recipe: Recipe, scratch: Path | None) -> Frames:
+    """One new frame: a preview of a view that was never filmed, whose holes the next chunk generates."""
+    preview = Preview().generate(ChunkRequest(memory, view, "", 0))
+    assert preview.depth is not None
+    return Frames((Segment.write(scratch, view, preview.frames, preview.depth),), 1, False, recipe, True)

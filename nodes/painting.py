@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from comfy_api.latest import io
 
+from ..permavid.engine.moves import checked_frame
 from ..permavid.limits import MAX_FRAMES
 from ..permavid.memory.pictures import depth_pictures
 from ..permavid.story.painting import Painting, read_painting
 from ..permavid.world import World
-from ..permavid.world.cutting import checked_frame
 from .host import folders, tensors
 from .host.checks import verdict
 from .host.showing import noted, previews

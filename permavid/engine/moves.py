@@ -98,7 +98,7 @@ def steps_along(path: CameraPath, memory: Memory) -> tuple[Step, ...]:
     if path.follows_world:
         return path.steps
     if not path.steps:
-        return (Move.along(path),) if len(path) > 1 else ()
+        return (Move.along(path),) if len(path) > 1 or path.in_world else ()
     poses, start, steps = path.starting_at(memory.index.asked_path), 0, list(path.steps)
     for number, move in enumerate(steps):
         if isinstance(move, Move):

@@ -16,7 +16,7 @@ from ..permavid.media.images import resize
 from ..permavid.story import Models, Run
 from ..permavid.strides import WAN, Strides
 from ..permavid.world import World
-from .host import tensors
+from .host import made, tensors
 from .host.backbone import ComfyBackbone
 from .host.checks import verdict
 from .host.progress import Progress
@@ -33,9 +33,12 @@ from .host.sockets import (
     world_in,
     world_out,
 )
+from .host.takes import Takes
 
-_THUMBNAIL, _SAME_PICTURE = (64, 64), 3
-"""Pictures are compared at this size. A VAE changes them by less than so many levels."""
+_THUMBNAIL = (64, 64)
+"""The size at which a chunk's first frames are compared with the current view, so that fine detail doesn't count."""
+_SAME_PICTURE = 3
+"""The levels of 255 by which a pass through a VAE may change a picture of that size."""
 
 
 def _grown() -> list[io.Output]:
@@ -61,11 +64,13 @@ class MoveNode(io.ComfyNode):
         match_colour: bool,
         depth_model: DepthPredictor | None = None,
     ) -> io.NodeOutput:
-        settings = run_settings(seed, chunk_frames, match_colour)
-        run = Run.begin(world, world.steps_along(path), Models(generator, depth_model), settings)
+        made.list_inputs(world=world, generator=generator, depth_model=depth_model)
+        settings, takes = run_settings(seed, chunk_frames, match_colour), Takes.of(world)
+        run = takes.resumed(Run.begin(world, world.steps_along(path), Models(generator, depth_model), settings))
         bar = Progress(len(world), run.last_frame)
         while run.next_step:
             run = bar.advance(run)
+            takes.keep(run.world)
         return sketched(run.world)
 
 

@@ -9,7 +9,6 @@ from typing import Any
 
 from comfy_api.latest import io
 from comfy_execution.graph_utils import GraphBuilder
-from comfy_execution.utils import get_executing_context
 from torch import Tensor
 
 from ..permavid.camera.script import EditStep, Step, parse_script
@@ -112,7 +111,6 @@ class RunScriptNode(io.ComfyNode):
             "generate",
             inputs,
             outputs,
-            hidden=[io.Hidden.unique_id],
             enable_expand=True,
             has_intermediate_output=True,
         )
@@ -142,13 +140,10 @@ class RunScriptNode(io.ComfyNode):
     ) -> io.NodeOutput:
         _named_files(script)
         made.list_inputs(world=world, generator=generator, depth_model=depth_model, editor=editor, captioner=captioner)
-        models, settings = (
-            Models(generator, depth_model, editor, captioner),
-            run_settings(seed, chunk_frames, match_colour),
-        )
-        takes = Takes.of(world, (cls.hidden.unique_id, get_executing_context().list_index))
-        run = Run.begin(world, parse_script(script, frames), models, settings).resumed([*takes, *Takes.all_from(world)])
-        takes.keep(run.world)
+        helpers = made.identified(editor, "editor"), made.identified(captioner, "captioner")
+        models, takes = Models(generator, depth_model, *helpers), Takes.of(world)
+        settings = run_settings(seed, chunk_frames, match_colour)
+        run = takes.resumed(Run.begin(world, parse_script(script, frames), models, settings))
         return Session(run, takes, len(world), editor, captioner).go_on()
 
 

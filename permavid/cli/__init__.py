@@ -10,6 +10,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 
 from ..errors import InputError, is_out_of_memory
 from ..version import VERSION
@@ -47,6 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(), logging_redirect_tqdm():
             warnings.showwarning = lambda message, *where, **more: print(message, file=sys.stderr)
+            _check_text(sys.argv[1:] if argv is None else argv)
             (run_together if launched(args.command) else args.run)(args)
     except (InputError, OSError) as error:
         print(f"permavid: {error}", file=sys.stderr)
@@ -60,6 +62,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"permavid: {_OUT_OF_MEMORY}", file=sys.stderr)
         return 1
     return 0
+
+
+def _check_text(arguments: Sequence[str]) -> None:
+    """Refuse bytes that aren't UTF-8, which Python holds as surrogates. No manifest or video library takes them."""
+    for text in (*map(str, arguments), str(Path.cwd())):
+        if (readable := text.encode(errors="replace").decode()) != text:
+            raise InputError(f"{readable!r} has characters that aren't UTF-8, shown as '?'. Rename or retype it.")
 
 
 def _parser() -> argparse.ArgumentParser:

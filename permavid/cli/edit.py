@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import argparse
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -59,7 +60,9 @@ def run(args: argparse.Namespace) -> None:
 
     if args.frame is not None and args.frame < 0:
         raise InputError(f"Frames are counted from 0, so there is no frame {args.frame}.")
-    job = Job.of(args, Route((*([] if args.frame is None else [Move(Cut(args.frame), 2)]), _step_of(args))))
+    job = Job.of(
+        args, Route((*([] if args.frame is None else [Move(Cut(args.frame, for_edit=True), 2)]), _step_of(args)))
+    )
     if args.save_mask:
         check_free(args.save_mask, args.overwrite)
 
@@ -67,6 +70,7 @@ def run(args: argparse.Namespace) -> None:
         if args.save_mask:
             write_image(args.save_mask, world.edits[-1].mask)
         figures = summary(world)["edits"][-1] | {"prompt": world.prompt}
+        figures["frame"] = figures["frame"] if args.frame is None else args.frame  # Not the number of its cut.
         print(json.dumps(figures) if args.json else describe_edit(figures) + (" Nothing was saved." * args.dry_run))
 
     # Without a prompt no model is fetched unasked: a changed shape's depth is then guessed.
@@ -77,12 +81,14 @@ def run(args: argparse.Namespace) -> None:
         return
     with Folder.going_on(args.world, elsewhere(args.world, args.out), job.route, args.overwrite) as place:
         job.check(place.start)
-        run = job.begin(place.folder, place.start, job.load(estimates))
-        report(job.finish(place.folder, _finished(run), place.began, bar=False))
+        run = _finished(job.begin(place.folder, place.start, job.load(estimates)))
+        unchanged = run.world.edits[-1].scope == "none"  # Then neither the edit nor its cut becomes a step.
+        job.finish(place.folder, replace(run, world=place.start) if unchanged else run, place.began, bar=False)
+        report(run.world)
 
 
 def _finished(run: Run) -> Run:
-    """Nothing is saved of an edit that is refused, not even its cut."""
+    """The run after all its steps. Nothing is saved meanwhile, so an edit that is refused leaves no cut behind."""
     while run.next_step:
         run = run.advanced()
     return run

@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> None:
 
     _check(args, kind := args.format or _format_of(args.out))
     check_saved(args.world)
-    folder = Folder(args.world, afresh=False)
+    folder = Folder(args.world)
     takes = {number: folder.load(folder.store.take(number)) for number in args.take}
     world = max(takes.values(), key=len) if takes else folder.load()
     if args.frame is not None:

@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
     if not elsewhere(args.world, args.out):
         raise InputError("A replay is a new world, so --out must be another folder.")
     models.check_models(chosen := models.ModelOptions.of(args))
-    world = Folder(args.world, afresh=False).load()
+    world = Folder(args.world).load()
     with Folder.open(args.out, args.overwrite) as folder, tqdm(unit="frame", disable=args.json, leave=False) as bar:
         folder.check_free_for("replay")
 

@@ -1,4 +1,4 @@
-"""Drop a saved world's last step: a move or an edit.
+"""Drop a saved world's last step: a move, an edit or a change of prompt.
 
 Nothing is deleted. The take keeps the step, and `takes --use` brings it back.
 """
@@ -15,16 +15,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     import logging
+    from dataclasses import replace
 
-    from ..store.history import steps_of
+    from ..store.history import steps_of, undone
     from ..store.manifest import check_saved
     from ..story.folder import Folder
     from .shared.running import report
 
     check_saved(args.world)
     with Folder.open(args.world) as folder:
-        last = steps_of(folder.store.current.records)[-1:]
-        world = folder.load().undo()
-        folder.show(world)
-        logging.getLogger(__name__).info("Dropped the step: %s", last[0].text)
+        take = folder.store.current  # Only what is kept is loaded, so that a damaged last chunk can be undone.
+        records, prompt = undone(take.records, take.prompt)
+        folder.show(world := folder.load(replace(take, records=records, prompt=prompt)))
+        dropped = "the new prompt" if records == take.records else steps_of(take.records)[-1].text
+        logging.getLogger(__name__).info("Dropped the step: %s", dropped)
         report(folder, world, args.json)

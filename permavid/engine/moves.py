@@ -22,6 +22,7 @@ from ..store import history
 from ..store.recipe import Part, Recipe
 from ..store.records import Frames
 from ..store.segment import Segment
+from ..store.timeline import opening
 from .chunking import Plan, Position
 from .paths import course
 from .step import Engine, Job, OnStep, chunk_seed
@@ -37,7 +38,9 @@ def next_frames(
     move, recipe = plan.steps[at.step], recipe_for(plan, at, plan.next_chunk(at), prompt, engine)
     assert isinstance(move, Move)
     if isinstance(move.motion, Cut):
-        return cut_to_frame(memory, checked_frame(memory, move.motion.frame), recipe, engine.scratch)
+        return cut_to_frame(
+            memory, checked_frame(memory, move.motion.frame or opening(memory.records)), recipe, engine.scratch
+        )
     poses = _poses(memory, plan.steps[at.step :], recipe.parts)
     if move.cuts:
         return _cut_to_view(memory, poses[-1], recipe, engine.scratch)
@@ -73,7 +76,7 @@ def surroundings(memory: Memory, frames: int | None = None) -> Surroundings:
         rewound = frames is not None and frames < len(memory)
         return depth_from(memory.become(history.rewound(memory.records, frames or 0)) if rewound else memory, view)
 
-    return Surroundings(memory.down, depth_then, memory.index.path, memory.cuts)
+    return Surroundings(memory.down, depth_then, memory.index.path, memory.cuts, opening=opening(memory.records))
 
 
 def depth_from(memory: Memory, view: Trajectory) -> np.ndarray:

@@ -6,63 +6,65 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import count
 from pathlib import Path
 from queue import SimpleQueue
 
 import numpy as np
 
-from ..camera.script import EditStep, Move, PromptStep, Step
+from ..camera.script import EditStep, Move, PromptStep, Step, at_rate
 from ..errors import InputError
 from ..hub import fingerprint
 from ..media.files import check_free, locked
-from ..media.images import resize, size_of
-from ..media.video import count_frames, frame_rate, read_frames
+from ..media.images import resize
 from ..store import history
-from ..store.manifest import MANIFEST, check_saved
+from ..store.manifest import MANIFEST, check_saved, read_manifest
 from ..store.records import Edit, segments_of
 from ..store.storage import Store
 from ..store.take import Take
 from ..world import World
+from ..world.folder_video import SCRATCH, VIDEO, own_videos, publish, save_with_video, saved_rate, video_place
 from ..world.video_file import write_film
-from .edit_steps import file_digests
+from .edit_steps import file_digests, recorded_text
 from .route import Route
 from .run import Run
 
 logger = logging.getLogger(__name__)
 
-VIDEO = "video.mp4"
 BEFORE_ALL = history.Moment(0, 0)
 """Where a command began that makes a new world."""
-_CODEC_LOSS = 8
-"""Levels by which a frame of our own video may differ from the world's, on average."""
 
 
 @dataclass(frozen=True)
 class Place:
+    """The folder in which a command goes on, and the world that it goes on from."""
+
     folder: "Folder"
     start: World
     began: history.Moment | None
-    """Given where the same command could also mean the same steps once more."""
+    """Where the command begins. It is recorded for a world that grows in place, where a rerun could mean more steps."""
 
 
 class Folder:
-    def __init__(self, path: Path, afresh: bool) -> None:
-        self.path, self.store = path, Store(path, afresh)
-        self.scratch = path / ".permavid-scratch"
-        self.video, self._afresh = path / VIDEO, afresh
+    """A world's folder while a command works in it. With `overwrite`, the first save replaces the world there."""
+
+    def __init__(self, path: Path, overwrite: bool = False) -> None:
+        self.path, self.scratch, self.video, self._overwrite = path, path / SCRATCH, path / VIDEO, overwrite
+        self.store = Store(path, afresh=overwrite and not _holds_unfinished_world(path))
 
     @classmethod
     @contextmanager
-    def open(cls, path: Path, afresh: bool = False) -> Iterator["Folder"]:
-        """Hold the folder's lock. With `afresh`, the first save replaces the world and the video that are there."""
+    def open(cls, path: Path, overwrite: bool = False) -> Iterator["Folder"]:
+        """Hold the folder's lock, and clear its temporary files away before and afterwards."""
         if path.is_file():
             raise InputError(f"{path} is a file. A world needs a folder.")
-        if not (path / MANIFEST).exists():
-            check_free(path / VIDEO, afresh)
+        check_free(path / MANIFEST, overwrite=True)
+        if (path / VIDEO).exists() and not (overwrite or (path / MANIFEST).exists()):
+            raise InputError(
+                f"{path / VIDEO} already exists. Choose another folder, or add --overwrite to write beside it."
+            )
         with locked(path):
-            folder = cls(path, afresh)
-            shutil.rmtree(folder.scratch, ignore_errors=True)  # A killed run's.
+            folder = cls(path, overwrite)
+            shutil.rmtree(folder.scratch, ignore_errors=True)
             try:
                 yield folder
             finally:
@@ -76,7 +78,7 @@ class Folder:
         """For a command that goes on from a saved world: in `out`, which leaves the world alone, or else in place."""
         check_saved(world)
         if out is not None:
-            start = cls(world, afresh=False).load()
+            start = cls(world).load()
             with cls.open(out, overwrite) as folder:
                 folder.check_starts_with(_first_picture(start.take))
                 yield Place(folder, replace(start, scratch=folder.scratch), None)
@@ -91,30 +93,33 @@ class Folder:
             return
         recipe = getattr(self.store.current.records[0], "recipe", None)
         step = recipe.parts[0].step if recipe else None
-        check_free(self.path / MANIFEST, manifest.unfinished == BEFORE_ALL and step == start)
+        if manifest.unfinished != BEFORE_ALL or step != start:
+            check_free(self.path / MANIFEST, self._overwrite)
+            self.store = Store(self.path, afresh=True)
 
     def check_starts_with(self, image: np.ndarray, key: str | None = None) -> None:
-        """A folder holds the takes of one world, and so of one first picture. A start's `key` is in its step."""
+        """Refuse a folder whose takes start from another picture. The digest `key` tells that without a comparison."""
         if self.store.manifest:
             self.store.check(start := replace(self.store.current, records=self.store.current.records[:1]))
             recipe = getattr(start.records[0], "recipe", None)
             if key and recipe and key in recipe.parts[0].step:
                 return
-            if not np.array_equal(_first_picture(start), resize(image, start.size)):
+            if np.array_equal(_first_picture(start), resize(image, start.size)):
+                return
+            if not self._overwrite:
                 raise InputError(
                     f"{self.path} holds a world that starts from another image. "
                     "Choose another folder, or add --overwrite."
                 )
+            self.store = Store(self.path, afresh=True)
 
     @property
     def fps(self) -> float | None:
         """The frame rate of the world that is here."""
-        if not (manifest := self.store.manifest):
-            return None
-        return frame_rate(self.video) if manifest.version == 1 and self._shows(self.store.current) else manifest.fps
+        return saved_rate(self.store)
 
     def load(self, take: Take | None = None) -> World:
-        """The current world, or a take."""
+        """The current world or one of its takes, at the folder's frame rate."""
         world = World.from_store(self.store, self.store.current if take is None else take, self.scratch)
         return world.with_fps(self.fps or world.fps)
 
@@ -127,20 +132,20 @@ class Folder:
         began = self.store.manifest.unfinished
         if len(made) >= len(lead) and self._just_edited_with(lead[-1], route.folder):
             began = made[-len(lead)].began
-        if began is None or not any(step.began == began and step.text == steps[0].text for step in made):
+        (first,) = at_rate(steps[:1], current.fps)
+        text = recorded_text(first) if isinstance(first, EditStep) else first.text
+        if not (repeated := next((step for step in made if (step.began, step.text) == (began, text)), None)):
             return self.load()
-        records = history.until(current.records, began)
-        # The prompt may have been set after the last record that is kept.
-        following = (getattr(record, "recipe", None) for record in current.records[len(records) :])
-        prompt = next((recipe.prompt for recipe in following if recipe), current.prompt)
+        records, prompt = history.before_step(current.records, repeated, current.prompt)
         return self.load(replace(current, records=records, prompt=prompt))
 
     def _just_edited_with(self, step: Step, files: Path) -> bool:
-        """A ready picture that is already the current view is no new edit, however the last command ended."""
+        """Whether the last record is this very edit from a ready picture. To run it again is then no second edit."""
         last = self.store.current.records[-1]
         if not (isinstance(step, EditStep) and step.image and isinstance(last, Edit) and last.recipe):
             return False
-        return last.recipe.parts[0].step == step.text and last.recipe.settings.get("files") == file_digests(step, files)
+        same_files = last.recipe.settings.get("files") == file_digests(step, files)
+        return same_files and last.recipe.parts[0].step == recorded_text(step)
 
     def resume(self, run: Run) -> Run:
         """The run, less what any take here has made."""
@@ -161,66 +166,38 @@ class Folder:
         where the command `began`, so that the same command takes it up.
         """
         worlds: SimpleQueue[World | None] = SimpleQueue()
-        video = self._choose_video()
+        ours, draft = own_videos(self.path), self.scratch / VIDEO
+        self.video, began = video_place(self.path, ours), began or (BEFORE_ALL if self._overwrite else None)
+        pieces = self.store.manifest.pieces if self.store.manifest else []
 
         def keep(later: World) -> None:
             self.store.save(later.take, unfinished=began, videos=ours)
             worlds.put(later)
 
-        ours, draft = [fingerprint(video)] if video.exists() else [], self.scratch / VIDEO
         try:
             with ThreadPoolExecutor(1) as encoder:
                 try:
                     keep(world)
-                    written = encoder.submit(write_film, draft, iter(worlds.get, None), video, self._pieces)
+                    written = encoder.submit(write_film, draft, iter(worlds.get, None), self.video, pieces)
                     yield keep
                 finally:
                     worlds.put(None)
         finally:
             if draft.exists():
-                self._publish(draft, video)
-        self.store.note(pieces=written.result(), unfinished=None, videos=[fingerprint(video)])
+                publish(self.store, draft, self.video)
+        self.store.note(pieces=written.result(), unfinished=None, videos=[fingerprint(self.video)])
 
     def show(self, world: World, take: int | None = None) -> None:
-        """Make a finished world the current one. It changes last, so that a killed command can be run again."""
-        video, draft = self._choose_video(), self.scratch / VIDEO
-        pieces = write_film(draft, [world], video, self._pieces)
-        self._publish(draft, video)
-        self.store.save(world.take, take, videos=[fingerprint(video)], pieces=pieces)
+        """Make a finished world the current one, as the take of this number if it is part of several."""
+        self.video = save_with_video(self.store, world, world.take, own_videos(self.path), take)
 
-    @property
-    def _pieces(self) -> list[str]:
-        return self.store.manifest.pieces if self.store.manifest else []
 
-    def _publish(self, draft: Path, video: Path) -> None:
-        """The manifest knows both videos meanwhile, so that after a kill neither is taken for the user's."""
-        self.store.note(videos=[fingerprint(file) for file in (video, draft) if file.exists()], fps=self.fps)
-        draft.replace(video)
-
-    def _choose_video(self) -> Path:
-        """The usual name, unless the user's own file has it."""
-        manifest = self.store.manifest
-        if self._afresh or not manifest or (manifest.version == 1 and self._shows(self.store.current)):
-            return self.video
-        for number in count(1):
-            self.video = self.path / (VIDEO if number == 1 else f"video-{number}.mp4")
-            if not self.video.exists() or fingerprint(self.video) in manifest.videos:
-                break
-        if number > 1:
-            logger.warning("%s is not PermaVid's, so the video goes to %s.", self.path / VIDEO, self.video.name)
-        return self.video
-
-    def _shows(self, take: Take) -> bool:
-        """Whether the video here is this world's. Format 1 has no record of that, nor of the frame rate."""
-        try:
-            if count_frames(self.video) != len(take):
-                return False
-            last = next(read_frames(self.video, [len(take) - 1]))
-        except InputError:
-            return False
-        newest = next(filter(None, map(segments_of, reversed(take.records))))[-1]
-        ours = newest.read("rgb", len(newest) - 1)
-        return size_of(last) == take.size and np.abs(last.astype(int) - ours).mean() < _CODEC_LOSS
+def _holds_unfinished_world(path: Path) -> bool:
+    """Whether a command began a new world here and was interrupted. Its finished chunks outlast an overwrite."""
+    try:
+        return read_manifest(path).unfinished == BEFORE_ALL
+    except InputError:
+        return False
 
 
 def _first_picture(take: Take) -> np.ndarray:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import av
 
@@ -12,13 +12,23 @@ from ..identity import digest
 from ..media.files import atomic
 from ..media.playback import open_container
 from ..media.video import write_video
-from . import World
+from ..memory import Memory
 
 _PIECE = 48
 """Frames."""
 
 
-def write_film(file: Path, worlds: Iterable[World], earlier: Path, known: Collection[str]) -> list[str]:
+class Filmed(Protocol):
+    """A world, as far as its video depends on it."""
+
+    @property
+    def memory(self) -> Memory: ...
+
+    @property
+    def fps(self) -> float: ...
+
+
+def write_film(file: Path, worlds: Iterable[Filmed], earlier: Path, known: Collection[str]) -> list[str]:
     """Write the last of some growing worlds, each piece as soon as it is final, and return the pieces' names.
 
     A piece is named by what it shows and by its bytes. Those of the `earlier` video whose names are `known` are copied,
@@ -33,20 +43,20 @@ def write_film(file: Path, worlds: Iterable[World], earlier: Path, known: Collec
         for world, frames in _final_pieces(worlds):
             with closing(_pieces_in(fresh)) as new:
                 if _name(world, frames, packets := next(old, [])) not in known:
-                    write_video(fresh, map(world.frame, frames), world.fps)
+                    write_video(fresh, map(world.memory.frame, frames), world.fps)
                     packets = next(new)
                 names.append(_name(world, frames, packets))
                 _append(video, packets, frames.start)
     return names
 
 
-def _final_pieces(worlds: Iterable[World]) -> Iterator[tuple[World, range]]:
+def _final_pieces(worlds: Iterable[Filmed]) -> Iterator[tuple[Filmed, range]]:
     """The newest frame is held back to the end, since an edit may yet replace it."""
     done = 0
     for world in worlds:
-        while done + _PIECE < len(world):
+        while done + _PIECE < len(world.memory):
             yield world, range(done, done := done + _PIECE)
-    yield world, range(done, len(world))
+    yield world, range(done, len(world.memory))
 
 
 def _pieces_in(file: Path) -> Generator[list[av.Packet], None, None]:
@@ -57,7 +67,7 @@ def _pieces_in(file: Path) -> Generator[list[av.Packet], None, None]:
             yield piece
 
 
-def _name(world: World, frames: range, packets: list[av.Packet]) -> str:
+def _name(world: Filmed, frames: range, packets: list[av.Packet]) -> str:
     shown = [world.memory.identity(frame) for frame in frames]
     return digest(b"".join([repr((shown, float(world.fps))).encode(), *map(bytes, packets)]))
 

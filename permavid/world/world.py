@@ -37,10 +37,12 @@ from ..store.recipe import Part, Recipe
 from ..store.records import Edit, Frames
 from ..store.storage import Store
 from ..store.take import Take
+from ..store.timeline import video_frames
 from ..strides import WAN, WAN_FPS, Strides
 from ..tracking.segmenter import Segmenter
 from . import creation
 from .editing import EditRequest, record_edit
+from .folder_video import own_videos, save_with_video, saved_rate
 from .marking import marked
 from .replay import Replay
 
@@ -140,18 +142,24 @@ class World:
     def from_store(cls, store: Store, take: Take, scratch: Folder | None = None) -> World:
         store.check(take)
         with store.reading():
-            return cls(Memory.of(take.records, take.size), take.prompt, take.lens_assumed, take.fps, _folder(scratch))
+            memory = Memory.of(take.records, take.size)
+        fps = saved_rate(store) if store.manifest and store.manifest.version == 1 else None
+        return cls(memory, take.prompt, take.lens_assumed, fps or take.fps, _folder(scratch))
 
     def save(self, folder: Folder, overwrite: bool = False, *, as_take: bool = False) -> None:
         """Save atomically. A world in `folder` that this one did not grow from is refused.
 
-        With `as_take` that world stays, as another take. With `overwrite` it is replaced, takes and all.
+        With `as_take` that world stays, as another take. With `overwrite` it is replaced, takes and all. If a command
+        left a video in the folder, that is brought up to date.
         """
         with locked(Path(folder)):
             store = Store(Path(folder), afresh=overwrite)
             if store.manifest and not as_take and not history.grew_from(self.memory.records, store.current.records):
                 raise InputError(f"{folder} holds another world. Choose another folder, or ask to overwrite it.")
-            store.save(self.take)
+            if ours := own_videos(Path(folder)):
+                save_with_video(store, self, self.take, ours)
+            else:
+                store.save(self.take)
 
     @property
     def take(self) -> Take:
@@ -202,8 +210,8 @@ class World:
         return self.memory.marks(frame) > 0
 
     def frames(self) -> Iterator[np.ndarray]:
-        """The video, read from disk a frame at a time."""
-        return map(self.frame, range(len(self)))
+        """The video, read from disk a frame at a time. A panorama's tiles and a cut for an edit are not part of it."""
+        return map(self.frame, video_frames(self.memory.records))
 
     def depth_from(self, view: Trajectory) -> np.ndarray:
         """A small depth map of what memory shows from one pose in the world's coordinates."""
@@ -291,7 +299,7 @@ class World:
 
     def check_moves(self, plan: Plan, needs_depth: bool, has_predictor: bool) -> None:
         """Refuse a plan whose moves can't be made, or that travels without the depth that its generator needs."""
-        path = follow(plan.steps, self.asked_path, Surroundings(self.memory.down))
+        path = follow(plan.steps, self.asked_path, replace(self.surroundings, depth_from=None))
         if needs_depth:
             check_depth(self.memory, plan, path, has_predictor)
 

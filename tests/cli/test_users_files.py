@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from support.worlds import fingerprint
 
-from permavid import World
+from permavid import CameraPath, Preview, World
+from permavid.cli import main
 from permavid.media.video import count_frames, frame_rate, write_video
 
 START = ("start", "start.png", "--depth", "depth.npy", "--out", "world")
@@ -31,7 +32,7 @@ def test_a_world_of_format_1_goes_on_at_the_rate_of_its_video(here, permavid):
     write_video("world/video.mp4", World.load("world").frames(), 24)
     report = permavid(*MOVE, "left-5-2")
     assert (report["fps"], report["video"], count_frames(report["video"])) == (24, "world/video.mp4", 11)
-    assert json.loads(Path("world/world.json").read_text())["version"] == 2
+    assert json.loads(Path("world/world.json").read_text())["version"] == 3
     permavid("undo", "world")
     assert fingerprint(World.load("world")) == fingerprint(World.load(FORMAT_1))
     assert permavid("undo", "world")["edits"][-1]["scope"] == "grade"
@@ -112,3 +113,67 @@ def test_a_damaged_take_does_not_close_the_others(here, permavid, refusal):
     lost.unlink()
     assert permavid(*MOVE, "right-5-2")["frames"] == 13 and "missing" in refusal("takes", "world", "--use", 1)
     permavid("takes", "world", "--delete", 1)
+
+
+GENERATE = ("generate", "start.png", "--depth", "depth.npy", "--generator", "preview", "--out", "world")
+
+
+def test_overwriting_replaces_only_permavids_own_video(here, permavid):
+    Path("world").mkdir()
+    Path("world/video.mp4").write_text("a holiday film")
+    for script in ("left-5-2", "right-9-2"):
+        report = permavid(*GENERATE, "--script", script, "--overwrite")
+        assert report["video"] == "world/video-2.mp4" and count_frames(report["video"]) == report["frames"]
+    assert Path("world/video.mp4").read_text() == "a holiday film" and len(permavid("takes", "world")["takes"]) == 1
+
+
+def test_an_interrupted_overwrite_keeps_its_finished_chunks(here, permavid, monkeypatch):
+    permavid(*GENERATE, "--script", "right-5-2")
+    command, starts, generate = (
+        (*GENERATE, "--script", "left-13-2", "--chunk-frames", "5", "--overwrite"),
+        [],
+        Preview.generate,
+    )
+
+    def interrupted_once(self, request):
+        starts.append(len(request.memory))
+        if starts == [1, 5, 9]:
+            raise KeyboardInterrupt
+        return generate(self, request)
+
+    monkeypatch.setattr(Preview, "generate", interrupted_once)
+    assert main(command) == 130
+    assert permavid(*command)["frames"] == 13 and starts == [1, 5, 9, 9]
+    permavid(*command)
+    assert starts[4:] == [1, 5, 9]
+
+
+def test_an_edit_of_a_frame_is_undone_with_its_cut_and_no_change_adds_none(here, permavid):
+    permavid(*GENERATE, "--script", "left-5-2")
+    assert permavid("edit", "world", "--frame", 0, "--image", "start.png")["scope"] == "none"
+    assert len(World.load("world")) == 5
+    assert permavid("edit", "world", "--frame", 0, "--image", "patch.png")["frame"] == 0
+    assert permavid("undo", "world")["frames"] == len(World.load("world")) == 5
+
+
+def test_a_damaged_last_chunk_can_be_undone(here, permavid):
+    permavid(*START)
+    before = set(Path("world/chunks").glob("*.safetensors"))
+    permavid(*MOVE, "left-5-2")
+    (newest,) = set(Path("world/chunks").glob("*.safetensors")) - before
+    newest.write_bytes(newest.read_bytes()[:100])
+    assert permavid("undo", "world")["frames"] == 1
+
+
+def test_a_save_from_python_keeps_the_frame_rate_and_renews_the_video(here):
+    shutil.copytree(FORMAT_1, "world")
+    write_video("world/video.mp4", World.load("world").frames(), 24)
+    World.load("world").save("world")
+    (world := World.load("world").move(CameraPath.from_script("left-5-2"), Preview())).save("world")
+    assert (world.fps, frame_rate("world/video.mp4"), count_frames("world/video.mp4")) == (24, 24, len(world))
+    assert sorted(file.name for file in Path("world").glob("[!.]*")) == ["chunks", "video.mp4", "world.json"]
+
+
+@pytest.mark.parametrize("option", ["--out", "--script", "--prompt"])
+def test_bytes_that_are_not_utf_8_are_refused_in_a_sentence(here, refusal, option):
+    assert "UTF-8" in refusal(*GENERATE, "--script", "left-5-2", option, os.fsdecode(b"prompt: caf\xe9"))

@@ -54,6 +54,8 @@ class Surroundings:
     """The frames that a cut made."""
     rolled: bool = False
     """Whether the script has rolled the camera, so that its x axis no longer tells which way it faces."""
+    opening: int = 0
+    """The frame that the video opens on. Those before it, such as a panorama's tiles, are only memory."""
 
     def heading(self, pose: np.ndarray) -> np.ndarray:
         return _level(pose[:3, 2], pose, self.down) if self.rolled else heading(pose, self.down)
@@ -200,10 +202,12 @@ class Loop:
         return f"loop for {frames} frames"
 
     def path(self, history: Trajectory, frames: int, around: Surroundings) -> Trajectory:
-        if len(history) < 2:
+        if len(history) < around.opening + 2:
             raise InputError("there is no motion to come back to yet. Put a move before it.")
         # Played backwards, it is a move that goes on from the shot's first frames, also played backwards.
-        return blended(GoBack(0).path(history, frames, around)[::-1], history[2::-1], around.down)[::-1]
+        return blended(GoBack(0).path(history, frames, around)[::-1], history[around.opening :][2::-1], around.down)[
+            ::-1
+        ]
 
 
 @dataclass(frozen=True)
@@ -317,6 +321,7 @@ def _elevation(directions: np.ndarray, down: np.ndarray) -> np.ndarray:
 def _earlier_view(frame: int, history: Trajectory, around: Surroundings) -> Trajectory:
     if frame >= len(history):
         raise InputError(f"frame {frame} doesn't exist yet; the frames so far are 0 to {len(history) - 1}.")
+    frame = frame or around.opening
     return (around.filmed if around.filmed and frame < len(around.filmed) else history)[frame]
 
 

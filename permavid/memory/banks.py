@@ -1,10 +1,9 @@
-"""The RGB and depth banks, and the edit-aware update."""
+"""The RGB bank and the depth bank, and how each kind of edit updates them."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import accumulate, repeat
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,31 +11,33 @@ import numpy as np
 from ..camera import CameraPath
 from ..camera.script.motions import gravity
 from ..edits.grade import Grade
-from ..geometry.projection import invert, projections, typical_inverse_depth
+from ..geometry.projection import invert, projections, typical_inverse_depth, view_distance
+from ..geometry.source_view import SourceView
 from ..media.filters import Size, nearest
-from ..media.images import resize
 from ..store.records import Edit, Frames, Lens, Record
 from ..store.segment import Segment
+from ..store.timeline import placed
 from ..store.traces import Trace
 from ..tracking.vertical import find_vertical
 from .grading import Grading
 from .index import Index
 from .invalidation import Invalidation
 from .moving import Marked, unpacked
-from .pictures import gray_scale
 from .rendering import Rendering, render
 from .retrieval import Reference, Retrieval, retrieve
 from .shortlist import spread
-from .source import Source
+from .stored_frames import StoredFrames
 from .tracing import trace
 
 _JUMP = 0.2
-"""Radians, plus travel in typical depths. Frames that are farther apart are not one motion."""
+"""The view distance between two frames beyond which they are not one continuous motion."""
+_VERTICAL_FRAMES = 60
+"""The most frames that are looked at to find which way is down."""
 
 
 @dataclass(frozen=True)
 class Outdated:
-    """The frames that one edit took out of each bank."""
+    """The numbers of the frames that one edit took out of each bank."""
 
     rgb: np.ndarray
     depth: np.ndarray
@@ -44,42 +45,33 @@ class Outdated:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Memory:
-    """Immutable. Every frame of the video is an entry of both banks until an edit outdates it."""
+    """What a world remembers of its place. It is immutable, and each change returns a new memory.
 
-    size: Size
-    records: tuple[Record, ...]
+    Every frame of the video is an entry of both banks until an edit outdates it.
+    """
+
+    stored: StoredFrames
     index: Index
-    places: tuple[tuple[Segment, int], ...]
-    """Each frame's file, and its position there."""
     down: np.ndarray
     """The unit vector of gravity, as the first frames show it."""
-    gray_scale: float
-    """Of depth in control videos. The first depth sets it, so that it never jumps between chunks."""
     invalidations: tuple[Invalidation, ...] = ()
+    """What each local edit changes in the frames before it, in the order of the edits."""
     outdated: tuple[Outdated, ...] = ()
-    """One for each edit."""
-    filling: Mapping[int, np.ndarray] = field(default_factory=dict)
-    """For each edited preview frame, as packed bits: the pixels that the preview invented, which are not memory."""
-    hindsight: Mapping[int, Segment] = field(default_factory=dict)
-    """For a frame that a chunk started from, that chunk's file, if it showed that something in the frame moves."""
+    """The frames that left the banks, with one entry for each edit of any scope."""
     gradings: tuple[Grading, ...] = ()
     frozen: int | None = None
     """A frame whose moving things are warped as if they stood still."""
-    blends: bool = True
-    """False, for the ablation, warps each place from one frame alone."""
 
     @classmethod
     def of(cls, records: Sequence[Record], size: Size) -> Memory:
-        """Replay a history, which starts with frames."""
+        """Build the memory of a history, whose first record must hold frames."""
         first = records[0]
         assert isinstance(first, Frames)
         index = _entries(first, size, age=0)
-        return cls(size, (first,), index, _places(first), _vertical(index), gray_scale(index.inverse_depth)).become(
-            records
-        )
+        return cls(StoredFrames(size).with_record(first), index, _vertical(index)).become(records)
 
     def become(self, records: Sequence[Record]) -> Memory:
-        """The memory of another history. Where that only goes on from this one, only the rest is read."""
+        """Return the memory of another history. If that only goes on from this one, only the new records are read."""
         if tuple(records[: len(self.records)]) != self.records:
             return self.of(records, self.size)
         memory = self
@@ -97,15 +89,25 @@ class Memory:
         return len(self.places)
 
     @property
+    def size(self) -> Size:
+        return self.stored.size
+
+    @property
+    def records(self) -> tuple[Record, ...]:
+        return self.stored.records
+
+    @property
+    def places(self) -> tuple[tuple[Segment, int], ...]:
+        return self.stored.places
+
+    @property
     def edits(self) -> tuple[Edit, ...]:
         return tuple(record for record in self.records if isinstance(record, Edit))
 
     @property
     def cuts(self) -> frozenset[int]:
-        """The frames that a cut made."""
-        chunks = [record for record in self.records if isinstance(record, Frames)]
-        starts = accumulate(map(len, chunks), initial=0)
-        return frozenset(start for start, chunk in zip(starts, chunks, strict=False) if chunk.cut)
+        """The numbers of the frames that a cut made."""
+        return frozenset(first for first, record in placed(self.records) if record.cut)
 
     @property
     def version(self) -> int:
@@ -114,46 +116,41 @@ class Memory:
 
     @property
     def fading(self) -> Edit | None:
-        """The grade that is still fading in."""
+        """The edit of the grade that is still fading in, if there is one."""
         return self.gradings[-1].edit if self.gradings and self.gradings[-1].until is None else None
 
     def with_frames(self, *chunks: Frames) -> Memory:
-        ages, places, hindsight, gradings = [], list(self.places), dict(self.hindsight), self.gradings
+        """Add chunks of frames to both banks."""
+        stored, parts, gradings = self.stored, [self.index], self.gradings
         for chunk in chunks:
-            hindsight |= {len(places) - 1: one for one in chunk.segments if "moved" in one.names}
-            ages.append(len(places))
-            places += _places(chunk)
-            if gradings and (last := gradings[-1]).until is None and len(places) > last.edit.frame + last.edit.fade:
-                gradings = (*gradings[:-1], replace(last, until=len(places)))
-        parts = [self.index, *map(_entries, chunks, repeat(self.size), ages)]
-        scale = self.gray_scale or next(filter(None, (gray_scale(part.inverse_depth) for part in parts[1:])), 0)
-        memory = replace(self, records=self.records + chunks, index=Index.concatenate(parts), places=tuple(places))
-        return replace(memory, gray_scale=scale, hindsight=hindsight, gradings=gradings)
+            parts.append(_entries(chunk, self.size, age=len(stored.places)))
+            stored = stored.with_record(chunk)
+            if gradings:
+                gradings = (*gradings[:-1], gradings[-1].after_chunk(len(stored.places)))
+        return replace(self, stored=stored, index=Index.concatenate(parts), gradings=gradings)
 
     def with_lens(self, lens: Lens) -> Memory:
-        """Set the camera of a memory of one frame."""
+        """Set the camera of a memory that has one frame."""
         pose = self.index.path.camera_to_world if lens.pose is None else np.reshape(lens.pose, (1, 4, 4))
         path = CameraPath(pose, lens.intrinsics)
         index = replace(self.index, path=path, projections=projections(path), asked=path.camera_to_world)
         index = replace(index, asked_lenses=path.intrinsics)
         down = self.down if lens.down is None else np.array(lens.down)
-        return replace(self, records=(*self.records, lens), index=index, down=down)
+        return replace(self, stored=self.stored.with_record(lens), index=index, down=down)
 
     def with_edit(self, edit: Edit) -> Memory:
-        """Replace the newest frame, and outdate what the edit's scope says."""
+        """Replace the newest frame with an edit's picture, and outdate what the edit's scope says."""
         memory = replace(self, index=self.index.without_colour()) if edit.scope == "global" else self
         if edit.frame > 0 and (edit.scope == "local" or edit.geometry):
             memory = memory._invalidated(edit)
         if edit.scope != "none" and not edit.fade:
             memory = memory._replaced(edit, self.invented() & ~edit.mask if edit.scope == "local" else self.invented())
         if edit.scope == "grade":
-            memory = replace(
-                memory,
-                gradings=(*memory.gradings, Grading(edit, Grade.of_edit(edit), None if edit.fade else edit.frame)),
-            )
+            grading = Grading(edit, Grade.of_edit(edit), None if edit.fade else edit.frame)
+            memory = replace(memory, gradings=(*memory.gradings, grading))
         lost = (self.index.rgb_valid & ~memory.index.rgb_valid, self.index.depth_valid & ~memory.index.depth_valid)
         outdated = (*self.outdated, Outdated(*map(np.flatnonzero, lost)))
-        return replace(memory, records=(*self.records, edit), outdated=outdated)
+        return replace(memory, stored=memory.stored.with_record(edit), outdated=outdated)
 
     def _invalidated(self, edit: Edit) -> Memory:
         found = Trace.stored_in(edit.segment) or trace(self, edit.mask, edit.segment.read("depth", 0), edit.geometry)
@@ -164,62 +161,47 @@ class Memory:
         return replace(self, index=latest.applied_to(self.index, self.size), invalidations=(*earlier, latest))
 
     def _replaced(self, edit: Edit, invented: np.ndarray) -> Memory:
-        index = self.index
-        entry = _entries(Frames((edit.segment,), 1), self.size, age=int(index.age[-1]))
-        entry = replace(
-            entry, asked=index.asked[-1:], asked_lenses=index.asked_lenses[-1:], measured=index.measured[-1:]
-        )
-        filling = {frame: bits for frame, bits in self.filling.items() if frame != edit.frame}
-        if invented.any():
-            entry, filling = entry.without(invented), filling | {edit.frame: np.packbits(invented)}
+        """Make the edited picture the newest frame. Its `invented` pixels, from a preview, stay out of the banks."""
+        old, entry = self.index[-1:], _entries(Frames((edit.segment,), 1), self.size, age=int(self.index.age[-1]))
+        entry = replace(entry.without(invented), asked=old.asked, asked_lenses=old.asked_lenses, measured=old.measured)
         gradings = tuple(replace(one, until=min(one.until or 0, edit.frame)) for one in self.gradings)
-        index, places = (
-            Index.concatenate([index[:-1], entry]) if edit.frame else entry,
-            (*self.places[:-1], (edit.segment, 0)),
-        )
-        return replace(self, index=index, places=places, filling=filling, gradings=gradings)
+        index = Index.concatenate([self.index[:-1], entry]) if edit.frame else entry
+        return replace(self, stored=self.stored.with_last_frame(edit, invented), index=index, gradings=gradings)
 
     def invented(self, frame: int = -1) -> np.ndarray:
-        """H×W: where a frame shows only what a preview filled in."""
+        """Return the H×W mask of a frame's pixels that show only what a preview filled in."""
         if not self.index.original[frame]:
             return ~self.render(self.index.path[frame]).known[0]
-        (width, height), (segment, position) = self.size, self.places[frame]
-        bits = (
-            segment.read("invented", position) if "invented" in segment.names else self.filling.get(frame % len(self))
-        )
-        if bits is None:
-            return np.zeros((height, width), bool)
-        return np.unpackbits(bits, count=width * height).reshape(height, width).view(bool)
+        return self.stored.invented(frame)
 
     def frame(self, frame: int) -> np.ndarray:
-        """A frame as the video shows it."""
-        image = self._stored(frame)
+        """Return a frame as the video shows it."""
+        image = self.stored.read("rgb", frame)
         for grading in self.gradings:
             image = grading.in_video(image, frame % len(self))
         return image
 
     def identity(self, frame: int) -> tuple[Any, ...]:
-        """Equal for frames that the video shows alike, and found without reading them."""
+        """Return a value that is equal for frames which the video shows alike, without reading their pixels."""
         (segment, position), fades = self.places[frame], (one for one in self.gradings if one.fades(frame))
         return segment.digest, position, *((one.edit.segment.digest, one.edit.frame, one.edit.fade) for one in fades)
 
     def image(self, frame: int) -> np.ndarray:
-        """A frame as the RGB bank holds it: with every later grade applied."""
-        image = self._stored(frame)
-        for grading in self.gradings:
-            image = grading.in_memory(image, frame % len(self))
-        return image
+        """Return a frame as the RGB bank holds it, which is with every later grade applied."""
+        return self.graded(self.stored.read("rgb", frame), frame)
 
-    def _stored(self, frame: int) -> np.ndarray:
-        segment, position = self.places[frame]
-        return segment.read("rgb", position)
+    def graded(self, picture: np.ndarray, frame: int) -> np.ndarray:
+        """Apply to a picture of a frame, at any size, the grades that memory has taken on since that frame."""
+        for grading in self.gradings:
+            picture = grading.in_memory(picture, frame % len(self))
+        return picture
 
     def depth(self, frame: int) -> np.ndarray:
-        segment, position = self.places[frame]
-        return segment.read("depth", position).astype(np.float32)
+        """Return a frame's H×W depth in metres as it was stored, with 0 for unknown."""
+        return self.stored.read("depth", frame).astype(np.float32)
 
     def relit(self, frame: int) -> bool:
-        """Whether a global edit has come since."""
+        """Whether a global edit has outdated the colour of this frame."""
         return any(edit.scope == "global" and edit.frame > frame for edit in self.edits)
 
     def stale(self, frame: int, inverse_depth: np.ndarray) -> np.ndarray:
@@ -232,31 +214,25 @@ class Memory:
         return stale
 
     def marks(self, frame: int) -> np.ndarray:
-        """H×W: `ROAMS` and `LASTS` on what moves."""
-        (segment, position), marks = self.places[frame], np.zeros(self.size[::-1], np.uint8)
-        if "moving" in segment.names:
-            marks |= unpacked(segment.read("moving", position), self.size)
-        if later := self.hindsight.get(frame % len(self)):
-            marks |= unpacked(later.read("moved", 0), self.size)
-        return marks
+        """Return a frame's H×W marks on what moves, as the bits `ROAMS` and `LASTS`."""
+        return self.stored.marks(frame)
 
     def marked(self, frame: int) -> Marked:
         return Marked(self.marks(frame), self.depth(frame), self.index.path[frame])
 
     def lead_in(self, most: int) -> int:
-        """How many frames, up to `most`, lead to the current view with no edit, preview or jump among them."""
+        """Count the frames, up to `most`, that lead to the current view with no edit, preview or jump among them."""
         since = max([len(self) - 1 - most, 0, *(edit.frame for edit in self.edits if edit.scope != "none")])
-        poses = self.index.path.camera_to_world[since:, :3]
-        turns, travels = np.linalg.norm(np.diff(poses[..., 2:], axis=0), axis=1).T
-        steps = turns + travels * typical_inverse_depth(self.index.inverse_depth[-1].astype(np.float32))
-        original = self.index.original[since:]
+        poses, original = self.index.path.camera_to_world[since:], self.index.original[since:]
+        typical = typical_inverse_depth(self.index.inverse_depth[-1].astype(np.float32))
+        steps = view_distance(poses[1:], poses[:-1], typical)
         return int(np.cumprod(((steps < _JUMP) & original[1:] & original[:-1])[::-1]).sum())
 
     def retrieve(self, path: CameraPath, retrieval: Retrieval) -> list[Reference]:
         return retrieve(self.index, path, retrieval)
 
     def render(self, path: CameraPath, size: Size | None = None, continues: bool = False) -> Rendering:
-        """Valid memory warped into each pose of a path in the world's coordinates.
+        """Warp what memory holds into each pose of a path, which is in the world's coordinates.
 
         A path that `continues` the video starts at the current view, and with its look.
         """
@@ -264,22 +240,20 @@ class Memory:
 
     @property
     def continued(self) -> int | None:
-        """The current frame, unless it only repeats memory."""
+        """The number of the current frame, or None if that frame only repeats memory."""
         return len(self) - 1 if self.index.original[-1] else None
 
-    def source(self, frame: int, size: Size) -> Source:
-        """A frame ready for warping, less what moves, what was invented, and what edits have outdated."""
-        inverse_depth = invert(nearest(self.depth(frame), size))
+    def source(self, frame: int, size: Size) -> SourceView:
+        """Prepare a frame for warping: without what moves, what a preview invented and what edits have outdated."""
+        inverse_depth = invert(self.depth(frame))
         outdated, erased = self.stale(frame, inverse_depth)
-        if frame != self.frozen and (marks := self.marks(frame)).any():
-            erased |= resize((marks > 0).astype(np.float32), size) > 0
-        outdated |= erased | nearest(self.invented(frame).view(np.uint8), size).view(bool)
-        path, rgb = self.index.path, None if self.relit(frame) else resize(self.image(frame), size)
-        lost = (mask if mask.any() else None for mask in (outdated, erased))
-        return Source.of(path.camera_to_world[frame], path.intrinsics[frame], rgb, inverse_depth, *lost)
+        erased |= self.invented(frame) | ((self.marks(frame) > 0) & (frame != self.frozen))
+        rgb = None if self.relit(frame) else self.image(frame)
+        return SourceView(self.index.path[frame], inverse_depth * ~erased, rgb, ~(outdated | erased))
 
 
 def _entries(frames: Frames, size: Size, age: int) -> Index:
+    """Build the index entries of one record from the thumbnails and masks in its files."""
     parts = []
     for segment in frames.segments:
         tracked = (name for name in ("asked", "asked_lenses", "measured") if name in segment.names)
@@ -289,19 +263,13 @@ def _entries(frames: Frames, size: Size, age: int) -> Index:
             still = [nearest(unpacked(bits, size), part.grid) == 0 for bits in segment.read("moving")]
             part = replace(part, coloured=np.array(still))
         if "invented" in segment.names:
-            filled = np.unpackbits(segment.read("invented"), axis=1, count=size[0] * size[1]).reshape(
-                -1, size[1], size[0]
-            )
-            part = Index.concatenate([part[n : n + 1].without(pixels) for n, pixels in enumerate(filled)])
+            masks = (np.unpackbits(bits, count=size[0] * size[1]) for bits in segment.read("invented"))
+            part = Index.concatenate([part[n : n + 1].without(one.reshape(size[::-1])) for n, one in enumerate(masks)])
         parts.append(part)
     return Index.concatenate(parts)[: len(frames)].dated(age, frames.original)
 
 
 def _vertical(index: Index) -> np.ndarray:
-    """A single picture's own axes are taken as they are, so that a script means the same for any."""
-    some = spread(np.arange(len(index)), 60)
+    """Find which way is down. A single picture's own axes are taken as they are, so a script means the same for any."""
+    some = spread(np.arange(len(index)), _VERTICAL_FRAMES)
     return gravity(index.path) if len(index) == 1 else find_vertical(index.path[some], index.inverse_depth[some])
-
-
-def _places(frames: Frames) -> tuple[tuple[Segment, int], ...]:
-    return tuple((segment, position) for segment in frames.segments for position in range(len(segment)))[: len(frames)]

@@ -14,7 +14,9 @@ from ..media.images import resize
 from ..store.thumbnails import thumbnails
 from .pictures import depth_pictures
 
+_BANKS = ("rgb_valid", "depth_valid", "rgb_usable", "depth_usable")
 _FEW_PIXELS = 0.02
+"""The share of a frame that a preview may have invented, if the frame is still to serve as a reference."""
 _GRAY_SPAN = 48
 """The released weights saw depth scaled to gray over one chunk of this many new frames."""
 
@@ -108,16 +110,14 @@ class Index:
     def dated(self, age: int, original: bool) -> Index:
         """Frames that only repeat memory enter neither bank."""
         every = np.full(len(self), original)
-        banks = {
-            name: getattr(self, name) & every for name in ("rgb_valid", "depth_valid", "rgb_usable", "depth_usable")
-        }
+        banks = {name: getattr(self, name) & every for name in _BANKS}
         return replace(self, age=np.full(len(self), age), original=every, **banks)
 
     def without(self, pixels: np.ndarray) -> Index:
-        """Less the colour of some pixels of an H×W frame. With more than a few of them it is no reference."""
-        coloured = self.coloured & (resize(pixels.astype(np.float32), self.grid) < 0.5)
-        few = pixels.mean() < _FEW_PIXELS
-        return replace(self, coloured=coloured, rgb_valid=self.rgb_valid & few, rgb_usable=self.rgb_usable & few)
+        """Forget the colour and depth of some of one frame's H×W pixels. With more than a few, it is no reference."""
+        kept, few = resize(pixels.astype(np.float32), self.grid) < 0.5, pixels.mean() < _FEW_PIXELS
+        banks = {name: getattr(self, name) & few for name in _BANKS}
+        return replace(self, coloured=self.coloured & kept, inverse_depth=self.inverse_depth * kept, **banks)
 
     def without_colour(self) -> Index:
         """The RGB bank emptied."""

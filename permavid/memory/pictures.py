@@ -5,12 +5,10 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from ..geometry.projection import SKY_INVERSE_DEPTH, invert
+from ..geometry.projection import invert
 
 _STRAY, _FEW = 1.5, 0.001
 """Values this many times as near as all but this share of a map are faults of the depth, and set no scale."""
-_BRIGHT = 0.95
-"""The share of a world's first depth that is darker than three quarters white in its control videos."""
 
 
 def depth_pictures(depths: Iterable[np.ndarray], among: np.ndarray | None = None) -> list[np.ndarray]:
@@ -29,9 +27,3 @@ def depth_pictures(depths: Iterable[np.ndarray], among: np.ndarray | None = None
 def _nearest(inverse_depth: np.ndarray) -> float:
     limit = _STRAY * np.quantile(inverse_depth.ravel()[:: 1 + inverse_depth.size // 20_000], 1 - _FEW, method="lower")
     return float(inverse_depth.max(where=inverse_depth <= (limit or np.inf), initial=0))
-
-
-def gray_scale(inverse_depth: np.ndarray) -> float:
-    """The scale for `guide_picture` that suits these values, or 0 if there are none."""
-    solid = inverse_depth[inverse_depth > SKY_INVERSE_DEPTH].astype(np.float32)
-    return float(np.quantile(solid, _BRIGHT)) if solid.size else 0.0

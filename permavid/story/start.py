@@ -216,7 +216,8 @@ def with_start_recipe(world: World, recipe: Recipe) -> World:
     first, *rest = world.memory.records
     assert isinstance(first, Frames)
     recipe = recipe.model_copy(update={"found": first.recipe.found if first.recipe else {}})
-    return replace(world, memory=replace(world.memory, records=(replace(first, recipe=recipe), *rest)))
+    stored = replace(world.memory.stored, records=(replace(first, recipe=recipe), *rest))
+    return replace(world, memory=replace(world.memory, stored=stored))
 
 
 def _recipe(start: Start, prompt: str, models: Models) -> Recipe:

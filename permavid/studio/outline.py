@@ -76,7 +76,7 @@ def _notes(course: Course) -> Iterator[str]:
         yield course.doubt or _UNKNOWN
     elif world and course.context.earlier:
         yield _NOT_RUN
-    if world and not world.memory.gray_scale:
+    if world and not world.memory.index.inverse_depth.any():
         yield _NO_DEPTH
     if not world and any(isinstance(one, Glide) and one.orbit and one.radius is None for one in motions):
         yield _ORBIT

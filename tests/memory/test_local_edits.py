@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from support.measures import local_edits
 from support.truth import Footage
-from support.worlds import ROOM, box, filmed, is_magenta, night, painted, script, truth
+from support.worlds import ROOM, begin, box, filmed, is_magenta, night, painted, script, truth
 
 from permavid import InputError, Preview, World
 from permavid.scenes.generator import SceneGenerator
@@ -152,3 +152,12 @@ def test_a_global_edit_takes_its_own_depth(world):
     edited = world.edit(night(world), scope="global", depth=depth)
     assert np.allclose(edited.memory.depth(-1), depth, rtol=0.01)
     assert np.median(edited.render(BACK).depth[-1][box(world, 0.66, 0.45, 0.05)]) == pytest.approx(1, abs=0.05)
+
+
+def test_a_local_edit_on_a_preview_leaves_its_invented_depth_out_of_memory():
+    preview = begin().move(script("left-5-12"), Preview())
+    mask, invented = box(preview, 0.8), preview.memory.invented()
+    edited = preview.edit(painted(preview, mask), mask).memory
+    assert invented.mean() > 0.3 and edited.depth(-1)[mask].all()
+    edited_view = edited.source(len(edited) - 1, edited.size)
+    assert not edited_view.inverse_depth[invented & ~mask].any() and edited_view.valid[mask].all()

@@ -7,13 +7,15 @@ from comfy_api.latest import io
 from ..permavid.camera import CameraPath
 from ..permavid.camera.formats.conventions import CHOICES, sensor_of
 from ..permavid.camera.formats.loading import SUFFIXES
-from ..permavid.camera.script import EditStep, Step, at_rate, follow, parse_script
+from ..permavid.camera.script import EditStep, ScriptError, Step, at_rate, follow, parse_script
 from ..permavid.errors import InputError
 from ..permavid.limits import MAX_FRAMES
 from ..permavid.strides import WAN_FPS
+from ..permavid.studio.course import NEEDS_WORLD
 from ..permavid.world import World
 from .host import folders
 from .host.checks import verdict
+from .host.showing import noted
 from .host.sockets import PATH, SHORTEST_MOVE, schema, script_inputs, world_in
 
 _AUTO = "auto"
@@ -34,13 +36,13 @@ def _moves(script: str, frames: int = SHORTEST_MOVE) -> tuple[Step, ...]:
 
 
 def _folders_of(files: list[str]) -> list[str]:
-    """Those under input/permavid/, where several files that were uploaded together go."""
+    """List the folders under input/permavid/ that hold these files. Files that are uploaded together share one."""
     parts = (name.split("/") for name in files if not name.endswith("[output]"))
     return sorted({f"{part[0]}/{part[1]}/" for part in parts if len(part) > 2})
 
 
 class CameraScriptNode(io.ComfyNode):
-    """A camera path from moves that you steer with the keys or type."""
+    """Makes a camera path from moves that you steer with the keys or type."""
 
     @classmethod
     def define_schema(cls) -> io.Schema:
@@ -58,14 +60,15 @@ class CameraScriptNode(io.ComfyNode):
     @classmethod
     def execute(cls, script: str, frames: int, world: World | None = None) -> io.NodeOutput:
         steps = at_rate(_moves(script, frames), WAN_FPS if world is None else world.fps)
-        poses = (
-            follow(steps, CameraPath.origin()) if world is None else follow(steps, world.asked_path, world.surroundings)
-        )
+        try:
+            poses = follow(steps, world.asked_path, world.surroundings) if world else follow(steps, CameraPath.origin())
+        except ScriptError as error:
+            raise InputError(f"{error}{'' if world else NEEDS_WORLD}") from None
         return io.NodeOutput(CameraPath.of_steps(steps, poses))
 
 
 class LoadCameraNode(io.ComfyNode):
-    """A camera path from Blender or Nuke, from COLMAP or nerfstudio, or from a dataset or another video model."""
+    """Loads a camera path from Blender, Nuke, COLMAP or nerfstudio, or from a dataset or another video model."""
 
     @classmethod
     def define_schema(cls) -> io.Schema:
@@ -73,7 +76,7 @@ class LoadCameraNode(io.ComfyNode):
         inputs = [
             io.Combo.Input(
                 "file",
-                [*files, *_folders_of(files)],
+                [*files, *_folders_of(files)] or [""],
                 tooltip="A file in ComfyUI's input folder, or a file or folder under input/permavid/.",
                 extra_dict={"permavid_upload": list(SUFFIXES)},
             ),
@@ -103,16 +106,16 @@ class LoadCameraNode(io.ComfyNode):
             ),
         ]
         outputs = [PATH.Output(display_name="path", tooltip="Its poses.")]
-        return schema(cls, "PermaVidLoadCamera", "Load Camera", "camera", inputs, outputs)
+        return schema(cls, "PermaVidLoadCamera", "Load Camera", "camera", inputs, outputs, has_intermediate_output=True)
 
     @classmethod
-    def validate_inputs(cls, file: str | None) -> bool | str:
-        """An upload is newer than the list."""
+    def validate_inputs(cls, file: str | None = "") -> bool | str:
+        """Check that the file exists, in place of ComfyUI's check against the list, which lacks new uploads."""
         return verdict(folders.existing, file)
 
     @classmethod
     def fingerprint_inputs(cls, file: str, **_: Any) -> Any:
-        """Some formats keep their intrinsics in a second file."""
+        """Notice a change of the file or of its neighbours, since some formats keep intrinsics in a second file."""
         source = folders.existing(file)
         if source.is_dir():
             return [folders.stamp(one) for one in sorted(source.rglob("*")) if one.suffix.lower() in SUFFIXES]
@@ -129,4 +132,4 @@ class LoadCameraNode(io.ComfyNode):
             in_world=space == "world",
             **{name: value for name, value in said.items() if value != _AUTO},
         ).scaled(scale)
-        return io.NodeOutput(path.resampled(frames) if frames else path)
+        return io.NodeOutput(path.resampled(frames) if frames else path, ui=noted())

@@ -1,4 +1,4 @@
-"""Nodes for depth: models, estimates and files."""
+"""Nodes that load a depth model, estimate depth with it, or load depth from files."""
 
 from pathlib import Path
 from typing import Any
@@ -27,12 +27,14 @@ from .host.tensors import image_batch, pictures
 from .host.uploads import file_in
 
 _MODELS = "geometry_estimation"
-_BYTES_PER_PARAMETER, _WORKING_BYTES = 48, 5.5e9
-"""A line through the VRAM that Video Depth Anything's authors report: 6.8 GB for Small, 23.6 GB for Large."""
+_WORKING_BYTES = 5.5e9
+"""The VRAM that Video Depth Anything needs at any size. Its authors report 6.8 GB for Small and 23.6 GB for Large."""
+_BYTES_PER_PARAMETER = 48
+"""The further VRAM for each of its parameters: the slope of the line through those two figures."""
 
 
 class ManagedDepth(VideoDepthAnything):
-    """Has ComfyUI make room on the GPU before each run."""
+    """Video Depth Anything, for which ComfyUI makes room on the GPU before each run."""
 
     def predict(self, frames: Any, input_size: int = 518) -> np.ndarray:
         parameters = sum(parameter.numel() for parameter in self.network.parameters())
@@ -66,11 +68,17 @@ class LoadDepthModelNode(io.ComfyNode):
         return schema(cls, "PermaVidLoadDepthModel", "Load Depth Model", "depth", inputs, [_depth_model_out()])
 
     @classmethod
+    def validate_inputs(cls, model_name: str) -> bool:
+        """Accept a missing file for now: a start node that is given depth never runs this node."""
+        return True
+
+    @classmethod
     def execute(cls, model_name: str) -> io.NodeOutput:
-        file = Path(folder_paths.get_full_path_or_raise(_MODELS, model_name))
+        if not (file := folder_paths.get_full_path(_MODELS, model_name)):
+            raise InputError(f"There is no {model_name!r} in models/{_MODELS}. Download it, or give your own depth.")
         device = model_management.get_torch_device()
         dtype = torch.float16 if model_management.should_use_fp16(device) else torch.float32
-        return io.NodeOutput(ManagedDepth.load(file, device=device, dtype=dtype, offload=True))
+        return io.NodeOutput(ManagedDepth.load(Path(file), device=device, dtype=dtype, offload=True))
 
 
 class NativeDepthNode(io.ComfyNode):
@@ -88,7 +96,7 @@ class NativeDepthNode(io.ComfyNode):
 
 
 class EstimateDepthNode(io.ComfyNode):
-    """The depth of an image or a clip, on one scale."""
+    """Estimates the depth of an image, or of a clip's frames on one scale."""
 
     @classmethod
     def define_schema(cls) -> io.Schema:
@@ -108,24 +116,26 @@ class EstimateDepthNode(io.ComfyNode):
 
 
 class LoadDepthNode(io.ComfyNode):
-    """Loads a depth map, or one for each frame of a clip, with all its bits and its unit."""
+    """Loads a depth map, or one for each frame of a clip, in full precision. With no file it gives none."""
 
     @classmethod
     def define_schema(cls) -> io.Schema:
         tooltip = "A PNG, TIFF, EXR, PFM or NumPy file, or for a clip a folder of them or a gray video."
-        inputs = [file_in((*DEPTH_SUFFIXES, *CLIP_SUFFIXES), tooltip), depth_kind_in("the file")]
+        inputs = [file_in((*DEPTH_SUFFIXES, *CLIP_SUFFIXES), tooltip, depth=True), depth_kind_in("the file")]
         return schema(cls, "PermaVidLoadDepth", "Load Depth", "depth", inputs, [_depth_out()])
 
     @classmethod
     def validate_inputs(cls, file: str | None) -> bool | str:
-        return verdict(folders.existing, file)
+        return verdict(folders.existing, file or None)
 
     @classmethod
     def fingerprint_inputs(cls, file: str, **_: Any) -> Any:
-        return [folders.stamp(one) for one in depth_files(folders.existing(file))]
+        return file and [folders.stamp(one) for one in depth_files(folders.existing(file))]
 
     @classmethod
     def execute(cls, file: str, depth_kind: str = "auto") -> io.NodeOutput:
+        if not file:
+            return io.NodeOutput(None)
         maps = DepthMaps.open(folders.existing(file), depth_kind)
         stack = np.empty((len(maps), *maps[0].shape), np.float32)
         for slot, one in zip(stack, progress.counted(maps, len(maps)), strict=True):

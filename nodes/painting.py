@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
 from comfy_api.latest import io
@@ -11,18 +12,20 @@ from ..permavid.limits import MAX_FRAMES
 from ..permavid.memory.pictures import depth_pictures
 from ..permavid.story.painting import Painting, read_painting
 from ..permavid.world import World
-from .host import folders, tensors
+from .host import folders, made, tensors
 from .host.checks import verdict
-from .host.showing import noted, previews
+from .host.showing import previews
 from .host.sockets import PATH, schema, world_in
 
-_SAME_PICTURE = 2
-"""Levels by which a frame may differ, on average, from the one that was painted on. A rerun may round otherwise."""
-_OUTDATED = "The painting was made on another picture, so it is left out. Clear it to paint on this one."
+_BLOCK = 8
+"""Pictures are compared in squares of this many pixels, so that a small thing that has moved is noticed."""
+_SAME_PICTURE = 3
+"""Levels by which a square may differ, on average, from the picture that was painted on. A rerun rounds otherwise."""
+_OUTDATED = "The painting was made on another picture, so it is left out. Press 'paint or mask' to paint on this one."
 
 
 class ViewNode(io.ComfyNode):
-    """The current view, to paint on or to give to an image editor; or any earlier frame."""
+    """Shows the current view or an earlier frame, to paint on or to give to an image editor."""
 
     @classmethod
     def define_schema(cls) -> io.Schema:
@@ -49,6 +52,7 @@ class ViewNode(io.ComfyNode):
 
     @classmethod
     def execute(cls, world: World, frame: int, image: str = "") -> io.NodeOutput:
+        made.list_inputs(world=world)
         frame = checked_frame(world.memory, frame)
         view, depth = world.frame(frame), depth_pictures([world.memory.depth(frame)])[0]
         painting = _painting(image, view) if image else None
@@ -57,16 +61,16 @@ class ViewNode(io.ComfyNode):
         pictures, masks = (tensors.image_of(picture), tensors.image_of(depth)), tensors.mask_batch([mask])
         shown: dict[str, Any] = previews(torch.cat([pictures[0], 1 - masks[..., None]], dim=-1))
         if image and not painting:
-            shown |= noted(_OUTDATED)
+            shown |= {"permavid_warning": [_OUTDATED], "permavid_outdated": [image]}
         return io.NodeOutput(*pictures, world.prompt, world.path, len(world), masks, ui=shown)
 
 
 def _painting(name: str, view: np.ndarray) -> Painting | None:
-    """None if it was made on another picture. The mask editor saves that beside the painting."""
+    """Read a painting, or give None if it was made on another picture, which the mask editor saves beside it."""
     file = folders.existing(name)
     unpainted = file.with_name(file.name.replace("clipspace-painted-masked-", "clipspace-mask-"))
     if unpainted != file and unpainted.is_file():
         before = read_painting(unpainted, view).image
-        if before.shape != view.shape or np.abs(before.astype(int) - view).mean() > _SAME_PICTURE:
+        if before.shape != view.shape or cv2.blur(cv2.absdiff(before, view), (_BLOCK, _BLOCK)).max() > _SAME_PICTURE:
             return None
     return read_painting(file, view)

@@ -1,4 +1,4 @@
-"""Where nodes read and write. A workflow may come from a stranger, so every name stays inside ComfyUI's folders."""
+"""Decides where nodes read and write. A workflow may be a stranger's, so every name stays inside ComfyUI's folders."""
 
 import math
 import re
@@ -16,12 +16,13 @@ from ...permavid.errors import InputError
 OURS = "permavid"
 """The pack's subfolder in ComfyUI's input, output and temp folders."""
 _UNUSABLE = re.compile(r'[<>:"|?*\x00-\x1f]|[^/\\]{81}|(^|[/\\])[. ]*$')
-"""Characters that Windows forbids, a part that may be too long for a file system, or no last part."""
+"""Matches a file name that some system refuses: a character that Windows forbids, too long a part, or no last part."""
 _SPARE_BYTES = 10 * 2**30
+"""With less free disk than this, cached worlds are dropped. It holds about 100 chunks at 832×480."""
 
 
 def scratch() -> Path:
-    """For chunk files and videos. Each goes with the last value that needs it, or else when ComfyUI next starts."""
+    """Give the folder for temporary files. Each is deleted with the last value that needs it, or at the next start."""
     folder = Path(folder_paths.get_temp_directory(), OURS)
     folder.mkdir(parents=True, exist_ok=True)
     return folder
@@ -32,12 +33,8 @@ def make_room() -> None:
 
     By itself it does that only for want of RAM, of which a world takes little.
     """
-    if disk_is_filling():
+    if shutil.disk_usage(scratch()).free < _SPARE_BYTES:
         extra_ram_release(math.inf)
-
-
-def disk_is_filling() -> bool:
-    return shutil.disk_usage(scratch()).free < _SPARE_BYTES
 
 
 def input_folder() -> Path:
@@ -45,14 +42,16 @@ def input_folder() -> Path:
 
 
 def choices(*endings: str) -> list[str]:
-    """Files with these endings, in input/ itself and anywhere under input/permavid/ and output/permavid/."""
+    """List the files with these endings, in input/ itself and anywhere under input/permavid/ and output/permavid/."""
     beside = [file.name for file in input_folder().iterdir() if _matches(file, endings)]
     saved = [f"{name} [output]" for name in _under(Path(folder_paths.get_output_directory()), endings)]
     return sorted([*beside, *_under(input_folder(), endings)]) + sorted(saved)
 
 
 def existing(name: str) -> Path:
-    """A name as `choices` gives it."""
+    """Find the file or folder behind a name such as `choices` gives."""
+    if not name.strip():
+        raise InputError("No file is chosen. Press 'upload files', drop one on the node, or pick one from its list.")
     if not folder_paths.exists_annotated_filepath(name):
         raise InputError(f"There is no {name!r} in ComfyUI's input or output folder.")
     return Path(folder_paths.get_annotated_filepath(name))
@@ -66,7 +65,7 @@ def input_file(name: str) -> Path:
 
 
 def loaded_image(graph: Any, node_id: str, name: str) -> Path | None:
-    """The file of the Load Image node that is wired straight to this input, if one is."""
+    """Give the file of the Load Image node that is wired straight to this input, if one is."""
     link = graph.get_node(node_id)["inputs"][name]
     source = graph.get_node(link[0]) if is_link(link) else {}
     file = source["inputs"]["image"] if source.get("class_type") == "LoadImage" else None
@@ -74,7 +73,7 @@ def loaded_image(graph: Any, node_id: str, name: str) -> Path | None:
 
 
 def stamp(file: Path) -> tuple[int, int]:
-    """Changes when the file does."""
+    """Give a file's size and time of last change, by which a node notices that it was replaced."""
     status = file.stat()
     return status.st_size, status.st_mtime_ns
 
@@ -84,14 +83,14 @@ def folder_stamp(folder: Path, endings: tuple[str, ...]) -> list[tuple[int, int]
 
 
 def new_output(name: str, suffix: str = "") -> Path:
-    """An unused place under output/permavid/, numbered as ComfyUI numbers its own files."""
+    """Give an unused place under output/permavid/, numbered as ComfyUI numbers its own files."""
     check_name(name)
     folder, stem, number, *_ = folder_paths.get_save_image_path(name.strip(), str(_outputs()))
     return Path(folder, f"{stem}_{number:05}_{suffix}")
 
 
 def check_name(name: str) -> None:
-    """Refuse what `new_output` can't take, on any system."""
+    """Refuse a name to save under that leaves the output folder, or that some operating system can't hold."""
     place = _outputs() / name.strip()
     if _UNUSABLE.search(name) or not folder_paths.is_within_directory(str(_outputs()), str(place.parent)):
         raise InputError(f"{name!r} is no name inside output/{OURS}/. Give a plain one, such as 'kitchen'.")

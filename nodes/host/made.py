@@ -8,7 +8,7 @@ the graph as the browser now has it. `identity` names an output in a way that al
 import json
 import uuid
 import weakref
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -51,22 +51,22 @@ def find(graph: Graph, link: Link) -> Any:
     return None
 
 
-def identity(node_id: str | None = None, without: str = "") -> str:
+def identity(node_id: str | None = None, without: Collection[str] = ()) -> str:
     """Digest the settings of a node and of all nodes before it, with the contents of the model files that they name.
 
-    The node is the running one by default, and its input `without` is left out. A node that is given lists runs once
-    for each item, and has another identity each time.
+    The node is the running one by default, and its inputs in `without` are left out. A node that is given lists runs
+    once for each item, and has another identity each time.
     """
     running, graph = get_executing_context(), get_progress_state().dynprompt
     known: dict[str, str] = {}
 
-    def of_node(key: str, skipped: str = "") -> str:
+    def of_node(key: str, skipped: Collection[str] = ()) -> str:
         if key not in known:
             node = graph.get_node(key)
             inputs = {
                 name: [of_node(value[0]), value[1]] if is_link(value) else [value, _model_fingerprints(value)]
                 for name, value in node["inputs"].items()
-                if name != skipped
+                if name not in skipped
             }
             try:
                 text = json.dumps([node["class_type"], inputs, node.get("is_changed")], sort_keys=True, allow_nan=False)

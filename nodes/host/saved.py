@@ -1,10 +1,12 @@
-"""What has been saved, for the browser: the worlds with their pictures, and downloads."""
+"""Serves what has been saved to the browser: the list of worlds with their pictures, and downloads."""
 
 import asyncio
 import io
 import os
+import shutil
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -18,12 +20,14 @@ from PIL import Image
 from server import PromptServer
 
 from ...permavid.errors import InputError
+from ...permavid.identity import digest
 from ...permavid.store.manifest import MANIFEST
 from ...permavid.store.records import Frames, segments_of
 from ...permavid.store.storage import Store
 from . import folders
 
 _THUMBNAIL = (384, 384)
+"""The largest picture of a world in the list. It stays sharp when the graph is zoomed in."""
 
 
 def register() -> None:
@@ -32,13 +36,38 @@ def register() -> None:
 
 
 def world_names() -> list[str]:
-    """Newest first."""
+    """List the saved worlds under input/ and output/, newest first."""
     times = {}
     for name in folders.choices(MANIFEST):
         if f"/{MANIFEST}" in name:
             with suppress(InputError, OSError):
                 times[name.replace(f"/{MANIFEST}", "")] = folders.existing(name).stat().st_mtime_ns
     return sorted(times, key=times.__getitem__, reverse=True)
+
+
+def world_folder(name: str) -> Path:
+    """Find a saved world's folder. A zip file, such as Download gives, is first unpacked beside itself."""
+    if not name:
+        raise InputError("No world is chosen. Click one in the list, or drop a world's zip file on the node.")
+    if (place := folders.existing(name)).is_dir():
+        return place
+    folder = place.with_name(f"{place.stem}_{digest(repr(folders.stamp(place)).encode())[:6]}")
+    if not folder.exists():
+        try:
+            _unpack(place, folder)
+        except (zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError) as error:
+            raise InputError(f"{name} can't be read as a zip file: {error}.") from None
+    return folder
+
+
+def _unpack(file: Path, folder: Path) -> None:
+    with zipfile.ZipFile(file) as archive, tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as draft:
+        if not (manifests := [name for name in archive.namelist() if Path(name).name == MANIFEST]):
+            raise InputError(f"{file.name} holds no saved world: it has no {MANIFEST}.")
+        if sum(member.file_size for member in archive.infolist()) > shutil.disk_usage(draft).free:
+            raise InputError(f"The disk has no room to unpack {file.name}.")
+        archive.extractall(unpacked := Path(draft, "world"))
+        Path(archive.extract(manifests[0], unpacked)).parent.rename(folder)
 
 
 async def _respond(answer: Callable[[str], web.StreamResponse], request: web.Request) -> web.StreamResponse:
@@ -49,7 +78,7 @@ async def _respond(answer: Callable[[str], web.StreamResponse], request: web.Req
 
 
 def _worlds(_: str) -> web.Response:
-    """One that can't be read has only its name. Load World says what is wrong with it."""
+    """Describe each saved world. One that can't be read has only its name; Load World says what is wrong with it."""
     worlds = []
     for name in world_names():
         worlds.append(described := {"name": name})
@@ -67,7 +96,7 @@ def _facts(folder: Path) -> dict[str, Any]:
 
 
 def _picture(name: str) -> web.Response:
-    """The last frame as it is stored. Loading the world would read every file."""
+    """Give a thumbnail of a world's last frame, straight from its file: loading the world would read them all."""
     with (store := Store.existing(folders.existing(name))).reading():
         record = next(record for record in reversed(store.current.records) if segments_of(record))
         places = [(segment, position) for segment in segments_of(record) for position in range(len(segment))]
@@ -79,7 +108,7 @@ def _picture(name: str) -> web.Response:
 
 
 def _download(name: str) -> web.StreamResponse:
-    """`name` is as a node shows it. A folder comes as a zip file."""
+    """Send an output by the name that its node shows. A folder is sent as a zip file."""
     outputs = Path(folder_paths.get_output_directory())
     place, ours = outputs / name.removeprefix("output/"), (outputs / folders.OURS).resolve()
     if ours not in place.resolve().parents or not place.exists():
@@ -96,7 +125,7 @@ def _download(name: str) -> web.StreamResponse:
 
 
 def _zipped(folder: Path) -> IO[bytes]:
-    """On disk, so that any size fits, and gone once it is sent. Links are left out, since they may lead anywhere."""
+    """Pack a folder into a temporary file, so that any size fits. Links are left out: they may lead anywhere."""
     archive = tempfile.TemporaryFile(dir=folders.scratch())  # noqa: SIM115
     with zipfile.ZipFile(archive, "w", strict_timestamps=False) as writer:
         for parent, _, names in os.walk(folder):

@@ -1,25 +1,48 @@
-"""What a node shows once it has run."""
+"""Builds what a node shows once it has run: its note, with the library's warnings, and its pictures."""
 
+import logging
 from typing import Any
 
 from comfy_api.latest import io, ui
+from comfy_execution.utils import get_executing_context
 from torch import Tensor
 
+from ... import permavid
 from ...permavid.world import World
 from . import made
 
 
+class _Warnings(logging.Handler):
+    """Collects what the library warns of while a node runs, since few users of ComfyUI watch its log."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self._node: object = None
+        self._messages: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if running := get_executing_context():
+            self._node, self._messages = running, [*self.of_running_node(), record.getMessage()]
+
+    def of_running_node(self) -> list[str]:
+        return list(dict.fromkeys(self._messages)) if self._node == get_executing_context() else []
+
+
+_warnings = _Warnings()
+logging.getLogger(permavid.__name__).addHandler(_warnings)
+
+
 def sketched(world: World, *others: Any, note: str = "") -> io.NodeOutput:
-    """A new world, which the camera editors after it can now draw. A `note` needs `has_intermediate_output`."""
+    """Output a new world, and let the editors and players find it. A note needs `has_intermediate_output`."""
     made.list_output(world)
-    return io.NodeOutput(world, *others, ui=noted(note) if note else None)
+    return io.NodeOutput(world, *others, ui=noted(note))
 
 
-def noted(text: str) -> dict[str, list[str]]:
-    """Words that stay under the node. Progress text would be gone after a change of tabs."""
-    return {"permavid_note": [text]}
+def noted(text: str = "") -> dict[str, list[str]]:
+    """Put words under the node, with any warnings. Unlike progress text, they outlast a change of tabs."""
+    return {"permavid_note": [text] * bool(text), "permavid_warning": _warnings.of_running_node()}
 
 
 def previews(*images: Tensor) -> dict[str, list[ui.SavedResult]]:
-    """Pictures, which may have different sizes."""
+    """Show pictures on the node. They may have different sizes."""
     return {"images": [result for image in images for result in ui.PreviewImage(image).values]}

@@ -19,7 +19,7 @@ from ...permavid.identity import digest
 from ...permavid.media.files import locked
 from ...permavid.store.history import History
 from ...permavid.store.records import Edit, Frames, Record, segments_of
-from ...permavid.store.segment import Segment
+from ...permavid.store.segment import Segment, StoredFile
 from ...permavid.store.storage import Store
 from ...permavid.store.take import Take
 from ...permavid.story import Run
@@ -70,12 +70,12 @@ class Takes:
         return _root(kind) / digest(" ".join(contents).encode())
 
 
-def started(begin: Callable[[], World], prompt: str) -> World:
-    """Give the world that the running node began before with these inputs, the prompt aside; or else `begin` it.
+def started(begin: Callable[[], World], prompt: str, *ignored: str) -> World:
+    """Give the world that the running node began before with the same inputs, or else `begin` it.
 
-    Tracking a clip takes minutes, and its result doesn't depend on the prompt.
+    Tracking a clip takes minutes, and its result depends neither on the prompt nor on the `ignored` inputs.
     """
-    folder = _root("takes") / digest(f"{VERSION} {made.identity(without='prompt')}".encode())
+    folder = _root("takes") / digest(f"{VERSION} {made.identity(without=('prompt', *ignored))}".encode())
     try:
         world = World.load(folder, folders.scratch())
         folder.touch()
@@ -108,7 +108,7 @@ def _save(world: World, folder: Path) -> None:
     with locked(folder):
         (store := _opened(folder)).save(world.take)
         folder.touch()
-        in_use = {place for segment in list(Segment.alive.values()) for place in segment.file.parents}
+        in_use = {place for segment in list(StoredFile.alive.values()) for place in segment.file.parents}
         for other in sorted(folder.parent.iterdir(), key=lambda one: one.stat().st_mtime_ns):
             if not _is_full(folder.parent):
                 break

@@ -20,6 +20,7 @@ from .takes import MadeTakes
 
 MOST_STEPS = 500
 """Steps that are drawn. Each costs a little on every key press; a run has no such limit."""
+NEEDS_WORLD = " To use the frames before this script, connect `world` to this node."
 _UNSEEN = "The frames before this script aren't known here, so the map stops at a move that needs them."
 
 

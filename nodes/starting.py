@@ -1,9 +1,9 @@
 """Nodes that begin a world."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,7 +14,6 @@ from PIL import Image
 from torch import Tensor
 
 from ..permavid.camera import CameraPath
-from ..permavid.camera.footage import pair
 from ..permavid.camera.lens import lens_for
 from ..permavid.depth import DepthPredictor
 from ..permavid.errors import InputError
@@ -23,21 +22,30 @@ from ..permavid.limits import MAX_SIDE
 from ..permavid.media.depth_maps import read_depth
 from ..permavid.media.images import IMAGE_SUFFIXES, as_image, size_of
 from ..permavid.media.photos import HEIC_SUFFIXES, open_photo, with_lens_data
-from ..permavid.media.video import CLIP_SUFFIXES, frames_between, image_files
+from ..permavid.media.video import CLIP_SUFFIXES, frames_between, image_files, write_video
 from ..permavid.store.manifest import MANIFEST
-from ..permavid.story.footage import FootageFiles, footage_in
+from ..permavid.strides import WAN_FPS
 from ..permavid.world import World
-from ..permavid.world.creation import PIXELS, PROJECTIONS, snapped_size
+from ..permavid.world.creation import PIXELS, PROJECTIONS, snapped_size, with_more_moving
+from ..permavid.world.footage import FootageFiles, footage_in
 from .depth import depth_kind_in
 from .host import folders, progress, saved, tensors
 from .host.checks import verdict
 from .host.showing import sketched
-from .host.sockets import depth_in, depth_model_in, path_in, prompt_in, schema, world_out
+from .host.sockets import DEPTH_MODEL, depth_in, path_in, prompt_in, schema, world_out
+from .host.takes import started
 from .host.uploads import file_in
+
+_FOLDER_HOLDS = {"auto": None, "photos": True, "image sequence": False}
+
+
+def _depth_model_input() -> io.Input:
+    tooltip = "Estimates the depth, if none is given."
+    return DEPTH_MODEL.Input("depth_model", optional=True, lazy=True, tooltip=tooltip)
 
 
 def _size_inputs() -> list[io.Input]:
-    tooltip = "0 follows the picture's shape. With both at 0 it is scaled down to the area of 832×480."
+    tooltip = "The working size. 0 follows the picture's shape, and another shape crops. Both at 0 give about 832×480."
     return [
         io.Int.Input(side, default=0, min=0, max=MAX_SIDE, step=16, tooltip=tooltip) for side in ("width", "height")
     ]
@@ -66,7 +74,15 @@ def _started(world: World) -> io.NodeOutput:
     return sketched(world, note=note)
 
 
-class StartNode(io.ComfyNode):
+class _Starter(io.ComfyNode):
+    """A node that loads its depth model only if no depth is given."""
+
+    @classmethod
+    def check_lazy_status(cls, depth: Any = None, **inputs: Any) -> list[str]:
+        return ["depth_model"] if depth is None and inputs.get("depth_model", 0) is None else []
+
+
+class StartNode(_Starter):
     """Begins a world with one image."""
 
     @classmethod
@@ -85,7 +101,7 @@ class StartNode(io.ComfyNode):
                 "assumes the lens that the weights know best.",
             ),
             depth_in("the image"),
-            depth_model_in("Estimates the depth, if none is given."),
+            _depth_model_input(),
             io.Combo.Input("projection", list(PROJECTIONS), optional=True, tooltip="Whether it is a 360° panorama."),
             io.Mask.Input("moving", optional=True, tooltip="What is free to move: people, water, smoke or leaves."),
             depth_kind_in(),
@@ -126,7 +142,7 @@ class StartNode(io.ComfyNode):
         return _started(world)
 
 
-class FootageNode(io.ComfyNode):
+class FootageNode(_Starter):
     """Begins a world with a clip or some overlapping photos, so that you can edit it and go on from its last frame."""
 
     @classmethod
@@ -142,7 +158,7 @@ class FootageNode(io.ComfyNode):
             prompt_in(),
             *_size_inputs(),
             depth_in("each frame"),
-            depth_model_in("Estimates the depth, if none is given."),
+            _depth_model_input(),
             io.Float.Input(
                 "camera_scale",
                 default=0,
@@ -159,6 +175,20 @@ class FootageNode(io.ComfyNode):
             ),
             file_in((*CLIP_SUFFIXES, *IMAGE_SUFFIXES), "A clip or a folder of photos, in place of `footage`.", True),
             depth_kind_in(),
+            io.Boolean.Input(
+                "track_with_mask",
+                default=False,
+                optional=True,
+                tooltip="Keeps what `moving` covers out of the tracking, for a subject that pulls the camera along. "
+                "Each change of the mask then tracks the clip again.",
+            ),
+            io.Combo.Input(
+                "folder_holds",
+                list(_FOLDER_HOLDS),
+                optional=True,
+                advanced=True,
+                tooltip="Photos are memory, and the video opens on the last. auto goes by how far apart they are.",
+            ),
         ]
         outputs = [world_out("A world that remembers the whole clip.")]
         return schema(
@@ -180,68 +210,85 @@ class FootageNode(io.ComfyNode):
         footage: Any = None,
         file: str = "",
         path: CameraPath | None = None,
-        depth: Any = None,
         moving: Tensor | None = None,
-        depth_kind: str = "auto",
+        track_with_mask: bool = False,
+        prompt: str = "",
         **inputs: Any,
     ) -> io.NodeOutput:
         if footage is None and not file:
             raise InputError("There is no footage. Upload a clip or some photos, or connect `footage`.")
-        maps: Any = None if depth is None else tensors.depth_maps(depth, depth_kind)
-        masks: Any = tensors.masks(moving)
-        if footage is None or isinstance(footage, InputImpl.VideoFromFile):
-            with _files(footage, file, path) as files:
-                maps = None if maps is None else files.used(maps, len(maps), "depth maps")
-                masks = files.used(masks, len(masks), "masks") if masks and len(masks) > 1 else masks
-                world, fps = _world(files, len(files), files.path, maps, masks, **inputs), files.fps
-        else:
-            fps = None if isinstance(footage, Tensor) else float(footage.get_frame_rate())
-            images = footage if isinstance(footage, Tensor) else footage.get_components().images
-            path = path and pair(path, len(images), (), fps)[1]
-            world = _world(tensors.pictures(images), len(images), path, maps, masks, **inputs)
-        return _started(world.with_fps(fps or world.fps))
+        masks = tensors.masks(moving)
+        with _files(footage, file, path) as files:
+            if masks and len(masks) > 1:
+                masks = [masks[frame] for frame in files.matching(len(masks), "masks")]
+            begin = partial(_tracked, files, masks if track_with_mask else None, prompt, **inputs)
+            world = started(begin, prompt)
+            if masks and not track_with_mask:
+                world = replace(
+                    world, memory=with_more_moving(world.memory, masks, size_of(files.first), world.scratch)
+                )
+        return _started(world)
 
 
 @contextmanager
-def _files(video: Any, name: str, path: CameraPath | None) -> Iterator[FootageFiles]:
-    """A VIDEO's own file is read, since saving it again would lose frames, colour or its codec."""
-    if video is None:
+def _files(footage: Any, name: str, path: CameraPath | None) -> Iterator[FootageFiles]:
+    """Open the footage as a file. A VIDEO's own is read, since saving it again would lose frames, colour or sound."""
+    if footage is None:
         yield FootageFiles.open(folders.existing(name), path)
         return
     with TemporaryDirectory(dir=folders.scratch()) as folder:
-        source, window = video.get_stream_source(), video.get_active_trim_window()
-        file = Path(source) if isinstance(source, str) else Path(folder, "footage")
-        if not isinstance(source, str):
-            file.write_bytes(source.getbuffer())
-        yield FootageFiles.open(file, path, frames_between(file, *window) if any(window) else None)
+        file, frames, crop = Path(folder, "footage.mov"), None, None
+        if isinstance(footage, InputImpl.VideoFromFile):
+            source, window = footage.get_stream_source(), footage.get_active_trim_window()
+            if isinstance(source, str):
+                file = Path(source)
+            else:
+                file.write_bytes(source.getbuffer())
+            frames = frames_between(file, *window) if any(window) else None
+            if corner := getattr(footage, "_VideoFromFile__crop", None):  # Crop Video's, which has no public name.
+                crop = (max(corner[0], 0) // 2 * 2, max(corner[1], 0) // 2 * 2, *footage.get_dimensions())
+        else:
+            images = footage if isinstance(footage, Tensor) else footage.get_components().images
+            fps = (path and path.notes.fps) if isinstance(footage, Tensor) else float(footage.get_frame_rate())
+            write_video(file, tensors.pictures(images), fps or WAN_FPS, crf=0)
+        files = FootageFiles.open(file, path, frames, crop)
+        assert files.video
+        with closing(files.video):
+            yield files
 
 
-def _world(
-    frames: Iterable[Any],
-    count: int,
-    path: CameraPath | None,
-    depths: Iterable[np.ndarray] | None,
-    masks: Iterable[np.ndarray] | None,
+def _tracked(
+    files: FootageFiles,
+    masks: list[np.ndarray] | None,
     prompt: str,
     width: int,
     height: int,
+    depth: Any = None,
+    depth_kind: str = "auto",
     depth_model: DepthPredictor | None = None,
     camera_scale: float = 0,
+    folder_holds: str = "auto",
 ) -> World:
-    if not count:
-        raise InputError("The footage has no frames.")
-    first, tracked = next(frames := iter(frames)), progress.counted(range(count), count)
+    maps = None if depth is None else tensors.depth_maps(depth, depth_kind)
+    update = progress.shares()
+
+    def on_progress(stage: str, done: int, total: int) -> None:
+        if not done:
+            progress.say(stage)
+        update(done, total or 1)
+
     return World.from_footage(
-        progress.counted(chain([first], frames), count),
-        depths,
-        path,
+        files,
+        None if maps is None else tensors.some_maps(maps, files.matching(len(maps), "depth maps")),
+        files.path,
         prompt,
         predictor=depth_model,
-        size=_size(size_of(as_image(first)), width, height),
+        size=_size(size_of(files.first), width, height),
         camera_scale=camera_scale or None,
         moving=masks,
+        photos=_FOLDER_HOLDS[folder_holds],
         scratch=folders.scratch(),
-        on_frame=lambda: next(tracked),
+        on_progress=on_progress,
     )
 
 

@@ -1,6 +1,6 @@
 """ComfyUI's IMAGE and MASK tensors, to and from the library's arrays."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,10 @@ def array(batch: Tensor | np.ndarray) -> np.ndarray:
 def depth_maps(depth: Tensor | np.ndarray, kind: str = "auto") -> DepthMaps | np.ndarray:
     """The `kind` says what an IMAGE holds. An array is already in metres."""
     return DepthMaps.of_pictures(array(depth), kind) if isinstance(depth, Tensor) else depth
+
+
+def some_maps(maps: DepthMaps | np.ndarray, frames: Sequence[int]) -> Iterator[np.ndarray]:
+    return maps.read(frames) if isinstance(maps, DepthMaps) else map(maps.__getitem__, frames)
 
 
 def depth_map(depth: Tensor | np.ndarray | None, kind: str = "auto") -> np.ndarray | None:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import argparse
 import json
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -38,7 +37,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--passes", nargs="+", action="extend", choices=PASSES, help="for exr and png (default: all)")
     add("--take", type=int, nargs="+", action="extend", default=[], metavar="N", help="several go side by side")
     add("--frame", type=int, metavar="N", help="for a picture: this frame, as `edit --frame` takes it")
-    add("--range", type=_range, metavar="FIRST-LAST", help="counted from 0, both included, such as 16-48 or 16-")
+    add(
+        "--range",
+        type=options.frame_range,
+        metavar="FIRST-LAST",
+        help="counted from 0, both included, such as 16-48 or 16-",
+    )
     options.add_fps(parser)
     add("--keep-duration", action="store_true", default=None, help="reach --fps by making frames, and not by speed")
     options.add_output(parser, overwrite="replace what is there")
@@ -124,9 +128,3 @@ def _format_of(out: Path) -> str:
             return kind
     formats = ", ".join((*_FILES, *_FOLDERS))
     raise InputError(f"The name {out.name} doesn't say what to export. Add --format with one of {formats}.")
-
-
-def _range(text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"\s*(\d+)\s*(?:([-–:]|\.\.)\s*(\d*)\s*)?", text)):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a range of frames like 16-48")
-    return int(match[1]), int(match[3] or -1) if match[2] else int(match[1])

@@ -69,8 +69,12 @@ def named_subfolder(folder: Path, names: Sequence[str]) -> Path | None:
     return next((inside[name] for name in names if name in inside), None)
 
 
+def names_depth(file: Path) -> bool:
+    """Whether a file's name says that it holds depth."""
+    return bool(re.search(r"depth|disparit|(?<![a-z])disp(?![a-z])", file.stem.lower()))
+
+
 def split_depth(files: list[Path]) -> tuple[list[Path], list[Path]]:
     """Pictures and depth maps, of a folder such as `0.color.png, 0.depth.png`. If names don't tell, both are all."""
-    maps = [file for file in files if "depth" in file.stem.lower()]
-    others = [file for file in files if "depth" not in file.stem.lower()]
+    maps, others = [file for file in files if names_depth(file)], [file for file in files if not names_depth(file)]
     return (others, maps) if maps and len(maps) == len(others) else (files, files)

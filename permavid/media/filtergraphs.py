@@ -16,7 +16,7 @@ from .filters import Size
 
 Filters = tuple[tuple[str, str], ...]
 """A chain of FFmpeg filters, each as its name and its options."""
-EXACT = "flags=bicubic+full_chroma_int+full_chroma_inp+accurate_rnd"
+EXACT = "flags=bilinear+full_chroma_int+accurate_rnd"
 """Options for the scale filter. Without them, decoding darkens a picture by a level or two."""
 _HDR_TRANSFERS = (16, 18)
 """FFmpeg's codes for PQ and HLG."""
@@ -43,7 +43,8 @@ def filtered(frame: av.VideoFrame, *filters: tuple[str, str]) -> av.VideoFrame:
 
 def to_rgb(frame: av.VideoFrame, size: Size | None = None, deep: bool = False) -> np.ndarray:
     """Convert a frame to sRGB, as uint8 or, if `deep`, as uint16. HDR is tone-mapped."""
-    scale = "w={}:h={}:{}".format(*size or (frame.width, frame.height), EXACT)
+    width, height = size or (frame.width, frame.height)
+    scale = f"w={width}:h={height}:{EXACT}"
     if frame.color_trc in _HDR_TRANSFERS:
         scale += ":out_transfer=smpte2084:out_primaries=bt709:intent=relative_colorimetric"
         return _tone_curve(deep)[filtered(frame, ("scale", scale), ("format", "rgb48le")).to_ndarray()]

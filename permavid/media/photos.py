@@ -10,7 +10,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from ..errors import InputError
-from ..limits import MAX_IMAGE_PIXELS, MAX_SIDE
+from ..limits import MAX_IMAGE_PIXELS
 
 HEIC_SUFFIXES = (".heic", ".heif", ".hif")
 _HUGE = 52_000_000
@@ -23,7 +23,7 @@ def open_image(file: str | Path) -> Image.Image:
         return image
 
 
-def open_photo(file: str | Path, side: int = MAX_SIDE // 2) -> Image.Image:
+def open_photo(file: str | Path, side: int = 3840) -> Image.Image:
     """Like `open_image`, but a huge one is scaled down by a whole factor, to a longer side of at least `side`."""
     with _opened(file) as photo:
         if (size := photo.size)[0] * size[1] <= _HUGE or (factor := max(size) // side) < 2:

@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..limits import FRAME_RATES
 from ..strides import WAN_FPS
 from .files import atomic, numbered_files, split_depth
-from .images import IMAGE_SUFFIXES, as_image, read_image, size_of
+from .images import IMAGE_SUFFIXES, as_image, read_image, read_mask, size_of
 from .playback import Player
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv")
@@ -59,6 +59,21 @@ def read_frames(source: str | Path, indices: Iterable[int] | None = None) -> Ite
         return
     with closing(Player(source)) as video:
         yield from map(video.picture, range(len(video)) if indices is None else _checked(indices, len(video), source))
+
+
+def count_masks(source: Path) -> int:
+    """Count the masks in a video, in a folder of images or in one image."""
+    return 1 if source.suffix.lower() in IMAGE_SUFFIXES and not source.is_dir() else count_frames(source)
+
+
+def read_masks(source: Path, indices: Iterable[int] | None = None) -> Iterator[np.ndarray]:
+    """Read masks from a video, a folder of images or one image. In a video, all that is brighter than gray counts."""
+    if source.is_dir():
+        files = image_files(source)
+        return map(read_mask, files if indices is None else [files[index] for index in indices])
+    if source.suffix.lower() in IMAGE_SUFFIXES:
+        return map(read_mask, [source])
+    return (frame.max(axis=2) > 127 for frame in read_frames(source, indices))
 
 
 def read_levels(file: Path, indices: Iterable[int]) -> Iterator[np.ndarray]:

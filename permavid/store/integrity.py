@@ -98,7 +98,10 @@ def _check_arrays(segment: Segment, size: Size, scope: Scope | None) -> None:
     with safe_open(segment.file, "np") as file:
         for name, (dtype, shape) in wanted.items():
             array = file.get_slice(name)
-            if (array.get_dtype(), array.get_shape()) != (dtype, shape):
+            found = array.get_shape()
+            if f"{name}.ends" in segment.names:
+                found = [*file.get_slice(f"{name}.ends").get_shape(), *found[1:]]
+            if (array.get_dtype(), found) != (dtype, shape):
                 raise InputError(f"'{name}' in chunks/{segment.file.name} is not {dtype} of shape {shape}.")
     if scope == "local" and not np.any(segment.read("mask")):
         raise InputError(f"the mask in chunks/{segment.file.name} is empty.")

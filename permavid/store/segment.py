@@ -18,10 +18,13 @@ from safetensors import safe_open
 from ..camera import CameraPath
 from ..media.filters import Size
 from ..media.images import size_of
+from .compression import compressed, decompressed
 from .thumbnails import THUMBNAILS, thumbnails
 
 _DEPTH_RANGE = (1e-3, 6e4)
 """Metres that float16 holds, with their inverses."""
+_COMPRESSED = ("rgb", "depth", "moving", "invented", "edited")
+"""The arrays that are large enough to be compressed in a compact file."""
 _File = TypeVar("_File", bound="StoredFile")
 
 
@@ -104,20 +107,35 @@ class Segment(StoredFile):
     def write(
         cls, folder: Path | None, path: CameraPath, rgb: np.ndarray, depth: np.ndarray, **extra: np.ndarray
     ) -> Segment:
-        """A temporary file in `folder` or in the system's."""
-        stored = np.zeros(depth.shape, np.float16)
-        for frame, values in zip(stored, depth, strict=True):
-            frame[:] = np.where(values > 0, values.clip(*_DEPTH_RANGE), 0)
-        arrays = {"rgb": rgb, "depth": stored, "camera_to_world": path.camera_to_world, "intrinsics": path.intrinsics}
-        arrays |= thumbnails(len(rgb), size_of(rgb[0]), stored, rgb)
-        data = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in (arrays | extra).items()})
-        return cls.of_bytes(folder, data)
+        """Write a temporary file in `folder` or in the system's."""
+        return cls._of_arrays(folder, frame_arrays(path, rgb, depth) | extra, compact=False)
 
-    def with_arrays(self, arrays: dict[str, np.ndarray]) -> Segment:
-        """A temporary file's content with more, beside it."""
+    @classmethod
+    def write_compact(
+        cls, folder: Path | None, path: CameraPath, rgb: np.ndarray, depth: np.ndarray, **extra: np.ndarray
+    ) -> Segment:
+        """Write a file a tenth the size, with slight losses, for frames whose true pixels are kept in a source."""
+        return cls._of_arrays(folder, frame_arrays(path, rgb, depth) | extra, compact=True)
+
+    def with_arrays(self, arrays: dict[str, np.ndarray], folder: Path | None) -> Segment:
+        """Write a copy in which these arrays are added or replaced. A compact file stays compact."""
         if not arrays:
             return self
-        return self.of_bytes(self.file.parent, safetensors.numpy.save(safetensors.numpy.load_file(self.file) | arrays))
+        return self._of_arrays(folder, arrays, "rgb.ends" in self.names, safetensors.numpy.load_file(self.file))
+
+    @classmethod
+    def _of_arrays(
+        cls,
+        folder: Path | None,
+        arrays: dict[str, np.ndarray],
+        compact: bool,
+        kept: dict[str, np.ndarray] | None = None,
+    ) -> Segment:
+        stored = dict(kept or {})
+        for name, array in arrays.items():
+            array = np.ascontiguousarray(array)
+            stored |= compressed(name, array) if compact and name in _COMPRESSED else {name: array}
+        return cls.of_bytes(folder, safetensors.numpy.save(stored))
 
     @cached_property
     def names(self) -> list[str]:
@@ -139,11 +157,25 @@ class Segment(StoredFile):
         return thumbnails(len(self), size, self.read("depth"), self.read("rgb"))
 
     def read(self, name: str, frame: int | None = None) -> np.ndarray:
-        """A copy of one array, or of one frame of it. The file does not stay mapped, so RAM stays flat."""
+        """Return a copy of one array, or of one frame of it. The file does not stay mapped, so RAM stays flat."""
         with safe_open(self.file, "np") as file:
-            return file.get_tensor(name) if frame is None else file.get_slice(name)[frame : frame + 1][0]
+            if f"{name}.ends" not in self.names:
+                return file.get_tensor(name) if frame is None else file.get_slice(name)[frame : frame + 1][0]
+            data, ends = file.get_slice(f"{name}.data"), [0, *file.get_tensor(f"{name}.ends").tolist()]
+            wanted = range(len(ends) - 1) if frame is None else [frame]
+            frames = [decompressed(name, data[ends[n] : ends[n + 1]], file.get_tensor(name)) for n in wanted]
+        return np.stack(frames) if frame is None else frames[0]
 
     def read_range(self, name: str, start: int, end: int) -> np.ndarray:
         """A copy of some consecutive rows of one array."""
         with safe_open(self.file, "np") as file:
             return file.get_slice(name)[start:end]
+
+
+def frame_arrays(path: CameraPath, rgb: np.ndarray, depth: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the arrays that every chunk file has, thumbnails included."""
+    stored = np.zeros(depth.shape, np.float16)
+    for frame, values in zip(stored, depth, strict=True):
+        frame[:] = np.where(values > 0, values.clip(*_DEPTH_RANGE), 0)
+    arrays = {"rgb": rgb, "depth": stored, "camera_to_world": path.camera_to_world, "intrinsics": path.intrinsics}
+    return arrays | thumbnails(len(rgb), size_of(rgb[0]), stored, rgb)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from ..errors import InputError
@@ -14,6 +16,7 @@ from ..media.filters import Size
 from ..media.images import IMAGE_SUFFIXES, as_image, size_of
 from ..media.photos import open_photo
 from ..media.playback import Box, Player
+from ..media.video import CLIP_SUFFIXES
 from .segment import StoredFile
 
 
@@ -29,12 +32,21 @@ class SourceFile(StoredFile):
     @classmethod
     def copy_of(cls, file: Path, folder: Path | None, on_bytes: Callable[[int], object] = int) -> SourceFile:
         """Copy a file, and report each block's length. A link would change when the user writes the file again."""
-        usual = file.suffix[1:].isalnum() and file.suffix.isascii() and len(file.suffix) < 12
-        copy = cls.new(folder, file.suffix.lower() if usual else ".video")
+        copy = cls.new(
+            folder, suffix if (suffix := file.suffix.lower()) in (*IMAGE_SUFFIXES, *CLIP_SUFFIXES) else ".bin"
+        )
+        digest = hashlib.sha256()
         with file.open("rb") as original, copy.file.open("wb") as target:
             while block := original.read(2**24):
+                digest.update(block)
                 on_bytes(target.write(block))
+        copy.digest = digest.hexdigest()
         return copy
+
+    @classmethod
+    def of_image(cls, image: np.ndarray, folder: Path | None) -> SourceFile:
+        """Keep a picture that came without a file, as a PNG."""
+        return cls.of_bytes(folder, cv2.imencode(".png", image[..., ::-1])[1].tobytes(), ".png")
 
     def player(self, crop: Box | None) -> Player:
         """Return the open video. It stays open, so that reading frames in order is cheap."""
@@ -64,7 +76,7 @@ class Source:
     @property
     def video(self) -> Player | None:
         """The open video, or None if the source is made of images."""
-        return None if self.files[0].file.suffix in IMAGE_SUFFIXES else self.files[0].player(self.crop)
+        return self.files[0].player(self.crop) if self.files[0].file.suffix not in IMAGE_SUFFIXES else None
 
     def picture(self, position: int) -> np.ndarray:
         """Return the uint8 RGB picture of the record's frame at this position, at full size."""

@@ -1,11 +1,11 @@
 """What a world starts from, as files give it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 from tqdm import tqdm
 
 from ..camera import DEFAULT_INTRINSICS, CameraPath
@@ -15,20 +15,18 @@ from ..depth.predictor import DepthPredictor
 from ..errors import InputError
 from ..hub import fingerprint
 from ..identity import digest, identity_of
-from ..limits import MAX_SIDE
 from ..media.depth_maps import DepthMaps, depth_files, read_depth
-from ..media.files import numbered_files
 from ..media.filters import Size, grid
-from ..media.images import IMAGE_SUFFIXES, as_image, check_orientation, read_mask, size_of
+from ..media.images import as_image, check_orientation, size_of
 from ..media.photos import open_photo
-from ..media.video import CLIP_SUFFIXES, image_files
+from ..media.video import CLIP_SUFFIXES, count_frames, count_masks, image_files, read_masks
 from ..store.recipe import Recipe
 from ..store.records import Frames
 from ..store.take import Take
 from ..tracking.segmenter import Segmenter
 from ..world import World
 from ..world.creation import PIXELS, snapped_size
-from .footage import FootageFiles
+from ..world.footage import FootageFiles, footage_in
 from .models import Models
 
 
@@ -44,32 +42,28 @@ class StartSettings:
     camera_scale: float | None = None
     """Multiplies the distances of footage's poses. None fits them to its depth."""
     moving: Path | None = field(default=None, repr=False)
-    """A mask of what is free to move, or a folder of one for each frame."""
+    """A mask of what is free to move, or a video or a folder of one for each frame."""
+    range: tuple[int, int] | None = field(default=None, repr=False)
+    """The first and the last frame of footage that are used. -1 is its end."""
+    photos: bool | None = field(default=None, repr=False)
+    """Whether a folder is a set of photos and not an image sequence. None decides by how far apart they are."""
 
     def __post_init__(self) -> None:
         if self.size:
             snapped_size(self.size)
 
     def __str__(self) -> str:
-        return repr(self) + "".join(map(fingerprint, self.mask_files))
-
-    @property
-    def mask_files(self) -> list[Path]:
-        return (
-            []
-            if not self.moving
-            else numbered_files(self.moving, IMAGE_SUFFIXES)
-            if self.moving.is_dir()
-            else [self.moving]
-        )
-
-    def masks(self) -> Iterator[np.ndarray] | None:
-        return map(read_mask, self.mask_files) if self.moving else None
+        """Describe the settings for a recipe. Those that are not set add nothing, so that older runs still resume."""
+        masks = [] if not self.moving else image_files(self.moving) if self.moving.is_dir() else [self.moving]
+        chosen = [str(value) for value in (self.range, self.photos) if value is not None]
+        return "".join([repr(self), *map(fingerprint, masks), *chosen])
 
 
 @dataclass(frozen=True)
 class Picture:
-    photo: Image.Image
+    """A photo or a panorama, with its depth in metres if the user gave any."""
+
+    file: Path
     image: np.ndarray
     depth: np.ndarray | None
     settings: StartSettings
@@ -77,11 +71,12 @@ class Picture:
     @classmethod
     def read(cls, file: Path, depth: Path | None, settings: StartSettings) -> "Picture":
         metres = None if depth is None else read_depth(depth, settings.depth_kind)
-        # A panorama is about four views wide.
-        image = as_image(photo := open_photo(file, min(4 * max(settings.size or (832,)), MAX_SIDE)))
+        if settings.range:
+            raise InputError(f"A range of frames is for footage, and {file.name} is one image.")
+        image = as_image(open_photo(file))
         if metres is not None:
             check_orientation("depth map", metres, size_of(image))
-        return cls(photo, image, metres, settings)
+        return cls(file, image, metres, settings)
 
     @property
     def key(self) -> str:
@@ -104,14 +99,14 @@ class Picture:
     def _world(self, scratch: Path | None, predictor: DepthPredictor | None, segmenter: Segmenter | None) -> World:
         fov = self.settings.fov
         return World.from_image(
-            self.photo,
+            self.file,
             self.depth,
             predictor=predictor,
             intrinsics=lens_for(fov, size_of(self.image)) if fov else None,
             size=self.settings.size,
             max_pixels=PIXELS,
             projection=self.settings.projection,
-            moving=self.settings.masks(),
+            moving=self.settings.moving and read_masks(self.settings.moving),
             segmenter=segmenter,
             scratch=scratch,
         )
@@ -122,8 +117,6 @@ class Clip:
     """A video or a folder of images. Its depth is a folder, a video or a stack with one map for each frame."""
 
     footage: FootageFiles
-    image: np.ndarray
-    """The first frame."""
     depth: Path | None
     settings: StartSettings
     quiet: bool = True
@@ -132,18 +125,25 @@ class Clip:
     def read(cls, source: Path, depth: Path | None, path: CameraPath | None, settings: StartSettings) -> "Clip":
         if path is None and settings.camera_scale is not None:
             raise InputError("A camera scale is for the poses of a camera file, and this footage has none.")
-        footage = FootageFiles.open(source, path)
-        clip = cls(footage, as_image(next(iter(footage))), depth, settings)
+        first, last = settings.range or (0, -1)
+        frames = settings.range and range(first, (count_frames(footage_in(source)) if last < 0 else last + 1))
+        clip = cls(FootageFiles.open(source, path, frames), depth, settings)
         clip._depths(), clip._masks()  # Their errors come before any model is loaded.
         return clip
 
+    @property
+    def image(self) -> np.ndarray:
+        return self.footage.first
+
     def _depths(self) -> Iterable[np.ndarray] | None:
         maps = self.depth and DepthMaps.open(self.depth, self.settings.depth_kind)
-        return self.footage.used(maps, len(maps), f"depth maps in {self.depth}") if maps else None
+        return maps.read(self.footage.matching(len(maps), f"depth maps in {self.depth}")) if maps else None
 
     def _masks(self) -> Iterable[np.ndarray] | None:
-        masks, count = self.settings.masks(), len(self.settings.mask_files)
-        return self.footage.used(masks, count, f"masks in {self.settings.moving}") if masks and count != 1 else masks
+        if not (source := self.settings.moving):
+            return None
+        count = count_masks(source)
+        return read_masks(source, None if count == 1 else self.footage.matching(count, f"masks in {source}"))
 
     @property
     def key(self) -> str:
@@ -166,10 +166,7 @@ class Clip:
 
     def world(self, scratch: Path | None, models: Models) -> World:
         own, fov, size = size_of(self.image), self.settings.fov, self.settings.size
-        if size is None and self.footage.path is None and own[0] * own[1] > PIXELS:
-            size = snapped_size(own, PIXELS)
-        hidden = self.quiet or self.footage.path is not None
-        with tqdm(desc="Tracking", total=len(self.footage), unit="frame", disable=hidden, leave=False) as bar:
+        with tqdm(unit="", disable=self.quiet, leave=False) as bar:
             world = World.from_footage(
                 self.footage,
                 self._depths(),
@@ -181,12 +178,20 @@ class Clip:
                 size=size and snapped_size(size),
                 camera_scale=self.settings.camera_scale,
                 scratch=scratch,
-                on_frame=bar.update,
+                photos=self.settings.photos,
+                on_progress=partial(_show, bar),
             )
-        return _described(world.with_fps(self.footage.fps or world.fps), self, models)
+        return _described(world, self, models)
 
 
 Start = Picture | Clip
+
+
+def _show(bar: tqdm, stage: str, done: int, total: int) -> None:
+    if total and not bar.disable and stage != bar.desc:
+        bar.set_description_str(stage, refresh=False)
+        bar.reset(total)
+    bar.update(done - bar.n)
 
 
 def read_start(source: Path, depth: Path | None, path: CameraPath | None, settings: StartSettings) -> Start:

@@ -13,20 +13,26 @@ from ..camera import CameraPath
 from ..depth.alignment import align
 from ..depth.predictor import DepthPredictor
 from ..errors import InputError
+from ..geometry.projection import typical_inverse_depth, view_distance
 from ..identity import identity_of
 from ..limits import MAX_FRAMES, MAX_SIDE
 from ..media.filters import Size
-from ..media.images import as_depth, as_image, resize, size_of
+from ..media.images import as_depth, resize, size_of
 from ..memory import Memory
 from ..memory.moving import stored, unpacked
 from ..store.recipe import Recipe
 from ..store.records import Frames
-from ..store.segment import Segment
+from ..store.segment import Segment, frame_arrays
+from ..store.sources import Source
 from ..tracking.views import View
+from .framing import Framing
 
 logger = logging.getLogger(__name__)
 
+OnProgress = Callable[[str, int, int], object]
+"""Is told a stage's name, and how much of how much is done. With a total of 0 the name is a note for the user."""
 _FILE_FRAMES = 48
+"""Frames in each chunk file, which is as many as are in RAM at once."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,12 @@ class StagedFootage:
     """What was found out about the footage."""
     freed: tuple[np.ndarray, ...] = ()
     """The user's marks of what moves, packed: none, the first frame's, or every frame's."""
+    source: Source | None = None
+    framing: Framing | None = None
+    """The crop of the user's pictures, if the working size has another shape."""
+    stills: bool = False
+    """Whether the frames are separate views and not a video."""
+    on_progress: OnProgress = lambda stage, done, total: None
 
     @classmethod
     def write(
@@ -51,9 +63,10 @@ class StagedFootage:
         path: CameraPath | None,
         predictor: DepthPredictor | None,
         scratch: Path | None,
-        size: Size | None = None,
+        size: Size,
+        compact: bool = False,
     ) -> "StagedFootage":
-        """A file's worth at a time. Without `depths` the predictor, if any, runs."""
+        """Scale frames to the working `size` and store them. Without `depths` the predictor, if any, runs."""
         segments: list[Segment] = []
         maps = None if depths is None else iter(depths)
         for batch in _batches(images, size, None if path is None else len(path)):
@@ -65,7 +78,7 @@ class StagedFootage:
                 depth = np.zeros(batch.shape[:3], np.float16)
             frames = np.arange(len(batch)) + len(segments) * _FILE_FRAMES
             poses = CameraPath.origin()[0 * frames] if path is None else path[frames]
-            segments.append(Segment.write(scratch, poses, batch, depth))
+            segments.append((Segment.write_compact if compact else Segment.write)(scratch, poses, batch, depth))
         if maps is not None and next(maps, None) is not None:
             raise InputError(f"There are more depth maps than the {sum(map(len, segments))} images.")
         return cls(tuple(segments), size_of(batch[0]), scratch, predictor if depths is None else None)
@@ -87,9 +100,21 @@ class StagedFootage:
     def joined(self, name: str) -> np.ndarray:
         return np.concatenate([segment.read(name) for segment in self.segments])
 
+    def counted(self, stage: str) -> Iterator[int]:
+        """Yield each frame's number, and show the user how far this stage of the work has come."""
+        for frame in range(len(self)):
+            self.on_progress(stage, frame, len(self))
+            yield frame
+
+    def typical_step(self) -> float:
+        """Return the median distance between the views of neighbouring frames, as `view_distance` measures it."""
+        poses, scene = self.joined("camera_to_world"), typical_inverse_depth(self.joined("nearness").astype(np.float32))
+        return float(np.median(view_distance(poses[1:], poses[:-1], scene))) if len(poses) > 1 else 0
+
     def with_marks(self, marks: Iterable[np.ndarray]) -> "StagedFootage":
-        rest = iter(marks)
-        return replace(self, segments=tuple(one.with_arrays(stored(islice(rest, len(one)))) for one in self.segments))
+        rest = (one for _, one in zip(self.counted("Finding what moves"), marks, strict=True))
+        segments = tuple(one.with_arrays(stored(islice(rest, len(one))), self.scratch) for one in self.segments)
+        return replace(self, segments=segments)
 
     def posed(
         self,
@@ -104,7 +129,10 @@ class StagedFootage:
             depth, extra = old.read("depth"), {name: values[some] for name, values in per_frame.items()}
             if corrected:
                 depth = np.stack([corrected(first + n, one.astype(np.float32)) for n, one in enumerate(depth)])
-            segments.append(Segment.write(self.scratch, path[some], old.read("rgb"), depth, **extra))
+            arrays = frame_arrays(path[some], old.read("rgb"), depth) | extra
+            del arrays["rgb"]  # The stored pictures stay, since compressing them again would lose more.
+            segments.append(old.with_arrays(arrays, self.scratch))
+            self.on_progress("Storing", first + len(old), len(self))
         return replace(self, segments=tuple(segments))
 
     def noting(self, name: str, value: Any, sentence: str) -> "StagedFootage":
@@ -113,7 +141,8 @@ class StagedFootage:
 
     def memory(self, step: str, prompt: str) -> Memory:
         recipe = Recipe.of_step(step, prompt, depth_model=identity_of(self.predictor))
-        first = Frames(self.segments, len(self), recipe=recipe.model_copy(update={"found": self.notes}))
+        recipe = recipe.model_copy(update={"found": self.notes})
+        first = Frames(self.segments, len(self), recipe=recipe, source=self.source, stills=self.stills)
         return Memory.of([first], self.size)
 
 
@@ -122,8 +151,9 @@ def check_size(size: Size) -> None:
         raise InputError(f"Each side of a world must be from 8 to {MAX_SIDE} pixels, not {size[0]}×{size[1]}.")
 
 
-def _batches(images: Iterable[Any], size: Size | None, poses: int | None) -> Iterator[np.ndarray]:
-    pictures, seen = _sized(images, size), 0
+def _batches(images: Iterable[Any], size: Size, poses: int | None) -> Iterator[np.ndarray]:
+    check_size(size)
+    pictures, seen = (resize(image, size) for image in images), 0
     while batch := list(islice(pictures, _FILE_FRAMES)):
         seen += len(batch)
         if poses is not None and seen > poses:
@@ -133,16 +163,6 @@ def _batches(images: Iterable[Any], size: Size | None, poses: int | None) -> Ite
         yield np.stack(batch)
     if poses is not None and seen < poses:
         raise InputError(f"There are {seen} images but {poses} poses. Give one pose for each image.")
-
-
-def _sized(images: Iterable[Any], size: Size | None) -> Iterator[np.ndarray]:
-    first = None
-    for number, image in enumerate(map(as_image, images)):
-        first = first or size_of(image)
-        check_size(size or first)
-        if size_of(image) != first:
-            raise InputError(f"Image {number} is {image.shape[1]}×{image.shape[0]}, not {first[0]}×{first[1]}.")
-        yield resize(image, size or first)
 
 
 def _given_depth(maps: Iterator[Any], count: int, size: Size) -> np.ndarray:

@@ -43,8 +43,10 @@ from ..tracking.segmenter import Segmenter
 from . import creation
 from .editing import EditRequest, record_edit
 from .folder_video import own_videos, save_with_video, saved_rate
+from .footage import FootageFiles
 from .marking import marked
 from .replay import Replay
+from .staged_footage import OnProgress
 
 logger = logging.getLogger(__name__)
 
@@ -82,11 +84,12 @@ class World:
         segmenter: Segmenter | None = None,
         scratch: Folder | None = None,
     ) -> World:
-        """A world of one frame, stretched to `size`, or else to its own size within `max_pixels`.
+        """Start a world from an image or its file. The working size is `size`, or its own within `max_pixels`.
 
-        Sizes snap to multiples of 16. Without `depth` the predictor estimates it; without either it is unknown. Without
-        `intrinsics`, a PIL image's EXIF data or the predictor may tell the lens. A 360° panorama, which the
-        `projection` may confirm or deny, gives a world of several frames that look all around.
+        Sizes snap to multiples of 16, and one of another shape crops. The world keeps the full-size picture too.
+        Without `depth` the predictor estimates it; without either it is unknown. Without `intrinsics`, the photo's
+        EXIF data or the predictor may tell the lens. A 360° panorama, which the `projection` may confirm or deny,
+        gives a world of several frames that look all around.
 
         What the mask `moving` covers is free to move, and so are the people and animals that a `segmenter` finds.
         """
@@ -101,7 +104,7 @@ class World:
     @classmethod
     def from_footage(
         cls,
-        images: Iterable[Any],
+        images: Iterable[Any] | Folder,
         depths: Iterable[Any] | None = None,
         path: CameraPath | None = None,
         prompt: str = "",
@@ -113,22 +116,27 @@ class World:
         moving: Any = None,
         segmenter: Segmenter | None = None,
         scratch: Folder | None = None,
-        on_frame: Callable[[], object] = lambda: None,
+        photos: bool | None = None,
+        on_progress: OnProgress = lambda stage, done, total: None,
     ) -> World:
-        """A world of a clip or of overlapping photos, at `size` or their own. The last frame is the current view.
+        """Start a world from a clip or from overlapping photos. The last frame is the current view.
 
-        Without a `path`, the poses are measured, and so is the lens unless `intrinsics` give it; `on_frame` is told of
-        each frame that is tracked. A given path keeps its coordinates, but its distances are multiplied by
-        `camera_scale`, or else by whatever makes them fit the depth.
+        Given a video's or a folder's path, the world keeps those files and works at `size`, or at about 832×480. Given
+        images, it works at `size` or at their own. A set of `photos` is memory, and only the last is in the video.
+
+        Without a `path`, the poses are measured, and so is the lens unless `intrinsics` give it. A given path keeps its
+        coordinates, but its distances are multiplied by `camera_scale`, or else by whatever makes them fit the depth.
 
         What moves is found. `moving` adds a mask for the first frame, or one for each, and a `segmenter` adds the
         people and animals of the last.
         """
-        folder = _folder(scratch)
-        staged = creation.from_footage(
-            images, depths, path, intrinsics, size, camera_scale, predictor, folder, on_frame, moving
-        )
-        return cls(marked(staged, segmenter).memory("start from footage", prompt), prompt, scratch=folder)
+        if isinstance(images, (str, Path)):
+            images = FootageFiles.open(Path(images), path)
+            path = images.path
+        fps, folder = images.fps if isinstance(images, FootageFiles) else None, _folder(scratch)
+        start = creation.FootageStart(intrinsics, size, camera_scale, predictor, photos, folder, on_progress)
+        memory = marked(start.staged(images, depths, path, moving), segmenter).memory("start from footage", prompt)
+        return cls(memory, prompt, scratch=folder).with_fps(fps or WAN_FPS)
 
     @classmethod
     def load(cls, folder: Folder, scratch: Folder | None = None, *, take: int | None = None) -> World:

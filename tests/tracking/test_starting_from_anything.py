@@ -186,7 +186,9 @@ def test_a_panorama_is_remembered_all_around(panorama):
 
 def test_a_panoramas_predicted_views_come_to_one_scale(panorama):
     true = World.from_image(*panorama, size=SIZE)
-    model = InverseDepth(true.frames(), [true.memory.depth(frame) * (1 + frame % 3) for frame in range(len(true))])
+    model = InverseDepth(
+        map(true.frame, frames := range(len(true))), [true.memory.depth(n) * (1 + n % 3) for n in frames]
+    )
     world = World.from_image(panorama[0], size=SIZE, predictor=model)
     scales = [np.median(world.memory.depth(frame) / true.memory.depth(frame)) for frame in range(len(true))]
     assert max(scales) / min(scales) < 1.06
@@ -218,5 +220,5 @@ def test_the_main_job_runs_from_a_clip_and_tracks_it_once(clip, tmp_path, capsys
     world = World.load(tmp_path / "out")
     assert np.abs(world.view.astype(int) - world.frame(3)).mean() < 4
     assert np.ptp(surface(world.memory.depth(0), world.path[0])[:, 1]) == pytest.approx(3, abs=0.2)
-    monkeypatch.setattr("permavid.world.creation.track_footage", None)
+    monkeypatch.setattr("permavid.world.posing.track_footage", None)
     assert main([*command, "go back to frame 5 for 5 frames"]) == 0

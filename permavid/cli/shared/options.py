@@ -20,9 +20,20 @@ def add_beginning(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("start").add_argument
     add("--depth", type=Path, metavar="FILE", help="the image's depth map, or a folder or video of one for each frame")
     add_depth_kind(add)
-    add("--moving", type=Path, metavar="FILE", help="a mask of what is free to move, or a folder of one for each frame")
+    add("--moving", type=Path, metavar="FILE", help="a mask of what is free to move, or a video or folder of them")
+    add("--range", type=frame_range, metavar="FIRST-LAST", help="the footage's frames to use, such as 16-48 or 16-")
+    add(
+        "--photos",
+        action=argparse.BooleanOptionalAction,
+        help="a folder is a set of photos, and not an image sequence (default: if they are far apart)",
+    )
     add("--prompt", default="", metavar="TEXT", help="what the video shows")
-    add("--size", type=size, metavar="WxH", help="snapped to 16 (default: the image's shape, at most 832x480 in area)")
+    add(
+        "--size",
+        type=size,
+        metavar="WxH",
+        help="the working size; another shape crops (default: at most 832x480 in area)",
+    )
     add(
         "--fov",
         type=_angle,
@@ -86,6 +97,12 @@ def size(text: str) -> tuple[int, int]:
     if not (match := re.fullmatch(r"\s*(\d+)\s*[xX×*]\s*(\d+)\s*", text)):
         raise argparse.ArgumentTypeError(f"{text!r} is not a size like 832x480")
     return int(match[1]), int(match[2])
+
+
+def frame_range(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"\s*(\d+)\s*(?:([-–:]|\.\.)\s*(\d*)\s*)?", text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a range of frames like 16-48")
+    return int(match[1]), int(match[3] or -1) if match[2] else int(match[1])
 
 
 def _depth_kind(text: str) -> str:

@@ -32,7 +32,8 @@ def route_of(args: argparse.Namespace) -> Route:
 
 
 def start_of(args: argparse.Namespace, path: CameraPath | None = None, camera_scale: float | None = None) -> Start:
-    chosen = {name: getattr(args, name) for name in ("prompt", "size", "fov", "projection", "moving", "depth_kind")}
+    names = "prompt", "size", "fov", "projection", "moving", "depth_kind", "range", "photos"
+    chosen = {name: getattr(args, name) for name in names}
     start = read_start(args.image, args.depth, path, StartSettings(**chosen, camera_scale=camera_scale))
     return replace(start, quiet=args.json) if isinstance(start, Clip) else start
 

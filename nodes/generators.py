@@ -7,15 +7,13 @@ from comfy_api.latest import io
 
 from ..permavid import memory
 from ..permavid.errors import InputError
-from ..permavid.generation import experts
 from ..permavid.generation.preview import Preview
-from ..permavid.generation.sampling import NOISE_LEVELS, Sampling
+from ..permavid.generation.sampling import NEGATIVE_PROMPT, NOISE_LEVELS, STOCK, Sampling, usual_sampling
 from ..permavid.generation.wan import make_generator
 from ..permavid.limits import MAX_REFERENCES, OVERLAP
 from ..permavid.memory.retrieval import MemoryMode
 from .host.backbone import ComfyBackbone, settings_of
 from .host.camera_patch import check_vace, has_camera
-from .host.journal import Journal
 from .host.lineage import model_file
 from .host.sampler import Sampler, check_experts, prepared
 from .host.sockets import GENERATOR, RETRIEVAL, overlap_in, retrieval_in, schema
@@ -26,7 +24,7 @@ METHODS = {"auto": None, "permavid": "permavid", "vace": "vace", DEPTH_ONLY: "va
 
 
 def _own(tooltip: str, usual: float) -> dict[str, Any]:
-    return {"default": 0, "min": 0, "tooltip": f"{tooltip} 0 takes the checkpoint's own, or else {usual:g}."}
+    return {"default": 0, "min": 0, "tooltip": f"{tooltip} 0 follows the model: {usual:g} for stock VACE."}
 
 
 class GeneratorNode(io.ComfyNode):
@@ -34,7 +32,7 @@ class GeneratorNode(io.ComfyNode):
 
     @classmethod
     def define_schema(cls) -> io.Schema:
-        authors, sampler = Sampling(), comfy.samplers.KSampler
+        sampler = comfy.samplers.KSampler
         inputs = [
             io.Model.Input(
                 "model", tooltip="Wan2.1-VACE, or Wan 2.2's high-noise expert, with any adapter, LoRAs and patches."
@@ -46,20 +44,19 @@ class GeneratorNode(io.ComfyNode):
                 tooltip="permavid gives memory as references, and needs a camera adapter. vace warps memory into a "
                 "control video; depth only keeps no colour. auto goes by the model.",
             ),
-            io.Int.Input("steps", **_own("Sampler steps for each chunk.", authors.steps), max=NOISE_LEVELS),
-            io.Float.Input("cfg", **_own("Guidance. 1 halves the work of a step.", authors.cfg), max=100, step=0.1),
-            io.Float.Input(
-                "shift",
-                **_own("The shift of the noise schedule; Wan 2.2's own is 12.", authors.shift),
-                max=100,
-                step=0.1,
+            io.Int.Input("steps", **_own("Sampler steps for each chunk.", STOCK.steps), max=NOISE_LEVELS),
+            io.Float.Input("cfg", **_own("Guidance. 1 halves the work of a step.", STOCK.cfg), max=100, step=0.1),
+            io.Float.Input("shift", **_own("The shift of the noise schedule.", STOCK.shift), max=100, step=0.1),
+            io.Combo.Input(
+                "sampler_name",
+                ["auto", *sampler.SAMPLERS],
+                tooltip="auto follows the model: uni_pc for stock Wan 2.1 VACE, and euler for the others.",
             ),
-            io.Combo.Input("sampler_name", sampler.SAMPLERS, default="euler", tooltip="The authors use euler."),
             io.Combo.Input("scheduler", sampler.SCHEDULERS, default="simple", tooltip="The authors' is simple."),
             io.String.Input(
                 "negative_prompt",
                 multiline=True,
-                default=authors.negative_prompt,
+                default=NEGATIVE_PROMPT,
                 tooltip="What to avoid. The default is Wan's own list.",
             ),
             io.Clip.Input("clip", optional=True, tooltip="umt5_xxl. Only a model trained without text needs none."),
@@ -72,15 +69,8 @@ class GeneratorNode(io.ComfyNode):
             ),
         ]
         outputs = [GENERATOR.Output(display_name="generator", tooltip="For Run Script, Move or Condition.")]
-        return schema(
-            cls,
-            "PermaVidGenerator",
-            "Wan Generator",
-            "models",
-            inputs,
-            outputs,
-            hidden=[io.Hidden.dynprompt, io.Hidden.unique_id],
-        )
+        hidden = [io.Hidden.dynprompt, io.Hidden.unique_id]
+        return schema(cls, "PermaVidGenerator", "Wan Generator", "models", inputs, outputs, hidden=hidden)
 
     @classmethod
     def execute(
@@ -106,16 +96,10 @@ class GeneratorNode(io.ComfyNode):
         check_experts(models, [model_file(graph, node_id, name) for name in ("model", "low_noise_model")])
         if models[1:] and any(map(has_camera, models)):
             raise InputError("A camera adapter is trained with one Wan 2.1 model. Disconnect 'low_noise_model'.")
-        own, authors = settings_of(model), Sampling()
-        usual_shift = own.shift or (experts.SHIFT if models[1:] else authors.shift)
-        steps, cfg = steps or own.steps or authors.steps, cfg or own.cfg or authors.cfg
-        backbone = ComfyBackbone(
-            [prepared(one, shift, usual_shift) for one in models],
-            clip,
-            vae,
-            Sampler(steps, cfg, sampler_name, scheduler, negative_prompt),
-            Journal.of_node(graph, node_id),
-        )
+        usual = usual_sampling(settings_of(model), has_camera(model), len(models))
+        name = usual.sampler if sampler_name == "auto" else sampler_name
+        sampler = Sampler(steps or usual.steps, cfg or usual.cfg, name, scheduler, negative_prompt)
+        backbone = ComfyBackbone([prepared(one, shift, usual.shift) for one in models], clip, vae, sampler)
         return io.NodeOutput(
             make_generator(
                 backbone, METHODS[method], retrieval=retrieval, depth_only=method == DEPTH_ONLY, overlap=overlap
@@ -151,8 +135,7 @@ class Uni3CGeneratorNode(io.ComfyNode):
             io.String.Input("negative_prompt", multiline=True, default="", tooltip="Uni3C's authors leave it empty."),
         ]
         outputs = [GENERATOR.Output(display_name="generator", tooltip="For Run Script, Move or Replay.")]
-        hidden = [io.Hidden.dynprompt, io.Hidden.unique_id]
-        return schema(cls, "PermaVidUni3CGenerator", "Uni3C Generator", "models", inputs, outputs, hidden=hidden)
+        return schema(cls, "PermaVidUni3CGenerator", "Uni3C Generator", "models", inputs, outputs)
 
     @classmethod
     def execute(
@@ -173,8 +156,7 @@ class Uni3CGeneratorNode(io.ComfyNode):
         check_pair(model, model_patch)
         model = prepared(model, shift, Sampling().shift)
         sampler = Sampler(steps, cfg, sampler_name, scheduler, negative_prompt)
-        journal = Journal.of_node(cls.hidden.dynprompt, cls.hidden.unique_id)
-        return io.NodeOutput(Uni3C(model, model_patch, clip, clip_vision, vae, strength, sampler, journal))
+        return io.NodeOutput(Uni3C(model, model_patch, clip, clip_vision, vae, strength, sampler))
 
 
 class PreviewGeneratorNode(io.ComfyNode):

@@ -102,7 +102,7 @@ class ConditionNode(io.ComfyNode):
             Plan((Move.along(request.path[: len(path)]),), whole), getattr(generator, "needs_depth", False), False
         )
         conditioning = generator.condition(request)
-        positive, negative, latent = backbone.stock_inputs(conditioning, request.prompt)
+        positive, negative, latent = backbone.stock_inputs(conditioning, generator.prompt_for(request))
         return io.NodeOutput(backbone.model, positive, negative, {"samples": latent}, conditioning.references)
 
 

@@ -7,8 +7,8 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..permavid.camera import CameraPath
-from ..permavid.generation.control import parse_colour
-from ..permavid.generation.wan import control_for
+from ..permavid.errors import InputError
+from ..permavid.generation.control import control_for, parse_colour
 from ..permavid.inspector import draw_map, draw_sheet, summary
 from ..permavid.inspector.report import describe_edit, next_references
 from ..permavid.limits import MAX_FRAMES
@@ -124,6 +124,12 @@ class WarpNode(io.ComfyNode):
                 tooltip="On for a model that copies what it is shown. Off for one trained on raw warps: all known "
                 "colour is shown, and holes don't grow.",
             ),
+            io.Boolean.Input(
+                "mixed",
+                default=True,
+                optional=True,
+                tooltip="Off for Wan 2.2 VACE-Fun, which takes colour to keep or depth to follow, but not both.",
+            ),
         ]
         outputs = [
             io.Image.Output(display_name="control_video", tooltip="For VACE: colour to keep, depth to follow, holes."),
@@ -153,8 +159,12 @@ class WarpNode(io.ComfyNode):
         size = strides.snapped(world.size)
         tensors.check_fits(3 * strides.padded(len(path)), size)
         request = world.request(path, strides=strides)
+        if request.path.travels and not world.memory.index.inverse_depth[-1].any():
+            raise InputError(
+                "This world has no depth, so its memory can't be warped along a path that travels. "
+                "Connect `depth` or `depth_model` to Start World."
+            )
         control = control_for(request, overlap=overlap, hole=parse_colour(hole_colour), **settings)
-        assert control.depth is not None
         video, colour, depth = (
             tensors.image_batch(frames, len(frames), size)
             for frames in (control.video, control.colour, control.depth[..., None])

@@ -10,24 +10,24 @@ from torch import Tensor
 
 from ...permavid.generation.conditioning import LATENT_CHANNELS, Conditioning
 from ...permavid.generation.settings import Settings
-from . import camera_patch
-from .journal import Journal
+from . import camera_patch, made
 from .sampler import Sampler, check_vae, forget_other_schedules, text_encoder
 
 SETTINGS = "permavid_settings"
-"""Names, among a model's attachments, what its checkpoint says of itself."""
+"""The key under which a checkpoint's own settings are attached to its model."""
 
 
 class ComfyBackbone:
-    """ComfyUI's latents are the VAE's raw ones, and its model normalises them; ours are normalised throughout."""
+    """A `Backbone` made of ComfyUI's models. It converts between their raw latents and our normalised ones."""
 
-    def __init__(self, experts: Sequence[Any], clip: Any, vae: Any, sampler: Sampler, journal: Journal) -> None:
+    def __init__(self, experts: Sequence[Any], clip: Any, vae: Any, sampler: Sampler) -> None:
         """`experts` is one model, or Wan 2.2's two with the one for high noise first."""
         check_vae(vae)
-        self.experts, self.model, self.vae, self.sampler, self.journal = experts, experts[0], vae, sampler, journal
+        self.experts, self.model, self.vae, self.sampler = experts, experts[0], vae, sampler
         settings = settings_of(self.model)
         self.chunk_frames, self.focal_lengths = settings.chunk_frames, settings.focal_lengths
-        self.identity = {"graph": journal.models, "steps": sampler.steps, "cfg": sampler.cfg}
+        self.uses_text, self.mixes_tasks = settings.uses_text, len(experts) == 1
+        self.identity = {"graph": made.identity(), "steps": sampler.steps, "cfg": sampler.cfg}
         self.text = text_encoder(clip, self.model, settings.uses_text)
 
     @property
@@ -43,7 +43,7 @@ class ComfyBackbone:
         return pixels.movedim(-1, 1).float().cpu().mul_(2).sub_(1)
 
     def stock_inputs(self, conditioning: Conditioning, prompt: str) -> tuple[Any, Any, Tensor]:
-        """The positive and negative CONDITIONING and the empty latent that a stock sampler takes."""
+        """Make the positive and negative CONDITIONING and the empty latent that a stock sampler takes."""
         forget_other_schedules(self.model)
         inactive, reactive, mask = conditioning.context.tensor_split([LATENT_CHANNELS, 2 * LATENT_CHANNELS], dim=1)
         frames = torch.cat([Wan21().process_out(inactive), Wan21().process_out(reactive)], dim=1)
@@ -57,13 +57,6 @@ class ComfyBackbone:
         return positive, negative, torch.zeros(conditioning.latent_shape)
 
     def denoise(
-        self, conditioning: Conditioning, prompt: str, seed: int, on_step: Callable[[int, int], None]
-    ) -> Tensor:
-        return self.journal.latents(
-            conditioning, prompt, seed, lambda: self._sample(conditioning, prompt, seed, on_step)
-        )
-
-    def _sample(
         self, conditioning: Conditioning, prompt: str, seed: int, on_step: Callable[[int, int], None]
     ) -> Tensor:
         positive, negative, _ = self.stock_inputs(conditioning, prompt)

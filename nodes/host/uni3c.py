@@ -2,44 +2,30 @@
 
 Uni3C learned to follow a point cloud of one picture, drawn from each new pose: all known colour but that of depth
 edges, gray holes, and the real picture first. Warped memory is drawn in that way, but from every frame so far.
+It is also given the mask of the holes and the camera's rays, which ComfyUI's own node leaves out.
 """
 
-import hashlib
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import comfy.ldm.wan.uni3c
 import comfy.sample
-import numpy as np
-from torch import Tensor
+from torch import Tensor, nn
 
 from ...permavid.errors import InputError
 from ...permavid.generation.conditioning import to_frames
+from ...permavid.generation.control import control_for
 from ...permavid.generation.generator import Chunk, ChunkRequest
-from ...permavid.generation.wan import control_for
+from ...permavid.generation.uni3c import mask_and_rays
+from ...permavid.generation.wan import never_empty
 from ...permavid.media.images import resize, size_of
-from . import tensors
-from .journal import Journal
+from . import made, tensors
 from .sampler import Sampler, check_vae, text_encoder
 from .stock import outputs, stock
 
 _I2V_CHANNELS = 36
-
-
-@dataclass(frozen=True)
-class Render:
-    frames: np.ndarray
-
-    @classmethod
-    def of(cls, request: ChunkRequest) -> "Render":
-        frames = control_for(request, overlap=1, sure_only=False).colour
-        frames[0] = resize(request.first_frame, size_of(frames[0]))
-        return cls(frames)
-
-    @property
-    def digest(self) -> str:
-        return f"{self.frames.shape} {hashlib.sha256(self.frames.data).hexdigest()}"
 
 
 class Uni3C:
@@ -55,28 +41,21 @@ class Uni3C:
         vae: Any,
         strength: float,
         sampler: Sampler,
-        journal: Journal,
     ) -> None:
         check_vae(vae)
         self.model, self.controlnet, self.clip_vision, self.vae = model, controlnet, clip_vision, vae
-        self.strength, self.sampler, self.journal = strength, sampler, journal
+        self.strength, self.sampler = strength, sampler
         self.text = text_encoder(clip, model)
-        self.identity = {"name": "uni3c", "graph": journal.models, "steps": sampler.steps, "cfg": sampler.cfg}
+        self.identity = {"name": "uni3c", "graph": made.identity(), "steps": sampler.steps, "cfg": sampler.cfg}
 
     def generate(self, request: ChunkRequest) -> Chunk:
-        render, prompt, seed = Render.of(request), request.prompt, request.seed
-        latents = self.journal.latents(
-            render, prompt, seed, lambda: self._sample(render.frames, prompt, seed, request.on_step)
-        )
-        pixels = self.vae.decode(latents).movedim(-1, 1)
-        return Chunk(to_frames(pixels.float().mul_(2).sub_(1)))
-
-    def _sample(self, frames: np.ndarray, prompt: str, seed: int, on_step: Callable[[int, int], None]) -> Tensor:
-        width, height = size_of(frames[0])
+        control = control_for(replace(request, plate=None), overlap=1, sure_only=False)
+        frames, (width, height) = control.colour, size_of(control.mask[0])
+        frames[0] = resize(request.first_frame, (width, height))
         render = tensors.image_batch(frames, len(frames), (width, height))
         positive, negative, empty = outputs(
             "WanImageToVideo",
-            positive=self.text(prompt),
+            positive=self.text(never_empty(request.prompt)),
             negative=self.text(self.sampler.negative_prompt),
             vae=self.vae,
             width=width,
@@ -87,12 +66,25 @@ class Uni3C:
         )
         guidance = {"model_patch": self.controlnet, "render_video": render, "strength": self.strength}
         guided = stock("WanUni3CControlnetApply", model=self.model, vae=self.vae, **guidance)
-        noise = comfy.sample.prepare_noise(empty["samples"], seed)
-        return self.sampler.sample([guided], noise, positive, negative, seed, on_step)
+        noise = comfy.sample.prepare_noise(empty["samples"], request.seed)
+        with _also_given(self.controlnet.model, mask_and_rays(control.mask, request.path)):
+            latents = self.sampler.sample([guided], noise, positive, negative, request.seed, request.on_step)
+        return Chunk(to_frames(self.vae.decode(latents).movedim(-1, 1).float().mul_(2).sub_(1)))
+
+
+@contextmanager
+def _also_given(controlnet: nn.Module, channels: Tensor) -> Iterator[None]:
+    """Give the ControlNet a mask and rays with each input. ComfyUI's model takes them, but its patch passes none."""
+    process = controlnet.process_input
+    controlnet.process_input = lambda latents: process(latents, *channels.to(latents.device).split([1, 6], dim=1))
+    try:
+        yield
+    finally:
+        del controlnet.process_input
 
 
 def check_pair(model: Any, controlnet: Any) -> None:
-    """ComfyUI's node would say some of this only once a chunk is warped and encoded."""
+    """Refuse a model and a patch that don't go together, before a chunk is warped and encoded for them."""
     network, patch = model.model.diffusion_model, controlnet.model
     if not isinstance(patch, comfy.ldm.wan.uni3c.WanUni3CControlnet):
         raise InputError("The model patch is not Uni3C. Load Wan21_Uni3C_controlnet_fp16.safetensors.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -11,9 +12,11 @@ Part = Literal["DiT", "VACE branch", "camera adapter"]
 
 ADAPTER_PREFIX = "control_adapter."
 PACKED_RAYS = 24
-"""Six channels for each of a latent frame's four poses."""
+"""The camera adapter's input channels: six ray coordinates for each of a latent frame's four poses."""
 HEAD_SIZE = 128
 SMALLEST_STOCK_WIDTH = 1536
+LARGE_LAYERS = re.compile(r"blocks\.\d+\.(\w+_attn\.[qkvo]|ffn\.\d|\w+_proj)\.weight$")
+"""Matches the released names of the blocks' matrices. They are 98% of the weights, and all that 8 bits are used for."""
 
 _OUTER_NAMES = {
     "time_embedding.0.": "condition_embedder.time_embedder.linear_1.",
@@ -99,7 +102,7 @@ class Architecture:
 
 WAN_1_3B = Architecture(width=1536, feed_forward=8960, blocks=30, vace_blocks=15)
 WAN_14B = Architecture(width=5120, feed_forward=13824, blocks=40, vace_blocks=8)
-"""Each of Wan 2.2's experts too."""
+"""The architecture of Wan 2.1 14B, which each of Wan 2.2's experts has too."""
 
 
 def adapter_shapes(width: int) -> dict[str, Shape]:
@@ -118,12 +121,12 @@ def part_of(name: str) -> Part:
 
 
 def to_diffusers(name: str) -> str:
-    """A tensor's name in diffusers. Whatever follows a layer's name, such as `.lora_A.weight`, is kept."""
+    """Translate a tensor's released name to diffusers'. What follows a layer's name, such as `.lora_A`, is kept."""
     return _rename(name, _names_for(name).items())
 
 
 def to_released(name: str) -> str:
-    """The reverse of `to_diffusers`. A released name stays as it is."""
+    """Translate a tensor's name in diffusers to its released one. A released name stays as it is."""
     return _rename(name, ((theirs, ours) for ours, theirs in _names_for(name).items()))
 
 

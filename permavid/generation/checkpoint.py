@@ -14,8 +14,6 @@ from .architecture import HEAD_SIZE, Architecture, Part, Shape, adapter_shapes, 
 from .headers import DTYPES, Header, Stored, load_tensors, map_tensors, read_header, width_of
 from .settings import Settings
 
-_SCALES = ("scaled_fp8", ".scale_weight", ".weight_scale", ".comfy_quant")
-
 
 @dataclass(frozen=True)
 class Weights:
@@ -23,14 +21,14 @@ class Weights:
 
     architecture: Architecture
     model: Mapping[str, Stored]
-    """The DiT and the VACE branch: what a stock loader takes."""
+    """The tensors of the DiT and the VACE branch, which is what a stock loader takes."""
     adapter: Mapping[str, Stored]
-    """Empty for a model without a camera adapter."""
+    """The camera adapter's tensors, if the model has one."""
     settings: Settings
 
     def state_dict(self) -> dict[str, Tensor]:
-        """Read-only: see `map_tensors`."""
-        return map_tensors(self.model)
+        """Give the DiT's and the VACE branch's tensors, as views of their files that must not be written to."""
+        return dict(map_tensors(self.model))
 
     def load_adapter(self) -> CameraAdapter | None:
         return _adapter_of(self.adapter, self.settings) if self.adapter else None
@@ -67,7 +65,7 @@ def check_alone(header: Header) -> None:
 
 
 def load_adapter(file: Path) -> CameraAdapter:
-    """The camera adapter alone, from its own file or from a whole checkpoint."""
+    """Load the camera adapter alone, from its own file or from a whole checkpoint."""
     header = read_header(file)
     adapter = header.part("camera adapter")
     if not adapter:
@@ -113,15 +111,13 @@ def _architecture(tensors: Mapping[str, Stored], source: str) -> Architecture:
 def _check_tensors(tensors: Mapping[str, Stored], expected: Mapping[str, Shape], source: str) -> None:
     if missing := expected.keys() - tensors.keys():
         raise InputError(f"{source} lacks {_some(missing)}.")
-    if any(name.endswith(_SCALES) for name in tensors):
-        raise InputError(f"{source} is quantised with scales, which only ComfyUI's loader reads. Use the 16-bit file.")
+    if any("scale" in name for name in tensors) or any(stored.dtype not in DTYPES for stored in tensors.values()):
+        raise InputError(f"{source} is quantised in a way that only ComfyUI's loader reads. Use 16 bits, fp8 or GGUF.")
     if unknown := tensors.keys() - expected.keys():
         raise InputError(f"{source} has {_some(unknown)}, which plain Wan2.1-VACE has no place for.")
     for name, stored in tensors.items():
         if stored.shape != expected[name]:
             raise InputError(f"{name} in {stored.file.name} has shape {stored.shape}, not {expected[name]}.")
-        if stored.dtype not in DTYPES:
-            raise InputError(f"{name} in {stored.file.name} is {stored.dtype}. Use a file that isn't quantised.")
 
 
 def _some(names: Collection[str]) -> str:

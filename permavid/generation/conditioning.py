@@ -45,20 +45,11 @@ class Conditioning:
 
     @property
     def reference_latents(self) -> Tensor:
-        """1×16×K×H/8×W/8. In training they go in front of the clip's latents."""
+        """The references' own latents, 1×16×K×H/8×W/8. In training they go in front of the clip's latents."""
         return self.context[:, :LATENT_CHANNELS, : self.references]
 
-    @property
-    def digest(self) -> str:
-        """Tells it from any other conditioning."""
-        digest = hashlib.sha256(repr(self.latent_shape).encode())
-        digest.update(self.context.contiguous().numpy().data)
-        for path in filter(None, (self.path, self.reference_poses)):
-            digest.update(path.camera_to_world.tobytes() + path.intrinsics.tobytes())
-        return digest.hexdigest()
-
     def noise(self, seed: int) -> Tensor:
-        """The authors' draw: float32 on the CPU, with the last K frames moved to the front."""
+        """Draw the starting noise as the authors do: float32 on the CPU, with the last K frames moved to the front."""
         noise = torch.randn(self.latent_shape, generator=torch.Generator().manual_seed(seed))
         return noise.roll(self.references, dims=2)
 
@@ -66,8 +57,9 @@ class Conditioning:
 class Conditioner:
     """Builds conditioning with one VAE, and keeps the latents that later chunks will need again."""
 
-    def __init__(self, encode: Callable[[Tensor], Tensor]) -> None:
-        self._encode = encode
+    def __init__(self, encode: Callable[[Tensor], Tensor], device: torch.device | None = None) -> None:
+        """A control video goes to `device` as bytes, a quarter of its size as a clip, and is masked there."""
+        self._encode, self._device = encode, device
         self._latents: OrderedDict[tuple[object, ...], Tensor] = OrderedDict()
 
     @torch.no_grad()
@@ -78,7 +70,7 @@ class Conditioner:
         path: CameraPath,
         reference_poses: CameraPath | None = None,
     ) -> Conditioning:
-        """PermaVid's layout: the references, in the order given, then one kept frame and gray for the other poses.
+        """Lay out PermaVid's conditioning: the references in order, one kept frame, and gray for the other poses.
 
         Every image is uint8 H×W×3, at a size that `WAN.snapped` gives.
         """
@@ -90,20 +82,20 @@ class Conditioner:
 
     @torch.no_grad()
     def from_control(self, video: np.ndarray, mask: np.ndarray) -> Conditioning:
-        """Stock VACE's layout, for uint8 T×H×W×3 frames and a bool T×H×W mask that is true where to generate."""
-        generate = torch.tensor(mask)
-        inactive = self._encode(to_clip(video).masked_fill_(generate, 0))
-        reactive = self._encode(to_clip(video).masked_fill_(~generate, 0))
+        """Lay out stock VACE's conditioning from uint8 T×H×W×3 frames and a mask that is true where to generate."""
+        generate = torch.tensor(mask, device=self._device)
+        inactive = self._encode(to_clip(video, self._device).masked_fill_(generate, 0))
+        reactive = self._encode(to_clip(video, self._device).masked_fill_(~generate, 0))
         count = WAN.latent_frames(len(video))
         sampled = generate[(2 * torch.arange(count) + 1) * len(video) // (2 * count)]
-        return Conditioning(torch.cat([inactive, reactive, _fold(sampled.float())], dim=1))
+        return Conditioning(torch.cat([inactive, reactive, _fold(sampled.cpu().float())], dim=1))
 
     def _still(self, image: np.ndarray) -> Tensor:
         digest = hashlib.sha256(image.tobytes()).digest()
         return self._cached((digest, image.shape), lambda: to_clip(image[None]))
 
     def _gray(self, frames: int, height: int, width: int) -> Tensor:
-        """The reactive clip: a frame of zeros, then gray."""
+        """Encode the clip for VACE's reactive channels when there is no control: a frame of zeros, then gray."""
         start = torch.zeros(1, 3, 1, height, width)
         return self._cached((frames, height, width), lambda: _followed_by(start, GRAY * 2 / 255 - 1, frames))
 
@@ -117,7 +109,7 @@ class Conditioner:
 
 
 def reference_context(inactive: Tensor, reactive: Tensor, references: Sequence[Tensor]) -> Tensor:
-    """B×96×(K+n)×h×w from the two clips' latents and one B×16×1×h×w latent for each reference.
+    """Build the B×96×(K+n)×h×w context from the two clips' latents and a B×16×1×h×w latent for each reference.
 
     The mask is 1 on the kept first frame too: VACE samples the mask in time, and never picks that frame.
     """
@@ -127,14 +119,14 @@ def reference_context(inactive: Tensor, reactive: Tensor, references: Sequence[T
     return torch.cat([*(functional.pad(latent, padding) for latent in references), video], dim=2)
 
 
-def to_clip(frames: np.ndarray) -> Tensor:
-    """uint8 T×H×W×3 as float32 1×3×T×H×W in -1...1."""
-    pixels = np.ascontiguousarray(frames.transpose(3, 0, 1, 2), dtype=np.float32)
-    return torch.from_numpy(pixels)[None].mul_(2 / 255).sub_(1)
+def to_clip(frames: np.ndarray, device: torch.device | None = None) -> Tensor:
+    """Turn uint8 T×H×W×3 frames into a float32 1×3×T×H×W clip in -1...1."""
+    pixels = torch.from_numpy(np.require(frames, requirements=["C", "W"])).to(device).permute(3, 0, 1, 2)
+    return pixels.to(torch.float32, copy=True, memory_format=torch.contiguous_format)[None].mul_(2 / 255).sub_(1)
 
 
 def to_frames(clip: Tensor) -> np.ndarray:
-    """The reverse of `to_clip`. It rounds: truncating would darken each chunk by half a level."""
+    """Turn a clip back into uint8 frames. It rounds, since truncating would darken each chunk by half a level."""
     pixels = clip[0].add(1).mul_(255 / 2).round_().clamp_(0, 255).byte()
     return pixels.permute(1, 2, 3, 0).contiguous().cpu().numpy()
 
@@ -144,5 +136,5 @@ def _followed_by(frame: Tensor, value: float, frames: int) -> Tensor:
 
 
 def _fold(mask: Tensor) -> Tensor:
-    """n×H×W as 1×64×n×H/8×W/8: each pixel of a cell becomes a channel."""
+    """Fold an n×H×W mask into 1×64×n×H/8×W/8, so that each pixel of a latent cell becomes a channel."""
     return functional.pixel_unshuffle(mask[:, None], WAN.cell).transpose(0, 1)[None]

@@ -2,23 +2,22 @@
 
 import json
 import math
-import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import torch
 
+from .architecture import LARGE_LAYERS
 from .headers import DTYPES, Stored, load_tensors
 
 _FP8 = "F8_E4M3"
-_LARGE_LAYERS = re.compile(r"blocks\.\d+\.(\w+_attn\.[qkvo]|ffn\.\d|\w+_proj)\.weight$")
 _SLICE = 1 << 24
-"""Values that are cast at a time."""
+"""How many values are cast at a time, which bounds the memory for their float32 copy."""
 
 
 def stored_types(tensors: Mapping[str, Stored], *, fp8: bool = False) -> dict[str, str]:
-    """Each tensor's type in a converted file. With `fp8` the blocks' matrices, 98% of the weights, take one byte."""
-    return {name: _FP8 if fp8 and _LARGE_LAYERS.search(name) else stored.dtype for name, stored in tensors.items()}
+    """Choose each tensor's type in a converted file. With `fp8` the blocks' matrices take one byte a value."""
+    return {name: _FP8 if fp8 and LARGE_LAYERS.search(name) else stored.dtype for name, stored in tensors.items()}
 
 
 def write_streaming(
@@ -54,7 +53,7 @@ def file_header(tensors: Mapping[str, Stored], types: Mapping[str, str], metadat
 
 
 def _cast(values: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
-    """fp8 has no infinity, so a value beyond its range would turn into NaN."""
+    """Cast values within the type's range. fp8 has no infinity, so a value beyond it would turn into NaN."""
     if values.dtype == dtype:
         return values
     return values.float().clamp(-torch.finfo(dtype).max, torch.finfo(dtype).max).to(dtype)

@@ -14,21 +14,19 @@ Noise = Literal["high", "low"]
 
 BOUNDARY = 0.875
 """The high-noise expert runs while the noise level is at least this."""
-SHIFT = 12.0
-"""VACE-Fun's own. It gives each expert a fair share of the steps."""
 
 _MARK = re.compile(r"(?i:high|low)(?=[ _-]?(?i:noise))|(?<![A-Za-z])(?:HIGH|LOW)(?![A-Za-z])")
 _LOW = {"HIGH": "LOW", "High": "Low"}
 
 
 def expert_named(model: str | Path) -> Noise | None:
-    """The expert that a model or a LoRA is for, if its name says so."""
+    """Tell which expert a model or a LoRA is for, if its name says so."""
     marks = {mark.lower() for mark in _MARK.findall(_telling_part(model))}
     return "high" if marks == {"high"} else "low" if marks == {"low"} else None
 
 
 def low_noise_twin(model: str | Path) -> str:
-    """The name that goes with a high-noise expert's."""
+    """Derive the low-noise expert's file name from the high-noise expert's."""
     before, part, after = str(model).rpartition(_telling_part(model))
     return before + _MARK.sub(lambda mark: _LOW.get(mark[0], "low"), part) + after
 
@@ -40,7 +38,7 @@ def check_order(high_noise: str | Path, low_noise: str | Path) -> None:
 
 
 def high_noise_steps(sigmas: Iterable[float], boundary: float = BOUNDARY) -> int:
-    """How many steps of a falling schedule go to the first expert. A level that rounding left just under counts."""
+    """Count the steps that go to the high-noise expert, with any that rounding left just under the boundary."""
     return sum(float(sigma) >= boundary - 1e-6 for sigma in sigmas)
 
 

@@ -1,16 +1,20 @@
-"""What safetensors files hold, under the released names, and loading it one tensor at a time.
+"""What weight files hold, under the released names, and loading it one tensor at a time.
 
 The safetensors library maps a whole file as writable memory, which the system refuses for a file larger than its RAM.
 So the library only validates a file here, and tensors are read from their offsets.
+
+ComfyUI's scaled fp8 files and GGUF files are unpacked as they are read, so all other code sees plain bf16 tensors.
 """
+
+from __future__ import annotations
 
 import json
 import math
 import mmap
 import warnings
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from itertools import groupby
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -30,20 +34,26 @@ DTYPES = {
     "F8_E5M2": torch.float8_e5m2,
 }
 _RARE_DTYPES = {"F64": torch.float64, "I64": torch.int64, "I32": torch.int32}
-"""No weights have these, but a LoRA's alpha may."""
+"""No weights have these types, but a LoRA's alpha may."""
+_SCALES = (".scale_weight", ".weight_scale")
+"""What ComfyUI's older and newer fp8 files put in place of `.weight` to name the factor on that weight."""
+_HINTS = ("scaled_fp8", ".scale_input", ".input_scale", ".comfy_quant")
+"""Entries of those files that only matter to ComfyUI's own 8-bit products."""
 
 
 @dataclass(frozen=True)
 class Stored:
-    """Where one tensor lies."""
+    """The place, shape and type of one tensor in a file."""
 
     file: Path
     key: str
     shape: Shape
     dtype: str
-    """As safetensors spells it: BF16, F32 and so on."""
+    """The type that it is read as, spelt as safetensors does: BF16, F32 and so on."""
     start: int = 0
-    """Its first byte in the file."""
+    """The offset of its first byte in the file."""
+    unpack: Callable[[], Tensor] | None = None
+    """Computes the values of a quantized tensor, whose bytes are not its values."""
 
     @property
     def torch_dtype(self) -> torch.dtype:
@@ -74,48 +84,90 @@ def read_header(source: Path) -> Header:
         raise InputError(f"There are no safetensors weights at {source}.")
     tensors: dict[str, Stored] = {}
     for file in files:
-        found, metadata = _read_file(file)
+        found, metadata = (_read_gguf(file), {}) if file.suffix.lower() == ".gguf" else _read_safetensors(file)
         if twice := tensors.keys() & found.keys():
             raise InputError(f"{source} holds {min(twice)} in more than one file. Name the file that you mean.")
         tensors |= found
-    return Header(source, tensors, metadata)
+    return Header(source, _with_scales_applied(tensors), metadata)
 
 
 def load_tensors(tensors: Mapping[str, Stored]) -> Iterator[tuple[str, Tensor]]:
-    """One tensor at a time, in the mapping's order, each in memory of its own."""
-    for file, entries in groupby(tensors.items(), key=lambda entry: entry[1].file):
-        with file.open("rb") as opened:
-            for name, stored in entries:
-                data = torch.empty(math.prod(stored.shape) * stored.torch_dtype.itemsize, dtype=torch.uint8)
-                opened.seek(stored.start)
-                if opened.readinto(data.numpy().data) != len(data):
-                    raise InputError(f"{file} was cut short while it was being read.")
-                yield name, data.view(stored.torch_dtype).view(stored.shape)
+    """Read tensors one at a time, in the mapping's order, each into memory of its own."""
+    return ((name, _load(stored)) for name, stored in tensors.items())
 
 
-def map_tensors(tensors: Mapping[str, Stored]) -> dict[str, Tensor]:
-    """Read-only views of the files, which take RAM only as the system's file cache. Writing to one crashes."""
+def map_tensors(tensors: Mapping[str, Stored]) -> Iterator[tuple[str, Tensor]]:
+    """Give tensors as read-only views of their files, which take RAM only as the system's file cache.
+
+    Writing to one crashes. Quantized tensors can't be views, and are unpacked as their turn comes.
+    """
     maps = {}
     for file in {stored.file for stored in tensors.values()}:
         with file.open("rb") as opened:
             maps[file] = mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The given buffer is not writable")
-        return {
-            name: torch.frombuffer(
-                maps[stored.file], dtype=stored.torch_dtype, count=math.prod(stored.shape), offset=stored.start
-            ).view(stored.shape)
-            for name, stored in tensors.items()
-        }
+    for name, stored in tensors.items():
+        yield name, _load(stored) if stored.unpack else _view(maps[stored.file], stored)
 
 
 def width_of(header: Header) -> int | None:
-    """The model width that a file was made for; None if it isn't part of a Wan model."""
+    """Find the model width that a file was made for, or None if it isn't part of a Wan model."""
     names = ("patch_embedding.weight", "vace_patch_embedding.weight", "control_adapter.conv.weight")
     return next((header.tensors[name].shape[0] for name in names if name in header.tensors), None)
 
 
-def _read_file(file: Path) -> tuple[dict[str, Stored], dict[str, str]]:
+def _load(stored: Stored) -> Tensor:
+    if stored.unpack:
+        return stored.unpack().to(stored.torch_dtype).view(stored.shape)
+    data = torch.empty(math.prod(stored.shape) * stored.torch_dtype.itemsize, dtype=torch.uint8)
+    with stored.file.open("rb") as opened:
+        opened.seek(stored.start)
+        if opened.readinto(data.numpy().data) != len(data):
+            raise InputError(f"{stored.file} was cut short while it was being read.")
+    return data.view(stored.torch_dtype).view(stored.shape)
+
+
+def _view(file: mmap.mmap, stored: Stored) -> Tensor:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The given buffer is not writable")
+        values = torch.frombuffer(file, dtype=stored.torch_dtype, count=math.prod(stored.shape), offset=stored.start)
+    return values.view(stored.shape)
+
+
+def _with_scales_applied(tensors: Mapping[str, Stored]) -> dict[str, Stored]:
+    """Join each weight of a scaled fp8 file with its one factor. Scales of other formats stay, to be refused later."""
+    joined = {name: stored for name, stored in tensors.items() if not name.endswith(_HINTS)}
+    for name in [name for name in joined if name.endswith(_SCALES) and math.prod(joined[name].shape) == 1]:
+        weight_name = f"{name.rpartition('.')[0]}.weight"
+        if (weight := joined.get(weight_name)) and weight.dtype in DTYPES:
+            joined[weight_name] = replace(weight, dtype="BF16", unpack=partial(_scaled, weight, joined.pop(name)))
+    return joined
+
+
+def _scaled(weight: Stored, scale: Stored) -> Tensor:
+    return _load(weight).float().mul_(_load(scale).item())
+
+
+def _read_gguf(file: Path) -> dict[str, Stored]:
+    try:
+        import gguf
+    except ImportError:
+        raise InputError(f"Reading {file.name} needs the gguf package: pip install gguf") from None
+    try:
+        tensors = gguf.GGUFReader(file).tensors
+    except (ValueError, IndexError) as error:
+        raise InputError(f"{file} is not a whole GGUF file; was its download cut short? ({error})") from None
+
+    def stored(tensor: gguf.ReaderTensor) -> Stored:
+        def unpack() -> Tensor:
+            return torch.tensor(gguf.dequantize(tensor.data, tensor.tensor_type))
+
+        dtype = tensor.tensor_type.name if tensor.tensor_type.name in DTYPES else "BF16"
+        return Stored(file, tensor.name, tuple(map(int, reversed(tensor.shape))), dtype, unpack=unpack)
+
+    return {_released_name(tensor.name): stored(tensor) for tensor in tensors}
+
+
+def _read_safetensors(file: Path) -> tuple[dict[str, Stored], dict[str, str]]:
     try:
         with safe_open(file, framework="numpy"), file.open("rb") as opened:
             entries = json.loads(opened.read(int.from_bytes(opened.read(8), "little")))

@@ -15,7 +15,7 @@ CPU = torch.device("cpu")
 
 
 def pick_device(name: str = "auto") -> torch.device:
-    """The named device, if this machine has it. `auto` is the best one."""
+    """Find the named device on this machine, or the best one for `auto`."""
     present = ["cuda"] * torch.cuda.is_available() + ["mps"] * torch.backends.mps.is_available() + ["cpu"]
     names = present + [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     if name != "auto" and name not in names:
@@ -24,7 +24,7 @@ def pick_device(name: str = "auto") -> torch.device:
 
 
 def pick_dtype(device: torch.device) -> torch.dtype:
-    """bf16 as in training, float16 on NVIDIA cards older than Ampere, float32 on a CPU."""
+    """Choose the precision: bf16 as in training, float16 on NVIDIA cards before Ampere, and float32 on a CPU."""
     if device.type == "cpu":
         return torch.float32
     return (
@@ -32,25 +32,22 @@ def pick_dtype(device: torch.device) -> torch.dtype:
     )
 
 
-def compiler_fault(device: torch.device) -> str | None:
-    """Why `torch.compile` can't work here, if it can't."""
-    try:
-        torch.compile(lambda x: x + 1)(torch.ones(2, device=device))
-    except RuntimeError as error:
-        needs = "Triton and a C compiler" if device.type == "cuda" else "a C++ compiler"
-        return f"Compiling needs {needs}, and failed here: {str(error).strip().splitlines()[0]}."
-    return None
-
-
 def fits(module: nn.Module, device: torch.device, working_bytes: float) -> bool:
-    """Whether the weights not yet there, and this much more, fit in what is free. On a CPU everything does."""
+    """Tell whether a model and `working_bytes` more fit in a device's free memory. On a CPU everything does."""
     if device.type == "cpu":
         return True
     empty_cache(device)
-    weights = sum(parameter.nbytes for parameter in module.parameters() if parameter.device.type != device.type)
+    weights = sum(stored_bytes(parameter) for parameter in module.parameters() if parameter.device.type != device.type)
     if device.type == "mps":
         return weights + working_bytes <= torch.mps.recommended_max_memory() - torch.mps.driver_allocated_memory()
     return weights + working_bytes <= torch.cuda.mem_get_info(device)[0]
+
+
+def stored_bytes(weight: torch.Tensor) -> int:
+    """Count a weight's bytes. A quantized one reports those of 16 bits, and holds its real values in inner tensors."""
+    if hasattr(weight, "__tensor_flatten__"):
+        return sum(stored_bytes(getattr(weight, name)) for name in weight.__tensor_flatten__()[0])
+    return weight.nbytes
 
 
 def empty_cache(device: torch.device) -> None:
@@ -61,20 +58,23 @@ def empty_cache(device: torch.device) -> None:
 @contextmanager
 def visiting(module: nn.Module, device: torch.device) -> Iterator[None]:
     """Have the module on the device for a while. Its weights must not change there, since they aren't copied back."""
-    home, weights = next(module.parameters()).device, {weight: weight.data for weight in module.parameters()}
+    home = next(module.parameters()).device
+    if home == device or home.type == device.type != "cpu":
+        yield
+        return
+    weights = module.state_dict()
     try:
         module.to(device)
         yield
     finally:
-        for weight, at_home in weights.items():
-            weight.data = at_home
+        module.load_state_dict(weights, assign=True)
         module.to(home)
         empty_cache(device)
 
 
 @contextmanager
 def freed_afterwards() -> Iterator[None]:
-    """For a model that is loaded for one use. Offloading hooks tie it into cycles, which only the collector frees."""
+    """Free the memory of a model that was loaded for one use. Offloading hooks tie it into reference cycles."""
     try:
         yield
     finally:

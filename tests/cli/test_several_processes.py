@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pytest
 from safetensors.torch import save_file
 from support.tiny_models import TINY, random_tensors, write_base, write_vae_file
 
@@ -32,6 +33,21 @@ def test_two_processes_give_the_video_of_one(here, permavid):
     assert launched(*job, "--out", "two")["frames"] == permavid(*job, "--out", "one")["frames"] == 25
     one, two = (np.array(list(World.load(name).frames()), int) for name in ("one", "two"))
     assert one[1:].std() > 3 and np.abs(one - two).max() <= 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads the names of threads from /proc.")
+def test_no_thread_of_a_disbanded_team_is_left_to_meet_the_interpreters_exit():
+    code = """
+from pathlib import Path
+from permavid.generation.team import Team
+team = Team(cpu=True)
+team.share("done")
+team.disband()
+print([name.read_text() for name in Path("/proc/self/task").glob("*/comm")])
+"""
+    alone = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "0", "RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1"}
+    threads = subprocess.check_output([sys.executable, "-c", code], env=os.environ | alone, text=True)
+    assert "python" in threads and "gloo" not in threads
 
 
 def test_the_protocol_shares_out_its_cases(here):

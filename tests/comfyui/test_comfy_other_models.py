@@ -63,9 +63,10 @@ def uni3c(rig, world, model=I2V, **inputs):
     return generator, parts, wires
 
 
-def test_uni3c_equals_the_stock_nodes_on_the_same_render(rig):
+def test_uni3c_equals_the_stock_nodes_but_for_its_mask_and_rays(rig):
     world = rig.sample()
     generator, parts, wires = uni3c(rig, world)
+    rig.set(parts["model_patch"], name="uni3c_blind_to_mask_and_rays.safetensors")
     warp = rig.add("PermaVidWarp", world=world, path=rig.path(MOVE), sure_only=False)
     view = rig.add("ImageFromBatch", image=warp[2])
     seen = rig.add("CLIPVisionEncode", clip_vision=parts["clip_vision"], image=view, crop="none")
@@ -81,6 +82,8 @@ def test_uni3c_equals_the_stock_nodes_on_the_same_render(rig):
     render, holes, start = rig.values(warp[2], warp[1], world)
     assert np.array_equal(np.rint(render[0] * 255), start.view)
     assert holes[-1].mean() > 0.1 and (np.rint(render[holes > 0] * 255) == 127).all()
+    rig.set(parts["model_patch"], name=UNI3C)
+    assert difference(rig.video(rig.move(world, generator, MOVE, match_colour=False))[1:], ours) > 0.1
     rig.set(generator, strength=0)
     assert difference(rig.video(rig.move(world, generator, MOVE, match_colour=False))[1:], ours) > 0.1
 

@@ -15,6 +15,7 @@ from permavid.engine.step import pad
 from permavid.generation import wan
 from permavid.generation.control import parse_colour
 from permavid.generation.generator import Chunk
+from permavid.generation.uni3c import mask_and_rays
 from permavid.generation.wan import control_for
 from permavid.story import tell
 from permavid.strides import Strides
@@ -61,6 +62,14 @@ def test_colour_depth_and_mask_come_apart():
     for frame, depth in ((0, world.memory.depth(-5)), (8, world.memory.render(request.path).depth[4])):
         known = depth > 0
         assert np.corrcoef(green.depth[frame][known], 1 / depth[known])[0, 1] > 0.95
+
+
+def test_uni3c_gets_its_holes_and_rays_about_the_cameras_mean_position():
+    path, holes = script("strafe right 0.3 for 5 frames"), np.ones((5, 9, 15), bool)
+    mask, direction, moment = mask_and_rays(holes, path)[0].float().split([1, 3, 3])
+    assert not mask[0, 0].any() and mask[0, 1:].all() and np.allclose(direction.norm(dim=0), 1, atol=1e-3)
+    assert direction[:, 0, 4, 7].tolist() == [0, 0, 1] and (direction[:2, 0, -1, -1] > 0).all()
+    assert np.allclose(moment[:, :, 4, 7].T, [[0, -x, 0] for x in (-2, -1, 0, 1, 2)], atol=1e-3)
 
 
 def test_a_point_cloud_render_leaves_the_gap_behind_a_soft_edge_empty():

@@ -81,7 +81,7 @@ def without(name):
         (without("vace_blocks.0.after_proj.bias"), "lacks .*after_proj"),
         (TUNED | {"control_adapter.extra.weight": torch.ones(1)}, "control_adapter.extra.weight"),
         (TUNED | {"camera_encoder.weight": torch.ones(1)}, "camera_encoder.weight"),
-        (TUNED | {"scaled_fp8": torch.ones(1)}, "quantised"),
+        (TUNED | {"blocks.0.ffn.0.weight_scale": torch.ones(64, 4)}, "quantised"),
         (TUNED | {"patch_embedding.weight": torch.ones(128, 36, 1, 2, 2)}, "has shape"),
         (TUNED | {"text_embedding.0.weight": torch.ones(3)}, "not Wan2.1-VACE"),
         (TUNED | {"head.head.bias": torch.ones(64, dtype=torch.int8)}, "quantised"),

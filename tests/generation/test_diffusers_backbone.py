@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from diffusers import FlowMatchEulerDiscreteScheduler, WanVACEPipeline
+from diffusers import UniPCMultistepScheduler, WanVACEPipeline
 from PIL import Image
 from support.tiny_models import GOLDEN_BRANCH, GOLDEN_CHECKPOINT, StandInCodec, tiny_vae, write_vae_file
 from transformers import UMT5EncoderModel
@@ -48,27 +48,34 @@ def calls_to(module):
 
 def test_a_control_video_gives_what_diffusers_own_pipeline_gives(tiny_base):
     mask = np.random.default_rng(1).random(FRAMES.shape[:3]) < 0.5
-    backbone = DiffusersBackbone.load(ModelSources(tiny_base), device="cpu", steps=1)
+    backbone = DiffusersBackbone.load(ModelSources(tiny_base), device="cpu", steps=3)
     conditioning = Conditioner(backbone.encode).from_control(FRAMES, mask)
     found = backbone.denoise(conditioning, "a  red，room ", 3, lambda done, total: None)
+
+    class ComfyLevels(UniPCMultistepScheduler):
+        def set_timesteps(self, steps, device):
+            super().set_timesteps(sigmas=np.linspace(1, 0, steps + 1)[:-1])
+            self.timesteps = self.sigmas[:-1] * 1000
+
     pipeline = WanVACEPipeline(
         text_module.AutoTokenizer.from_pretrained(tiny_base / "tokenizer"),
         UMT5EncoderModel.from_pretrained(tiny_base / "text_encoder"),
         backbone.codec.vae,
-        FlowMatchEulerDiscreteScheduler(shift=5),
+        ComfyLevels(prediction_type="flow_prediction", use_flow_sigmas=True, flow_shift=8),
         backbone.transformer,
     )
     kept = []
     expected = pipeline(
         prompt="a  red，room ",
         negative_prompt=backbone.sampling.negative_prompt,
+        guidance_scale=6,
         video=list(map(Image.fromarray, FRAMES)),
         mask=[Image.fromarray(frame).convert("L") for frame in mask],
         callback_on_step_end=lambda pipeline, step, time, tensors: kept.append(tensors["latents"]) or {},
-        **{"height": 32, "width": 48, "num_frames": 5, "num_inference_steps": 1, "latents": conditioning.noise(3)},
+        **{"height": 32, "width": 48, "num_frames": 5, "num_inference_steps": 3, "latents": conditioning.noise(3)},
     ).frames[0]
-    torch.testing.assert_close(found, kept[0], atol=1e-4, rtol=0)
-    np.testing.assert_allclose(to_frames(backbone.decode(kept[0])) / 255, expected, atol=0.6 / 255)
+    torch.testing.assert_close(found, kept[-1], atol=2e-3, rtol=0)
+    np.testing.assert_allclose(to_frames(backbone.decode(kept[-1])) / 255, expected, atol=0.6 / 255)
 
 
 def test_constant_work_is_done_once():

@@ -6,8 +6,8 @@ from safetensors.torch import save_file
 from support.tiny_models import TINY
 
 from permavid.errors import InputError
+from permavid.generation.architecture import to_diffusers
 from permavid.generation.diffusers_wan.lora import read_lora
-from permavid.generation.diffusers_wan.transformer import new_transformer
 
 DOWN, UP = torch.linspace(-1, 1, 4 * 128).view(4, 128), torch.linspace(0, 1, 128 * 4).view(128, 4)
 LAYER = "diffusion_model.blocks.1.self_attn.o"
@@ -17,11 +17,9 @@ PLAIN = {f"{LAYER}.lora_A.weight": DOWN, f"{LAYER}.lora_B.weight": UP}
 def merged(folder, tensors, strength=1.0, metadata=None):
     """What the LoRA adds to each tensor that it changes."""
     save_file({name: tensor.clone() for name, tensor in tensors.items()}, folder / "lora.safetensors", metadata)
-    transformer = new_transformer(TINY)
-    for parameter in transformer.parameters():
-        parameter.data.zero_()
-    read_lora(folder / "lora.safetensors", TINY, strength).merge_into(transformer)
-    return {name: parameter.data for name, parameter in transformer.named_parameters() if parameter.any()}
+    zeros = [(name, torch.zeros(shape)) for name, shape in TINY.shapes().items()]
+    tensors = read_lora(folder / "lora.safetensors", TINY, strength).merged(zeros)
+    return {to_diffusers(name): tensor for name, tensor in tensors if tensor.any()}
 
 
 @pytest.mark.parametrize(

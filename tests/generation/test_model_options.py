@@ -4,18 +4,24 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
 from support.depth_weights import write_tiny_depth_model
 from support.tiny_models import GOLDEN_BRANCH, GOLDEN_CHECKPOINT, random_tensors, write_stock_file, write_vae_file
 
+from permavid import CameraPath, World
 from permavid.cli import models
 from permavid.errors import InputError
 from permavid.generation.architecture import adapter_shapes
 from permavid.generation.diffusers_wan import sources
+from permavid.generation.sampling import Sampling
 from permavid.generation.settings import Settings
-from permavid.generation.wan import PermaVid, Vace
+from permavid.generation.wan import PLAIN_PROMPT, PermaVid, Vace, control_for
+from permavid.media.video import read_frames
+
+TURN = CameraPath.from_script("turn left 20 for 5 frames")
 
 
 def parse(*argv, video=True):
@@ -46,7 +52,28 @@ def test_the_default_is_vace_on_the_small_stock_model(hub, tiny_base):
     hub.repositories[sources.VACE_1_3B] = tiny_base
     models.check_models(parse())
     assert not hub.fetched
-    assert isinstance(load(), Vace)
+    assert isinstance(generator := load(), Vace)
+    assert generator.backbone.sampling == Sampling(steps=20, cfg=6, shift=8, sampler="uni_pc")
+    authors = load("--base-model", tiny_base, "--checkpoint", GOLDEN_CHECKPOINT)
+    assert authors.backbone.sampling == Sampling(steps=50, cfg=5, shift=5, sampler="euler")
+
+
+@pytest.mark.parametrize(("prompt", "read"), [(" ", PLAIN_PROMPT), ("a room", "a room")])
+def test_an_empty_prompt_never_reaches_a_stock_model(tiny_base, caplog, prompt, read):
+    generator, prompts = load("--base-model", tiny_base, "--steps", 1, "--cfg", 1), []
+    generator.backbone.text = lambda texts: prompts.extend(texts) or [torch.zeros(1, 4096)]
+    generator.generate(World.from_image(np.zeros((32, 32, 3), np.uint8), prompt=prompt).request(TURN))
+    assert prompts == [read] and ("prompt is empty" in caplog.text) == (read != prompt)
+
+
+def test_the_control_video_of_any_run_can_be_saved_and_replaces_nothing(tmp_path):
+    generator = load("--generator", "preview", "--save-control", folder := tmp_path / "shown")
+    world = World.from_image(np.full((32, 48, 3), 200, np.uint8))
+    world.move(TURN, generator), world.move(TURN, generator)
+    assert generator.identity == load("--generator", "preview").identity and len(list(folder.iterdir())) == 4
+    expected = control_for(world.request(TURN))
+    video, mask = (np.array(list(read_frames(folder / f"002-{name}.mp4")), int) for name in ("control", "mask"))
+    assert np.abs(video - expected.video).mean() < 3 and ((mask[..., 0] > 127) == expected.mask).mean() > 0.99
 
 
 def test_permavid_alone_is_the_released_file_and_fetches_only_the_branch(hub, tiny_base, tmp_path, monkeypatch):

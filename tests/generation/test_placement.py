@@ -9,7 +9,6 @@ from diffusers import AutoencoderKLWan
 from support.tiny_models import GOLDEN_CHECKPOINT
 
 from permavid.camera import CameraPath
-from permavid.errors import InputError
 from permavid.generation.architecture import Architecture
 from permavid.generation.conditioning import Conditioning
 from permavid.generation.diffusers_wan import backbone as backbone_module
@@ -61,7 +60,7 @@ def test_offloaded_weights_are_never_copied_back(tiny_base, card, offload):
 def test_a_visit_that_fails_leaves_the_weights_at_home():
     layer = torch.nn.Linear(2, 2)
     home = layer.weight.data
-    with pytest.raises(torch.OutOfMemoryError), visiting(layer, torch.device("cpu")):
+    with pytest.raises(torch.OutOfMemoryError), visiting(layer, torch.device("cpu", 0)):
         layer.weight.data = home.clone()
         raise torch.OutOfMemoryError
     assert layer.weight.data_ptr() == home.data_ptr()
@@ -83,19 +82,18 @@ def test_compiled_blocks_give_the_same_latents(tiny_base, monkeypatch, options):
 
 
 @pytest.mark.parametrize(
-    ("device", "width", "steps", "fault", "compiled"),
-    [
-        ("cuda", 1536, 50, None, True),
-        ("cuda", 1536, 50, "No Triton.", False),
-        ("cuda", 1536, 4, None, False),
-        ("cuda", 256, 50, None, False),
-        ("cpu", 1536, 50, None, False),
-    ],
+    ("device", "width", "steps", "compiled"),
+    [("cuda", 1536, 20, True), ("cuda", 1536, 4, False), ("cuda", 256, 50, False), ("cpu", 1536, 50, False)],
 )
-def test_compiling_is_the_default_where_it_works_and_pays(monkeypatch, device, width, steps, fault, compiled):
-    monkeypatch.setattr(backbone_module, "compiler_fault", lambda device: fault)
+def test_compiling_is_the_default_where_it_pays(device, width, steps, compiled):
     architecture = Architecture(width=width, feed_forward=8, blocks=2, vace_blocks=1)
     assert backbone_module._worth_compiling(architecture, Sampling(steps=steps), torch.device(device)) == compiled
+
+
+def test_the_vae_stays_on_the_card_only_beside_a_model_that_stays(tiny_base, card):
+    for offload in ("none", "model"):
+        backbone = load(tiny_base, offload=offload)
+        assert (next(backbone.codec.vae.parameters()).data_ptr() in card) == (offload == "none")
 
 
 @torch.no_grad()
@@ -111,11 +109,12 @@ def test_the_vae_gives_the_same_with_its_channels_last():
     torch.testing.assert_close(ours.decode(latents).sample, stock.decode(latents).sample, atol=1e-4, rtol=0)
 
 
-def test_without_a_compiler_nothing_is_loaded(tmp_path, monkeypatch):
-    def missing(graph, inputs):
-        raise FileNotFoundError("g++")
+@pytest.mark.parametrize("offload", ["none", "block"])
+def test_a_compile_that_fails_is_tried_once_and_loses_nothing(tiny_base, monkeypatch, caplog, offload):
+    def failing(graph, inputs):
+        raise FileNotFoundError("The path of a fused kernel is too long")
 
     torch.compiler.reset()
-    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=missing))
-    with pytest.raises(InputError, match="Compiling needs .* Leave out --compile"):
-        load(tmp_path / "no model", compile=True)
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=failing))
+    found, expected = (sample(load(tiny_base, compile=compiled, offload=offload)) for compiled in (True, False))
+    assert torch.equal(found, expected) and caplog.text.count("Compiling failed") == 1

@@ -128,7 +128,7 @@ GIGABYTES = {
 
 
 @pytest.fixture
-def computer(monkeypatch):
+def computer(monkeypatch, tmp_path):
     """A machine on which nothing is downloaded yet, whose card, RAM and disk a test may change."""
     state = SimpleNamespace(device="cuda", ram=32e9, disk=500e9)
 
@@ -140,6 +140,7 @@ def computer(monkeypatch):
     monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
     monkeypatch.setattr(machine, "pick_device", lambda name: torch.device(state.device))
     monkeypatch.setattr(machine, "pick_dtype", lambda device: torch.bfloat16)
+    monkeypatch.setattr(machine, "_CGROUP", tmp_path)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=state.ram))
     monkeypatch.setattr(psutil, "swap_memory", lambda: SimpleNamespace(total=0))
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=state.disk))
@@ -163,12 +164,24 @@ def test_a_card_that_torch_cannot_see_stops_the_download(computer, monkeypatch, 
 
 
 def test_too_little_ram_stops_the_download(computer, caplog):
-    with pytest.raises(InputError, match="69 GB of RAM.* has 32 GB.* 81.3 GB .* --offload block"):
+    with pytest.raises(InputError, match="81 GB of RAM.* has 32 GB.* 81.3 GB .* --offload block"):
         models.check_models(parse("--base-model", layouts.VACE_FUN))
     models.check_models(parse("--base-model", layouts.VACE_FUN, "--offload", "block"))
-    assert "69 GB of RAM" in caplog.text
+    assert "69 GB for the model and 11 GB for the text encoder" in caplog.text
     computer.ram = 128e9
     models.check_models(parse("--base-model", layouts.VACE_FUN))
+
+
+def test_the_ram_check_counts_the_editor_and_a_containers_limit(computer, tmp_path, caplog):
+    with pytest.raises(InputError, match="62 GB of RAM.* 58 GB for the editor.* edits as pictures"):
+        models.check_models(parse(), edits_by_prompt=True)
+    models.check_models(parse("--generator", "preview"), edits_by_prompt=True)
+    assert "58 GB of RAM" in caplog.text
+    (tmp_path / "memory.max").write_text("max\n")
+    models.check_models(parse())
+    (tmp_path / "memory.max").write_text("12000000000\n")
+    with pytest.raises(InputError, match="16 GB of RAM.* has 12 GB"):
+        models.check_models(parse())
 
 
 def test_the_disk_must_hold_all_downloads_together(computer, hub, tmp_path, capsys):
@@ -180,7 +193,7 @@ def test_the_disk_must_hold_all_downloads_together(computer, hub, tmp_path, caps
         locate("Qwen/Qwen-Image-Edit")
     assert main(["convert", "--out", str(tmp_path / "new/a.safetensors")]) == 1
     assert "The result takes 35.7 GB" in capsys.readouterr().err
-    computer.disk = 60e9
+    computer.disk, computer.ram = 60e9, 128e9
     with pytest.raises(InputError, match="takes 77.1 GB"):
         models.check_models(parse(), edits_by_prompt=True)
     assert not hub.fetched

@@ -98,6 +98,7 @@ def test_every_layout_gives_both_experts_and_their_shift(fun, tiny_base, hub, ba
     names = {layouts.VACE_FUN: layouts.VACE_FUN, "hub/file": "owner/files/fun_high_noise.safetensors"}
     generator = load("--base-model", names.get(base, fun / base), "--text-encoder", "none")
     assert isinstance(generator, Vace) and generator.backbone.sampling.shift == 12
+    assert not generator.backbone.mixes_tasks
     assert all(map(torch.equal, biases(generator), [one["head.head.bias"].float() for one in (HIGH, LOW)]))
     assert len(biases(generator)) == 2
 
@@ -164,9 +165,11 @@ def test_fast_fetches_the_models_own_loras_and_takes_their_settings(
         bias_lora(tmp_path.joinpath("loras", *PurePosixPath(name).parts[2:]), number + 1)
     fast, plain = load("--base-model", base, "--fast"), load("--base-model", base)
     for number, (one, other) in enumerate(zip(biases(fast), biases(plain), strict=True)):
-        torch.testing.assert_close(one, other + draft.strength * (number + 1))
+        torch.testing.assert_close(one, other + number + 1)
     sampling = fast.backbone.sampling
     assert (sampling.steps, sampling.cfg, sampling.shift) == (4, 1, draft.shift)
     assert [len(steps) for _, steps in fast.backbone._turns(sigmas(4, draft.shift)[:-1])] == [4 // experts] * experts
-    longer = load("--base-model", base, "--fast", "--steps", 50, "--cfg", 5, "--shift", plain.backbone.sampling.shift)
+    assert sample(fast.backbone).equal(sample(fast.backbone))
+    usual = [f"--{name}={getattr(plain.backbone.sampling, name)}" for name in ("steps", "cfg", "shift", "sampler")]
+    longer = load("--base-model", base, "--fast", *usual)
     assert longer.backbone.sampling == plain.backbone.sampling and longer.identity != plain.identity

@@ -1,10 +1,7 @@
 """Refusing mistakes in the model options before any long work."""
 
-from collections.abc import Sequence
-
 from ...errors import InputError
 from ...hub import is_local, locate
-from .choices import generator_name, retrieval_of, sampling_of, sources_of
 from .options import ModelOptions
 
 
@@ -20,28 +17,30 @@ def check_models(options: ModelOptions, edits_by_prompt: bool = False) -> None:
             folder(model)
     if options.segmenter not in (None, "none") and is_local(str(options.segmenter)):
         locate(str(options.segmenter), "config.json")
+    if options.save_control and options.save_control.is_file():
+        raise InputError(f"--save-control takes a folder, and {options.save_control} is a file.")
+    editor = options.editor if edits_by_prompt and options.editor != "none" else None
     if options.generator != "preview":
-        _check_wan(options, [options.editor] if edits_by_prompt else [])
-    elif options.device != "auto":
-        from ...generation.placement import pick_device
+        _check_wan(options, editor)
+    elif editor or options.device != "auto":
+        from ...generation.diffusers_wan.machine import check_machine
 
-        pick_device(options.device)
+        check_machine(None, None, options.device, options.offload, editor)
 
 
-def _check_wan(options: ModelOptions, others: Sequence[str]) -> None:
+def _check_wan(options: ModelOptions, editor: str | None) -> None:
+    from ...generation.control import check_overlap
     from ...generation.diffusers_wan.machine import check_machine
     from ...generation.diffusers_wan.sources import check_local, local_checkpoint
     from ...generation.placement import pick_device
     from ...generation.sampling import Sampling
-    from ...generation.wan import check_overlap, require_camera
+    from ...generation.wan import require_camera
 
-    retrieval_of(options)
+    _ = options.retrieval, Sampling(**options.sampling), pick_device(options.device)  # Each checks its own values.
     check_overlap(options.overlap)
-    Sampling(**sampling_of(options))
-    pick_device(options.device)
-    sources = sources_of(options)
+    sources = options.sources
     weights = check_local(sources)
-    if generator_name(options) == "permavid":
+    if options.generator_name == "permavid":
         if weights:
             require_camera(bool(weights.adapter))
         elif header := local_checkpoint(sources.checkpoint):
@@ -50,7 +49,7 @@ def _check_wan(options: ModelOptions, others: Sequence[str]) -> None:
             require_camera(sources.checkpoint is not None)
         if options.depth_only:
             raise InputError("--depth-only is a mode of the vace generator. Add --generator vace, or leave it out.")
-    check_machine(sources, weights, options.device, options.offload, others)
+    check_machine(sources, weights, options.device, options.offload, editor)
 
 
 def _check_depth_model(name: str) -> None:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .choices import generator_name, retrieval_of, sampling_of, sources_of
 from .options import DEPTH_MODEL, ModelOptions
 
 if TYPE_CHECKING:
@@ -21,10 +20,13 @@ if TYPE_CHECKING:
 
 
 def abilities(options: ModelOptions, lacks_depth: bool) -> Abilities:
-    """As far as the options tell. Whether a named base model has a camera adapter shows only when it is loaded."""
+    """Tell from the options alone what the models will be able to do, so that a script is checked before they load.
+
+    Whether a named base model has a camera adapter shows only when it is loaded.
+    """
     from ...story.checks import Abilities
 
-    name = generator_name(options) or (None if options.base_model else "vace")
+    name = options.generator_name or (None if options.base_model else "vace")
     return Abilities(
         name == "vace", _uses_predictor(options, lacks_depth or name != "preview"), options.editor != "none"
     )
@@ -35,6 +37,14 @@ def _uses_predictor(options: ModelOptions, needed: bool) -> bool:
 
 
 def load_generator(options: ModelOptions) -> Generator:
+    if not options.save_control:
+        return _generator(options)
+    from ...generation.wan import SavingControl
+
+    return SavingControl(_generator(options), options.save_control)
+
+
+def _generator(options: ModelOptions) -> Generator:
     if options.generator == "preview":
         from ...generation.preview import Preview
 
@@ -49,8 +59,8 @@ def load_generator(options: ModelOptions) -> Generator:
         lead(backbone, options.team)
     return make_generator(
         backbone,
-        generator_name(options),
-        retrieval=retrieval_of(options),
+        options.generator_name,
+        retrieval=options.retrieval,
         depth_only=options.depth_only,
         overlap=options.overlap,
     )
@@ -60,22 +70,23 @@ def load_backbone(options: ModelOptions) -> DiffusersBackbone:
     from ...generation.diffusers_wan.backbone import DiffusersBackbone
 
     placing: dict[str, Any] = {"device": options.device, "offload": options.offload, "compile": options.compile}
-    return DiffusersBackbone.load(sources_of(options), **placing, **sampling_of(options))
+    return DiffusersBackbone.load(options.sources, **placing, **options.sampling)
 
 
 def load_predictor(options: ModelOptions, needed: bool = True) -> DepthPredictor | None:
-    """The depth model that the user named. If they named none, the default one loads only where it is `needed`."""
+    """Load the depth model that the user named. If they named none, the default loads only where it is `needed`."""
     if not _uses_predictor(options, needed):
         return None
     from ...depth import VideoDepthAnything
     from ...generation.placement import pick_device
 
     name, device = options.depth_model or DEPTH_MODEL, pick_device(options.device)
-    return VideoDepthAnything.load(name, device=device, offload=options.offload != "none")
+    small = name.startswith("small")  # Its 60 MB are not worth moving off the card between chunks.
+    return VideoDepthAnything.load(name, device=device, offload=not small and options.offload != "none")
 
 
 def load_segmenter(options: ModelOptions, wanted: bool) -> Sam | None:
-    """Its weights load when it is called. The default is not fetched for a user whose depth model is a file."""
+    """Make the segmenter, whose weights load on first use. The default is left out for a user who works offline."""
     local = options.depth_model and (options.depth_model == "none" or Path(options.depth_model).expanduser().exists())
     if options.segmenter == "none" or not (options.segmenter or (wanted and not local)):
         return None
@@ -86,7 +97,7 @@ def load_segmenter(options: ModelOptions, wanted: bool) -> Sam | None:
 
 
 def load_editor(options: ModelOptions, needed: bool = False) -> QwenEditor | None:
-    """Its weights load when it is called. If it is sure to be `needed`, they are fetched now, before any long work."""
+    """Make the image editor, whose weights load on use. If it is sure to be `needed`, they are fetched now."""
     if options.editor == "none":
         return None
     from ...generation.editor import QwenEditor, editor_folder
@@ -95,7 +106,7 @@ def load_editor(options: ModelOptions, needed: bool = False) -> QwenEditor | Non
 
 
 def load_captioner(options: ModelOptions, needed: bool = False) -> QwenCaptioner | None:
-    """As `load_editor`."""
+    """Make the captioner, whose weights load on use. If it is sure to be `needed`, they are fetched now."""
     if options.captioner == "none":
         return None
     from ...generation.captions import QwenCaptioner, captioner_folder
@@ -104,9 +115,9 @@ def load_captioner(options: ModelOptions, needed: bool = False) -> QwenCaptioner
 
 
 def trained_for(options: ModelOptions) -> Settings | None:
-    """What the model says of itself, such as its `size` and `chunk_frames`. This may download the checkpoint."""
+    """Read the video model's own settings, such as its size and chunk length. This may download the checkpoint."""
     if options.generator == "preview":
         return None
     from ...generation.diffusers_wan.sources import fetch_settings
 
-    return fetch_settings(sources_of(options))
+    return fetch_settings(options.sources)

@@ -1,4 +1,4 @@
-"""`Backbone` on diffusers' Wan."""
+"""The backbone on diffusers' Wan, which the command line and Python programs use."""
 
 from __future__ import annotations
 
@@ -9,7 +9,12 @@ from dataclasses import replace
 from typing import Any, Literal, Protocol
 
 import torch
-from diffusers import FlowMatchEulerDiscreteScheduler, WanVACETransformer3DModel
+from diffusers import (
+    FlowMatchEulerDiscreteScheduler,
+    FlowMatchLCMScheduler,
+    UniPCMultistepScheduler,
+    WanVACETransformer3DModel,
+)
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -19,11 +24,13 @@ from ..adapter import CameraAdapter
 from ..architecture import SMALLEST_STOCK_WIDTH, Architecture
 from ..conditioning import Conditioning
 from ..experts import BOUNDARY, high_noise_steps
-from ..placement import CPU, compiler_fault, fits, pick_device, pick_dtype, visiting
+from ..headers import map_tensors
+from ..placement import CPU, fits, pick_device, pick_dtype, visiting
 from ..sampling import TEXT_TOKENS, Sampling, model_timestep, sigmas
 from .sources import Expert, ModelSources, fetch
 from .text import TextEncoder
 from .transformer import (
+    Quantization,
     activation_bytes,
     compile_blocks,
     first_attention_shared,
@@ -36,10 +43,11 @@ from .vae import WanCodec, load_vae
 logger = logging.getLogger(__name__)
 
 Offload = Literal["auto", "none", "model", "block"]
-"""Each transformer stays on the GPU, or is there while it samples, or goes there a block at a time."""
+"""Whether each transformer stays on the GPU, is there while it samples, or goes there a block at a time."""
 ALLOCATOR_SLACK = 1.2
+"""The factor on a pass's activations that allows for the gaps which torch's allocator leaves between them."""
 OTHER_MODELS_BYTES = 8e9
-"""Room for the VAE or the depth model beside a transformer that stays."""
+"""The room that the VAE or the depth model needs beside a transformer that stays on the card."""
 _FEW_STEPS = 10
 """Compiling takes about 20 s, which a run with no more steps to a chunk hardly wins back."""
 
@@ -54,7 +62,7 @@ class DiffusersBackbone:
     text_tokens = TEXT_TOKENS
     focal_lengths: tuple[float, float] | None = None
     before_sampling: Callable[[Conditioning, list[Tensor], int], object] | None = None
-    """Told of each chunk, so that other processes can take part."""
+    """Called before each chunk is sampled, so that other processes can take part."""
 
     def __init__(
         self,
@@ -95,19 +103,20 @@ class DiffusersBackbone:
         compile: bool | None = None,
         **sampling: Any,
     ) -> DiffusersBackbone:
-        """`sampling` holds fields of `Sampling`. Those left out come from the checkpoint, or are the authors'.
+        """Fetch a model and load it. `sampling` holds fields of `Sampling`; those left out follow the model.
 
-        Unless `compile` decides, the blocks are compiled wherever that works and repays its time. Weights that need no
-        change stay read-only views of their files: to train them, use `load_transformer`.
+        Unless `compile` decides, the blocks are compiled wherever that repays its time. Weights that need no change
+        stay read-only views of their files: to train them, use `load_transformer`.
         """
-        where, chosen = pick_device(device), Sampling(**sampling)
-        if compile and (fault := compiler_fault(where)):
-            raise InputError(f"{fault} Leave out --compile.")
+        where, _ = pick_device(device), Sampling(**sampling)  # Bad settings are refused before the download.
         files, dtype = fetch(sources), pick_dtype(where)
-        settings, chosen = files.weights.settings, replace(chosen, **files.sampling | sampling)
+        settings, chosen = files.weights.settings, replace(files.sampling, **sampling)
         codec = WanCodec(load_vae(files.vae, dtype), where)
-        transformers, adapter = [_built(one, dtype, where) for one in files.experts], files.weights.load_adapter()
-        if compile or (compile is None and _worth_compiling(files.weights.architecture, chosen, where)):
+        transformers = [_built(expert, dtype, sources.quantize, where) for expert in files.experts]
+        adapter = files.weights.load_adapter()
+        if compile or (
+            compile is None and _worth_compiling(files.weights.architecture, chosen, where, sources.quantize)
+        ):
             for transformer in transformers:
                 compile_blocks(transformer)
         backbone = cls(
@@ -128,17 +137,26 @@ class DiffusersBackbone:
 
     @property
     def transformer(self) -> WanVACETransformer3DModel:
-        """The only one, or the first of two experts."""
+        """The model's only transformer, or the first of its two experts."""
         return self.transformers[0]
 
     @property
     def identity(self) -> dict[str, Any]:
-        """The device, offloading and compiling are left out, so that a run can be resumed with others."""
+        """What decides the frames. The device, offloading and compiling don't, so a run may resume with others."""
         return {"weights": self._weights, **self.sampling.identity}
 
     @property
     def has_camera(self) -> bool:
         return self.adapter is not None
+
+    @property
+    def uses_text(self) -> bool:
+        return self.text is not None
+
+    @property
+    def mixes_tasks(self) -> bool:
+        """False for VACE-Fun, whose training drew either inpainting or control for a clip."""
+        return len(self.transformers) == 1
 
     def encode(self, clip: Tensor) -> Tensor:
         return self.codec.encode(clip)
@@ -162,22 +180,21 @@ class DiffusersBackbone:
         self._make_room(conditioning)
         texts, camera = [text.to(self.device) for text in texts], self._camera(conditioning)
         context, latents = conditioning.context.to(self.device, self.dtype), conditioning.noise(seed).to(self.device)
-        scheduler = FlowMatchEulerDiscreteScheduler()
-        scheduler.set_timesteps(sigmas=sigmas(self.sampling.steps, self.sampling.shift)[:-1].tolist())
-        scheduler.set_begin_index(0)
-        for transformer, steps in self._turns(scheduler.sigmas[:-1]):
+        levels = sigmas(self.sampling.steps, self.sampling.shift)[:-1]
+        scheduler, more = _scheduler(self.sampling.sampler, levels, seed)
+        for transformer, steps in self._turns(levels):
             with self._on_device(transformer), steps_cached(transformer, self.sampling.step_cache):
                 for step in steps:
                     prompts = texts if self.sampling.guides(step) else texts[:1]
-                    guided = self._velocity(transformer, latents, scheduler.sigmas[step], prompts, context, camera)
-                    latents = scheduler.step(guided, scheduler.timesteps[step], latents).prev_sample
+                    guided = self._velocity(transformer, latents, levels[step], prompts, context, camera)
+                    latents = scheduler.step(guided, scheduler.timesteps[step], latents, **more).prev_sample
                     on_step(step + 1, self.sampling.steps)
         if not latents.isfinite().all():
             raise InputError(f"The model gave NaN in {self.dtype}. Check its files, and the strength of any LoRA.")
         return latents.cpu()
 
     def _turns(self, levels: Tensor) -> list[tuple[WanVACETransformer3DModel, range]]:
-        """Each expert that has any steps, with those steps."""
+        """Divide the steps among the experts, leaving out one that gets none."""
         switch = high_noise_steps(levels, self.boundary) if self.transformers[1:] else len(levels)
         turns = zip(self.transformers, (range(switch), range(switch, len(levels))), strict=False)
         return [(transformer, steps) for transformer, steps in turns if steps]
@@ -191,7 +208,7 @@ class DiffusersBackbone:
         context: Tensor,
         camera: Tensor | None,
     ) -> Tensor:
-        """Guided if there is a second, negative text. The passes run in turn: a batch would double the memory."""
+        """Predict the velocity, guided if there is a negative text too. A batch of both would double the memory."""
         timestep, passes = model_timestep(sigma, self.dtype)[None].to(self.device), []
         with first_attention_shared(transformer) if len(texts) > 1 else nullcontext():
             for name, text in zip(("cond", "uncond"), texts, strict=False):
@@ -218,6 +235,8 @@ class DiffusersBackbone:
 
     def _place(self, offload: Offload) -> None:
         self.offload = offload
+        if isinstance(self.codec, WanCodec):
+            self.codec.vae.to(self.device if offload == "none" else CPU)
         for transformer in self.transformers:
             transformer.to(self.device if offload == "none" else CPU)
             if offload == "block":
@@ -227,7 +246,7 @@ class DiffusersBackbone:
                 )
 
     def _make_room(self, conditioning: Conditioning) -> None:
-        """What a chunk needs follows from its size, length and references, which aren't known at loading."""
+        """Offload more of the model if this chunk needs it. Its size, length and references aren't known at loading."""
         needed = ALLOCATOR_SLACK * activation_bytes(self.transformer, conditioning.latent_shape)
         if not self._follows_memory or self.offload == "block" or fits(self.transformer, self.device, needed):
             return
@@ -235,20 +254,38 @@ class DiffusersBackbone:
             self._place("model")
             self._make_room(conditioning)
         else:
-            logger.info("The GPU is too small for the whole model and this chunk, so it gets a block at a time.")
+            logger.info(
+                "The GPU is too small for the whole model and this chunk, so it gets a block at a time. "
+                "8-bit weights (--quantize) take half the room."
+            )
             self._place("block")
 
 
-def _built(expert: Expert, dtype: torch.dtype, device: torch.device) -> WanVACETransformer3DModel:
-    transformer = transformer_of(expert.weights.architecture, expert.weights.state_dict().items(), dtype)
+def _scheduler(sampler: str, levels: Tensor, seed: int) -> tuple[Any, dict[str, Any]]:
+    """Set up diffusers' solver for these noise levels, with the further arguments that its steps take."""
+    scheduler: Any
+    if sampler == "uni_pc":
+        scheduler = UniPCMultistepScheduler(prediction_type="flow_prediction", use_flow_sigmas=True)
+    else:
+        scheduler = FlowMatchLCMScheduler() if sampler == "lcm" else FlowMatchEulerDiscreteScheduler()
+    scheduler.set_timesteps(sigmas=levels.numpy().copy())
+    scheduler.set_begin_index(0)
+    # LCM adds fresh noise at each step, which must not repeat the noise that sampling began with.
+    return scheduler, {"generator": torch.Generator().manual_seed(seed ^ 1)} if sampler == "lcm" else {}
+
+
+def _built(
+    expert: Expert, dtype: torch.dtype, quantize: Quantization | None, device: torch.device
+) -> WanVACETransformer3DModel:
+    tensors = map_tensors(expert.weights.model)
     for lora in expert.loras:
-        lora.merge_into(transformer, device)
-    return transformer
+        tensors = lora.merged(tensors, device)
+    return transformer_of(expert.weights.architecture, tensors, dtype, quantize, device)
 
 
-def _worth_compiling(architecture: Architecture, sampling: Sampling, device: torch.device) -> bool:
-    if device.type != "cuda" or architecture.width < SMALLEST_STOCK_WIDTH or sampling.steps <= _FEW_STEPS:
-        return False
-    if fault := compiler_fault(device):
-        logger.info("%s Steps take about a fifth longer without it.", fault)
-    return fault is None
+def _worth_compiling(
+    architecture: Architecture, sampling: Sampling, device: torch.device, quantize: Quantization | None = None
+) -> bool:
+    """Quantized layers are always compiled, since only that fuses their scaling into the products."""
+    many_steps = sampling.steps > _FEW_STEPS
+    return device.type == "cuda" and architecture.width >= SMALLEST_STOCK_WIDTH and (many_steps or bool(quantize))

@@ -12,36 +12,35 @@ _LIGHTNING = "Comfy-Org/Wan_2.2_ComfyUI_Repackaged/split_files/loras/wan2.2_t2v_
 
 @dataclass(frozen=True)
 class Draft:
+    """A recipe for sampling in a few steps. Each LoRA is distilled from weights under Apache 2.0."""
+
     loras: tuple[str, ...]
-    """One for each expert."""
-    strength: float
+    """The Hugging Face name of a LoRA for each of the model's experts."""
     shift: float
     steps: int = 4
-    notice: str | None = None
+    sampler: str = "euler"
 
     @property
     def sampling(self) -> dict[str, Any]:
-        """Guidance is distilled into these LoRAs."""
-        return {"steps": self.steps, "cfg": 1.0, "shift": self.shift}
+        """The fields of `Sampling` for this recipe. Guidance is off, since it is distilled into the LoRAs."""
+        return {"steps": self.steps, "cfg": 1.0, "shift": self.shift, "sampler": self.sampler}
 
 
 DRAFTS = {
     (WAN_1_3B.width, 1): Draft(
-        (f"{_KIJAI}/Wan21_CausVid_bidirect2_T2V_1_3B_lora_rank32.safetensors",),
-        strength=0.7,
+        (f"{_KIJAI}/LoRAs/Wan2_1_self_forcing_1_3B/Wan2_1_self_forcing_dmd_1_3B_lora_rank_32_fp16.safetensors",),
         shift=8.0,
-        notice="The 1.3B model's few-step LoRA, CausVid, is for non-commercial use only (CC BY-NC-SA 4.0).",
+        sampler="lcm",
     ),
     (WAN_14B.width, 1): Draft(
         (f"{_KIJAI}/Lightx2v/lightx2v_T2V_14B_cfg_step_distill_v2_lora_rank64_bf16.safetensors",),
-        strength=1.0,
         shift=5.0,
     ),
     (WAN_14B.width, 2): Draft(
-        (f"{_LIGHTNING}_high_noise.safetensors", f"{_LIGHTNING}_low_noise.safetensors"), strength=1.0, shift=5.0
+        (f"{_LIGHTNING}_high_noise.safetensors", f"{_LIGHTNING}_low_noise.safetensors"), shift=5.0
     ),
 }
-"""By the model's width and its number of experts."""
+"""The recipe for each stock model, by its width and its number of experts."""
 
 
 def draft_for(width: int, experts: int) -> Draft:

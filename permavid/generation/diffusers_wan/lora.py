@@ -5,15 +5,15 @@ import logging
 import math
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ...errors import InputError
-from ..architecture import Architecture, Shape, to_diffusers
+from ..architecture import Architecture, Shape
 from ..headers import Header, Stored, load_tensors, read_header
 from ..placement import CPU
 
@@ -33,16 +33,18 @@ class Lora:
     """For each of the model's tensors, by released name: a `diff`, or `down` and `up` with an optional `alpha`."""
     strength: float
     alpha: float | None
-    """For layers without an alpha of their own. None scales them by 1."""
+    """The alpha of layers that have none of their own. None scales them by 1."""
 
-    @torch.no_grad()
-    def merge_into(self, transformer: nn.Module, device: torch.device = CPU) -> None:
-        """`device` does the arithmetic. Changed weights are replaced, since they may be read-only views of a file."""
-        for name, stored in self.changes.items():
-            parameter = transformer.get_parameter(to_diffusers(name))
-            change = self._change({role: tensor.float().to(device) for role, tensor in load_tensors(stored)})
-            merged = parameter.to(device) + self.strength * change.view(parameter.shape)
-            parameter.data = merged.to(parameter.dtype).to(parameter.device)
+    def merged(self, tensors: Iterable[tuple[str, Tensor]], device: torch.device = CPU) -> Iterator[tuple[str, Tensor]]:
+        """Pass a model's tensors on one at a time, with the LoRA added to those that it changes.
+
+        These come out as new float32 tensors on `device`, since the given ones may be read-only views of a file.
+        """
+        for name, tensor in tensors:
+            if name in self.changes:
+                change = self._change({role: one.float().to(device) for role, one in load_tensors(self.changes[name])})
+                tensor = tensor.to(device).float() + self.strength * change.view(tensor.shape)
+            yield name, tensor
 
     def _change(self, tensors: Mapping[str, Tensor]) -> Tensor:
         if "diff" in tensors:
@@ -53,7 +55,7 @@ class Lora:
 
 
 def read_lora(file: Path, architecture: Architecture, strength: float = 1.0) -> Lora:
-    """A LoRA with the key names of ComfyUI, kohya, peft or diffusers. Every key must have its place in the model.
+    """Read a LoRA with the key names of ComfyUI, kohya, peft or diffusers. Every key must have a place in the model.
 
     The exception is a LoRA made for Wan's image-to-video model, whose input layers VACE doesn't have.
     """

@@ -1,17 +1,18 @@
 """Whether this machine can run a model, asked before its tens of gigabytes are downloaded."""
 
+import importlib.util
 import logging
 import math
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
 import torch
 
 from ...errors import InputError
-from ...hub import check_disk, missing_files
-from ..architecture import SMALLEST_STOCK_WIDTH, WAN_1_3B, WAN_14B, Architecture
+from ...hub import check_disk, is_local, locate, missing_files
+from ..architecture import LARGE_LAYERS, SMALLEST_STOCK_WIDTH, WAN_1_3B, WAN_14B, Architecture
 from ..checkpoint import Weights
 from ..placement import pick_device, pick_dtype
 from ..settings import Settings
@@ -23,41 +24,51 @@ logger = logging.getLogger(__name__)
 
 _STOCK = {VACE_1_3B: (WAN_1_3B, 1), VACE_14B: (WAN_14B, 1), VACE_FUN: (WAN_14B, 2)}
 _CUDA_TORCH = "https://pytorch.org/get-started/locally"
+_TEXT_ENCODER_BYTES = 11.4e9
+_EDITOR_BYTES = 58e9
+"""The size of Qwen-Image-Edit, which stands for any editor that is not yet on this disk."""
+_CGROUP = Path("/sys/fs/cgroup")
 
 
 def check_machine(
-    sources: ModelSources,
+    sources: ModelSources | None,
     weights: Weights | None,
     device: str = "auto",
     offload: str = "auto",
-    others: Iterable[str] = (),
+    editor: str | None = None,
 ) -> None:
-    """`weights` are what `check_local` found, and `others` name further models that the run will fetch.
+    """Check the card, the RAM and the disk for a video model, and for an `editor` that the run is sure to need.
 
-    A doubt about the card or the RAM is an error while there is still something to download and the user has left
-    that choice to us. Otherwise it is a warning.
+    `weights` are what `check_local` found. A doubt about the card or the RAM is an error while there is still something
+    to download and the user has left that choice to us. Otherwise it is a warning.
     """
-    where, size = pick_device(device), _size_of(sources, weights)
-    wanted = [*_downloads(sources, size), *((name, None) for name in others)]
-    missing = {file: length for one in wanted for file, length in missing_files(*one).items()}
-    if size and size[0].width < SMALLEST_STOCK_WIDTH:
-        check_disk(sum(missing.values()))
-        return
+    where, size = pick_device(device), sources and _size_of(sources, weights)
+    if sources and sources.quantize:
+        _check_quantization(sources.quantize, where)
+    wanted = [*(_downloads(sources, size) if sources else ()), *([(editor, None)] if editor else ())]
+    missing = sum({file: length for one in wanted for file, length in missing_files(*one).items()}.values())
+    large = sources is not None and (not size or size[0].width >= SMALLEST_STOCK_WIDTH)
     doubts = (
-        (_card_fault(where, device), device, "--device cpu"),
-        (size and _ram_fault(*size, where), offload, "--offload block"),
+        (large and _card_fault(where, device), device, "--device cpu"),
+        (_ram_fault(sources if large else None, size, editor, where), offload, "--offload block"),
     )
     for fault, chosen, option in doubts:
-        if fault and missing and chosen == "auto":
-            total = sum(missing.values()) / 1e9
-            raise InputError(f"{fault} To download {total:.1f} GB and go on all the same, add {option}.")
+        if fault and missing and chosen == "auto" and sources:
+            raise InputError(f"{fault} To download {missing / 1e9:.1f} GB and go on all the same, add {option}.")
         if fault:
             logger.warning(fault)
-    check_disk(sum(missing.values()))
+    check_disk(missing)
+
+
+def _check_quantization(quantize: str, device: torch.device) -> None:
+    if quantize == "fp8" and (device.type != "cuda" or torch.cuda.get_device_capability(device) < (8, 9)):
+        raise InputError("fp8 products need an RTX 40 card, an H100 or a later one. Use --quantize int8.")
+    if not importlib.util.find_spec("torchao"):
+        raise InputError("--quantize needs the torchao package: pip install torchao")
 
 
 def _card_fault(device: torch.device, asked: str) -> str | None:
-    """Why the model would run on the CPU, and what to do about it."""
+    """Say why the model would run on the CPU, and what to do about it."""
     if device.type != "cpu":
         return None
     slow = "On a CPU, one chunk of a full-size Wan takes hours or days. --generator preview needs no model."
@@ -76,19 +87,47 @@ def _card_fault(device: torch.device, asked: str) -> str | None:
     )
 
 
-def _ram_fault(architecture: Architecture, experts: int, device: torch.device) -> str | None:
-    needed = experts * pick_dtype(device).itemsize * sum(map(math.prod, architecture.shapes().values()))
-    ram = psutil.virtual_memory().total + psutil.swap_memory().total
-    if needed <= ram:
+def _ram_fault(
+    sources: ModelSources | None, size: tuple[Architecture, int] | None, editor: str | None, device: torch.device
+) -> str | None:
+    """Say so if the RAM can't hold the video model together with the text encoder, or with the editor.
+
+    Those two are each loaded for one use and dropped, so they never count together.
+    """
+    held, visitors = 0, {}
+    if sources and size:
+        for name, shape in size[0].shapes().items():
+            value_bytes = 1 if sources.quantize and LARGE_LAYERS.search(name) else pick_dtype(device).itemsize
+            held += size[1] * value_bytes * math.prod(shape)
+    if sources and sources.text_encoder != "none":
+        visitors["the text encoder"] = _TEXT_ENCODER_BYTES
+    if editor:
+        files = locate(editor).rglob("*.safetensors") if is_local(editor) else None
+        visitors["the editor"] = sum(file.stat().st_size for file in files) if files else _EDITOR_BYTES
+    visitor, extra = max(visitors.items(), key=lambda entry: entry[1], default=("", 0))
+    if held + extra <= (ram := _ram()):
         return None
+    parts = [f"{amount / 1e9:.0f} GB for {name}" for name, amount in (("the model", held), (visitor, extra)) if amount]
+    advice = "give edits as pictures (image=FILE)" if visitor == "the editor" else "use the 1.3B model or --quantize"
     return (
-        f"The model's weights take {needed / 1e9:.0f} GB of RAM, and this machine has {ram / 1e9:.0f} GB with its "
-        "swap. Use the 1.3B model, or an fp8 file in ComfyUI, or add swap."
+        f"This run needs {(held + extra) / 1e9:.0f} GB of RAM ({' and '.join(parts)}), and has {ram / 1e9:.0f} GB with "
+        f"swap. Add more, or {advice}."
     )
 
 
+def _ram() -> int:
+    """Count the RAM and swap that this process may use. In a container, psutil reports the host's."""
+
+    def limited(total: int, *names: str) -> int:
+        texts = [file.read_text().strip() for name in names if (file := _CGROUP / name).is_file()]
+        return min([total, *(int(text) for text in texts if text.isdigit())])
+
+    memory = limited(psutil.virtual_memory().total, "memory.max", "memory/memory.limit_in_bytes")
+    return memory + limited(psutil.swap_memory().total, "memory.swap.max")
+
+
 def _size_of(sources: ModelSources, weights: Weights | None) -> tuple[Architecture, int] | None:
-    """The architecture and the number of experts, if they can be told without a download."""
+    """Find the architecture and the number of experts, if they can be told without a download."""
     if weights:
         two = sources.named_low_noise or (sources.base and len(expert_folders(sources.base)) == 2)
         return weights.architecture, 2 if two else 1
@@ -96,7 +135,7 @@ def _size_of(sources: ModelSources, weights: Weights | None) -> tuple[Architectu
 
 
 def _base_of(sources: ModelSources) -> str | Path | None:
-    """None if the checkpoint needs no base, or must be fetched to tell which."""
+    """Name the base model, or None if the checkpoint needs none or must be fetched to tell which."""
     if sources.base or sources.checkpoint in (None, RELEASED):
         return sources.base or (VACE_14B if sources.checkpoint else VACE_1_3B)
     header = local_checkpoint(sources.checkpoint)
@@ -108,7 +147,7 @@ def _base_of(sources: ModelSources) -> str | Path | None:
 def _downloads(
     sources: ModelSources, size: tuple[Architecture, int] | None
 ) -> Iterator[tuple[str | Path, list[str] | None]]:
-    """What `fetch` is sure to ask for, as names and patterns. The rest is checked as its turn comes."""
+    """List what `fetch` is sure to download, as names and file patterns. The rest is checked as its turn comes."""
     base, checkpoint = _base_of(sources), sources.checkpoint
     header, shards = local_checkpoint(checkpoint), [f"{folder}/*" for folder in FOLDERS]
     if checkpoint:

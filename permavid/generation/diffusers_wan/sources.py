@@ -1,51 +1,51 @@
 """From the names that a user gives to checked files on this disk. No model is built here."""
 
-import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeGuard
+from typing import Any, Literal, TypeGuard
 
 from ...errors import InputError
 from ...hub import fingerprint, is_local, locate
 from ..architecture import WAN_1_3B, WAN_14B
 from ..checkpoint import Weights, check_alone, read_weights
-from ..experts import BOUNDARY, SHIFT, check_order, expert_named, low_noise_twin
+from ..experts import BOUNDARY, check_order, expert_named, low_noise_twin
 from ..headers import Header, read_header, width_of
+from ..sampling import Sampling, usual_sampling
 from ..settings import Settings
 from .drafts import Draft, draft_for
 from .layouts import MODEL_PARTS, VACE_1_3B, VACE_14B, boundary_of, expert_folders, fetch_transformer
 from .lora import Lora, read_lora
 
-logger = logging.getLogger(__name__)
-
 Loras = tuple[tuple[str | Path, float], ...]
-"""Each with its strength."""
+"""LoRAs, each as its name and its strength."""
 
 RELEASED = "released"
-"""Short for the authors' checkpoint."""
+"""The name by which users ask for the checkpoint of PermaVid's authors."""
 RELEASED_FILE = "ysmikey/Permavid_ckpt/full/camera_memory/mix/mixref_14b_step-5800.safetensors"
 _STOCK_BY_WIDTH = {WAN_1_3B.width: VACE_1_3B, WAN_14B.width: VACE_14B}
 
 
 @dataclass(frozen=True)
 class ModelSources:
-    """Each is a local path or a Hugging Face name."""
+    """The files that a video model is made of, each named by a local path or a Hugging Face name."""
 
     base: str | Path | None = None
-    """A diffusers folder or one file. By default stock VACE of the checkpoint's width, or 1.3B."""
+    """The stock model, as a diffusers folder or one file. By default VACE of the checkpoint's width, or 1.3B."""
     checkpoint: str | Path | None = None
     vae: str | Path | None = None
-    """By default the checkpoint's own, or else the base model's, or else stock VACE's."""
+    """The VAE. By default it is the checkpoint's own, or else the base model's, or else stock VACE's."""
     text_encoder: str | Path | None = None
     """A diffusers folder, by default the base model or else stock VACE. `none` stands for a text of zeros."""
     loras: Loras = ()
-    """For both experts, unless a name says which: `high_noise`, `low_noise`, `HIGH` or `LOW`."""
+    """LoRAs for the whole model, or for one expert if the name has `high_noise`, `low_noise`, `HIGH` or `LOW`."""
     low_noise: str | Path | None = None
     """Wan 2.2's second expert. By default the base's own, or the twin of a base with `high_noise` in its name."""
     high_noise_loras: Loras = ()
     low_noise_loras: Loras = ()
     fast: bool = False
     """Adds the model's few-step LoRA, and makes its settings the defaults."""
+    quantize: Literal["int8", "fp8"] | None = None
+    """Holds the blocks' matrices in 8 bits, whatever their file holds. With `fp8` their products are in 8 bits too."""
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -56,11 +56,15 @@ class ModelSources:
             for kind in ("loras", "high_noise_loras", "low_noise_loras")
         }
         models = {name: fingerprint(model) for name, model in named.items() if model}
-        return {name: value for name, value in (models | loras | {"fast": self.fast}).items() if value}
+        return {
+            name: value
+            for name, value in (models | loras | {"fast": self.fast, "quantize": self.quantize}).items()
+            if value
+        }
 
     @property
     def named_low_noise(self) -> str | Path | None:
-        """The second expert, where it is not inside the base."""
+        """The name of Wan 2.2's second expert, where that is not inside the base model's folder."""
         twin = low_noise_twin(self.base) if self.base and expert_named(self.base) == "high" else None
         return self.low_noise or twin
 
@@ -99,10 +103,9 @@ class ModelFiles:
         return self.experts[0].weights
 
     @property
-    def sampling(self) -> dict[str, Any]:
-        """The fields of `Sampling` in which this model's defaults differ from the authors'."""
-        stored = self.weights.settings.model_dump(include={"steps", "cfg", "shift"}, exclude_none=True)
-        return ({"shift": SHIFT} if self.experts[1:] else {}) | stored | (self.draft.sampling if self.draft else {})
+    def sampling(self) -> Sampling:
+        usual = usual_sampling(self.weights.settings, bool(self.weights.adapter), len(self.experts))
+        return replace(usual, **self.draft.sampling) if self.draft else usual
 
 
 def fetch(sources: ModelSources) -> ModelFiles:
@@ -112,16 +115,14 @@ def fetch(sources: ModelSources) -> ModelFiles:
     weights = _fetch_experts(sources, low_noise)
     draft = draft_for(weights[0].architecture.width, len(weights)) if sources.fast else None
     if draft:
-        loras = [(*own, (name, draft.strength)) for own, name in zip(loras, draft.loras, strict=True)]
-        if draft.notice:
-            logger.warning(draft.notice)
+        loras = [(*own, (name, 1.0)) for own, name in zip(loras, draft.loras, strict=True)]
     experts = tuple(Expert(one, _read_loras(own, one)) for one, own in zip(weights, loras, strict=True))
     settings, boundary = weights[0].settings, boundary_of(sources.base) if low_noise and sources.base else BOUNDARY
     return ModelFiles(experts, _vae(sources, settings), _text_encoder(sources, settings), draft, boundary)
 
 
 def fetch_weights(base: str | Path | None, checkpoint: str | Path | None) -> Weights:
-    """The checkpoint over its base. Of a base on the hub, only the shards that the checkpoint leaves are fetched."""
+    """Lay a checkpoint over its base model. Of a base on the hub, only the shards still needed are fetched."""
     if checkpoint is None:
         return read_weights(fetch_transformer(base or VACE_1_3B))
     header = fetch_checkpoint(checkpoint, base)
@@ -131,7 +132,7 @@ def fetch_weights(base: str | Path | None, checkpoint: str | Path | None) -> Wei
 
 
 def fetch_checkpoint(name: str | Path, base: str | Path | None = None) -> Header:
-    """The checkpoint, checked by itself. None is downloaded for a local `base` that couldn't take it."""
+    """Fetch a checkpoint and check it by itself. Nothing is downloaded for a local `base` that couldn't take it."""
     if _is_local(base) and not _is_local(name):
         _check_base(base, name)
     header = read_header(locate(RELEASED_FILE if name == RELEASED else name))
@@ -140,7 +141,7 @@ def fetch_checkpoint(name: str | Path, base: str | Path | None = None) -> Header
 
 
 def fetch_settings(sources: ModelSources) -> Settings:
-    """Only files trained here have settings of their own, so nothing else is downloaded to look."""
+    """Read a model's own settings. Only files trained by PermaVid have any, so no stock model is downloaded."""
     if sources.checkpoint == RELEASED or not (sources.checkpoint or _is_local(sources.base)):
         return Settings()
     found = locate(sources.checkpoint or sources.base or "")
@@ -189,7 +190,7 @@ def stock_base(checkpoint: Header) -> str:
 
 
 def vae_width(source: Path) -> int:
-    """The width of Wan 2.1's VAE in this file or folder. Any other model is refused."""
+    """Read the width of Wan 2.1's VAE in this file or folder, and refuse any other model."""
     shapes = {stored.key: stored.shape for stored in read_header(source).tensors.values()}
     first = shapes.get("encoder.conv1.weight", shapes.get("encoder.conv_in.weight", ()))
     if first[1:] != (3, 3, 3, 3) or shapes.get("conv2.bias", shapes.get("post_quant_conv.bias")) != (16,):
@@ -206,7 +207,7 @@ def _check_base(base: str | Path, checkpoint: str | Path | None) -> None:
 
 
 def _low_noise(sources: ModelSources) -> str | Path | None:
-    """The model that holds the second expert, if there is one."""
+    """Find the model that holds Wan 2.2's second expert, if there is one."""
     base, found = sources.base, sources.named_low_noise
     if found and base is None:
         raise InputError("A low-noise expert needs its high-noise one. Name that with --base-model.")
@@ -264,7 +265,7 @@ def _text_encoder(sources: ModelSources, settings: Settings) -> Path | None:
 
 
 def _default_for(component: str, base: str | Path | None) -> str | Path:
-    """The base model if it has this component. Both sizes of stock VACE have the same VAE and text encoder."""
+    """Take a component from the base model if it has one. All sizes of stock VACE share a VAE and text encoder."""
     if base is not None and (locate(base, patterns=[f"{component}/config.json"]) / component).is_dir():
         return base
     return VACE_1_3B

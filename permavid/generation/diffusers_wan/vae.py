@@ -19,9 +19,10 @@ logger = logging.getLogger(__name__)
 
 
 class WanCodec:
-    """Clips to latents and back, as `Backbone` describes them. The VAE is on `device` only while it works."""
+    """Encodes clips into normalised latents and decodes them, in the shapes that `Backbone` describes."""
 
     def __init__(self, vae: AutoencoderKLWan, device: torch.device = CPU) -> None:
+        """The VAE goes to `device` only while it works, unless it has been moved there for good."""
         self.vae, self.device = vae, device
         if device.type == "cuda":
             keep_channels_last(vae)
@@ -50,7 +51,7 @@ class WanCodec:
 
 
 def load_vae(source: Path, dtype: torch.dtype = torch.float32) -> AutoencoderKLWan:
-    """From diffusers' `vae` folder, or from one file of any width with Wan's own key names or diffusers'."""
+    """Load the VAE from diffusers' `vae` folder, or from one file with Wan's own key names or diffusers'."""
     width = vae_width(source)
     if source.is_dir():
         return AutoencoderKLWan.from_pretrained(source, dtype=dtype, use_safetensors=True)

@@ -26,6 +26,8 @@ def install():
     widths = dict.fromkeys(("conv_out_dim", "time_embed_dim", "out_proj_dim"), WIDTH)
     uni3c = WanUni3CControlnet(dim=192, ffn_dim=8, num_layers=1, mid_channels=8, **widths, **LAYERS)
     save("model_patches", ["Wan21_Uni3C_controlnet_fp16.safetensors"], filled(uni3c).state_dict())
+    blind = {name: tensor * ("mask_zero_proj" not in name) for name, tensor in uni3c.state_dict().items()}
+    save("model_patches", ["uni3c_blind_to_mask_and_rays.safetensors"], blind)
     save("clip_vision", ["clip_vision_h.safetensors"], {})
     replace_loader(comfy.clip_vision, "load", "clip_vision_h", lambda name: clip_vision())
     install_ltx()

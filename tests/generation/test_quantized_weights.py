@@ -67,13 +67,24 @@ def test_a_gguf_file_gives_its_weights_and_a_cut_one_is_refused(load, tmp_path):
 
 def test_int8_holds_a_byte_a_weight_takes_loras_and_changes_little(load, tmp_path):
     pytest.importorskip("torchao")
-    save_file({"blocks.1.ffn.0.diff": torch.full((64, 128), 0.1)}, lora := tmp_path / "lora.safetensors")
+    save_file({"blocks.1.ffn.2.diff": 30 * torch.eye(128, 64)}, lora := tmp_path / "lora.safetensors")
     plain, small = (load(loras=((lora, 1),), quantize=one) for one in (None, "int8"))
     weight, latents = small.transformer.blocks[1].ffn.net[0].proj.weight, sample(small)
     assert stored_bytes(weight) < 1.1 * weight.numel() and small.identity != plain.identity
     assert 0 < error(latents, sample(plain)) < 0.2 * error(latents, sample(load()))
     for offload in ("model", "block"):
         assert torch.equal(sample(load(offload=offload, loras=((lora, 1),), quantize="int8")), latents)
+
+
+def test_fp8_products_stay_near_those_in_16_bits(load, monkeypatch):
+    """torchao insists on a recent card, but torch can emulate its products on a CPU."""
+    monkeypatch.setattr(
+        pytest.importorskip("torchao.quantization.quant_api"), "_check_hardware_support", lambda _: None
+    )
+    monkeypatch.setattr("permavid.generation.diffusers_wan.backbone.pick_dtype", lambda device: torch.bfloat16)
+    small = load(quantize="fp8")
+    assert small.transformer.blocks[1].attn1.to_q.weight.qdata.dtype == torch.float8_e4m3fn
+    assert 0 < error(sample(small), sample(load())) < 0.03
 
 
 def test_fp8_products_are_refused_where_the_card_has_none():

@@ -7,6 +7,7 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..permavid.camera import CameraPath
+from ..permavid.engine.moves import checked_frame
 from ..permavid.errors import InputError
 from ..permavid.generation.control import control_for, parse_colour
 from ..permavid.inspector import draw_map, draw_sheet, summary
@@ -17,7 +18,6 @@ from ..permavid.memory.repair import reference_pictures
 from ..permavid.memory.shortlist import spread
 from ..permavid.strides import MAX_STRIDE, WAN, Strides
 from ..permavid.world import World
-from ..permavid.world.cutting import checked_frame
 from .host import tensors
 from .host.checks import verdict
 from .host.showing import previews

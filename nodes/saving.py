@@ -5,23 +5,28 @@ import time
 import uuid
 import weakref
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from comfy_api.latest import InputImpl, io
 
 from ..permavid.camera import CameraPath
 from ..permavid.camera.formats.conventions import CHOICES, EULER_ORDERS
 from ..permavid.camera.formats.saving import SAVED_SUFFIXES
 from ..permavid.errors import InputError
-from ..permavid.limits import MAX_FRAMES, PASSES
-from ..permavid.media.video import write_video
+from ..permavid.limits import MAX_DELIVERED_SIDE, MAX_FRAMES, PASSES
+from ..permavid.memory.full_size import full_size
 from ..permavid.world import World
 from ..permavid.world.delivery import PASS_FORMATS, Shot, export_passes
 from ..permavid.world.export import SPLAT_FORMATS, coloured_points, export_splat_folder
-from .host import folders, progress
+from .host import folders, progress, tensors
 from .host.checks import verdict
+from .host.showing import noted
 from .host.sockets import path_in, schema, world_in, world_out
+from .host.stock import stock
 
 _written: dict[Path, str] = {}
 """Each output, with the name that it was saved under."""
@@ -33,7 +38,7 @@ def name_in(default: str) -> io.Input:
 
 
 def saved(output: Path, *results: Any) -> io.NodeOutput:
-    return io.NodeOutput(*results, ui=dict.fromkeys(("text", "permavid_download"), [folders.shown(output)]))
+    return io.NodeOutput(*results, ui=dict.fromkeys(("text", "permavid_download"), [folders.shown(output)]) | noted())
 
 
 def _dated(name: str) -> str:
@@ -76,6 +81,47 @@ def _range_inputs() -> list[io.Input]:
     ]
 
 
+def _size_inputs() -> list[io.Input]:
+    """The inputs that World to Video and Export Shot have last."""
+    size = "0 follows the picture's shape, and another shape crops. Both at 0 give the footage's size, or the world's."
+    shot = "Only this one of the shots between cuts, counted from 1. 0 is all of them."
+    model = "From Load Upscale Model. It enlarges what was generated; your own photo or footage gives its own detail."
+    return [
+        *(
+            io.Int.Input(side, default=0, min=0, max=MAX_DELIVERED_SIDE, optional=True, tooltip=size)
+            for side in ("width", "height")
+        ),
+        io.Int.Input("shot", default=0, min=0, max=MAX_FRAMES, optional=True, advanced=True, tooltip=shot),
+        io.UpscaleModel.Input("upscale_model", optional=True, tooltip=model),
+    ]
+
+
+def _shot(
+    world: World,
+    fps: float = 0,
+    first_frame: int = 0,
+    last_frame: int = -1,
+    width: int = 0,
+    height: int = 0,
+    shot: int = 0,
+    upscale_model: Any = None,
+) -> Shot:
+    def upscale(picture: np.ndarray) -> np.ndarray:
+        larger = stock("ImageUpscaleWithModel", upscale_model=upscale_model, image=tensors.image_of(picture))
+        return tensors.picture(larger)
+
+    shape = np.divide(*full_size(world.memory))
+    size = (width or 2 * round(height * shape / 2), height or 2 * round(width / shape / 2)) if width or height else None
+    return Shot.of(
+        world, first_frame, last_frame, fps, size=size, number=shot or None, upscale=upscale_model and upscale
+    )
+
+
+def _ticks(count: int) -> Callable[[], object]:
+    """Give a function that moves the progress bar on by one of so many steps."""
+    return partial(next, progress.counted(range(count), count))
+
+
 class _TemporaryName(str):
     """A file's name, which deletes the file when the last VIDEO that holds it is gone."""
 
@@ -93,16 +139,16 @@ class VideoNode(io.ComfyNode):
             world_in(),
             io.Float.Input("fps", default=0, min=0, max=240, step=1, tooltip=tooltip),
             *_range_inputs(),
+            *_size_inputs(),
         ]
-        outputs = [io.Video.Output(tooltip="H.264 in an MP4 file.")]
+        outputs = [io.Video.Output(tooltip="H.264 in an MP4 file. Footage has its own size, bit depth and sound.")]
         return schema(cls, "PermaVidVideo", "World to Video", "save", inputs, outputs)
 
     @classmethod
-    def execute(cls, world: World, fps: float, first_frame: int = 0, last_frame: int = -1) -> io.NodeOutput:
-        file = folders.scratch() / f"video-{uuid.uuid4().hex}.mp4"
-        shot = Shot.of(world, first_frame, last_frame, fps)
-        write_video(file, progress.counted(shot.pictures(world.frame), len(shot)), shot.fps)
-        return io.NodeOutput(InputImpl.VideoFromFile(_TemporaryName(file)))
+    def execute(cls, world: World, **inputs: Any) -> io.NodeOutput:
+        file, shot = folders.scratch() / f"video-{uuid.uuid4().hex}.mp4", _shot(world, **inputs)
+        shot.write_video(file, on_frame=_ticks(len(shot)))
+        return io.NodeOutput(InputImpl.VideoFromFile(_TemporaryName(file)), ui=noted())
 
 
 class SaveWorldNode(Saver):
@@ -190,28 +236,30 @@ class ExportShotNode(Saver):
             "moving": "A matte of what moves.",
             "edits": "A matte of local edits.",
         }
-        tooltip = "prores is one .mov file. exr and png write a folder for each pass that is switched on."
+        tooltip = (
+            "prores is a .mov file and mp4 is H.264, both with the footage's sound and timecode. "
+            "exr and png write a folder for each pass that is switched on."
+        )
         inputs = [
             world_in(),
             name_in("shot"),
-            io.Combo.Input("format", ["prores", *PASS_FORMATS], tooltip=tooltip),
+            io.Combo.Input("format", ["prores", *PASS_FORMATS, "mp4"], tooltip=tooltip),
             *_range_inputs(),
             *(io.Boolean.Input(name, default=True, optional=True, tooltip=tooltips[name]) for name in PASSES),
+            *_size_inputs(),
         ]
         return schema(cls, "PermaVidExportShot", "Export Shot", "save", inputs, [], is_output_node=True)
 
     @classmethod
-    def execute(
-        cls, world: World, name: str, format: str, first_frame: int = 0, last_frame: int = -1, **switches: bool
-    ) -> io.NodeOutput:
-        shot = Shot.of(world, first_frame, last_frame)
-        if format == "prores":
-            pictures = progress.counted(shot.pictures(world.frame), len(shot))
-            write_video(output := cls.place(name, ".mov"), pictures, shot.fps, prores=True)
+    def execute(cls, world: World, name: str, format: str, **inputs: Any) -> io.NodeOutput:
+        passes = [one for one in PASSES if inputs.pop(one, True)]
+        shot = _shot(world, **inputs)
+        if format in PASS_FORMATS:
+            on_file = _ticks(len(passes) * len(shot))
+            export_passes(world, output := cls.place(name), format, passes, shot, on_file=on_file)
         else:
-            passes = [one for one in PASSES if switches.get(one, True)]
-            files = progress.counted(range(count := len(passes) * len(shot)), count)
-            export_passes(world, output := cls.place(name), format, passes, shot, on_file=lambda: next(files))
+            output = cls.place(name, ".mov" if format == "prores" else ".mp4")
+            shot.write_video(output, format == "prores", _ticks(len(shot)))
         return saved(output)
 
 

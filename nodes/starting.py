@@ -222,7 +222,7 @@ class FootageNode(_Starter):
             if masks and len(masks) > 1:
                 masks = [masks[frame] for frame in files.matching(len(masks), "masks")]
             begin = partial(_tracked, files, masks if track_with_mask else None, prompt, **inputs)
-            world = started(begin, prompt)
+            world = started(begin, prompt) if track_with_mask else started(begin, prompt, "moving")
             if masks and not track_with_mask:
                 world = replace(
                     world, memory=with_more_moving(world.memory, masks, size_of(files.first), world.scratch)
@@ -297,15 +297,21 @@ class LoadWorldNode(io.ComfyNode):
 
     @classmethod
     def define_schema(cls) -> io.Schema:
-        tooltip = "A world's folder under output/permavid/ or input/permavid/. The newest comes first."
-        inputs = [io.Combo.Input("name", saved.world_names(), tooltip=tooltip)]
+        tooltip = "A world's folder or zip file under output/permavid/ or input/permavid/. The newest comes first."
+        inputs = [
+            io.Combo.Input("name", saved.world_names(), tooltip=tooltip, extra_dict={"permavid_upload": [".zip"]})
+        ]
         outputs = [world_out("The world as it was saved.")]
         return schema(cls, "PermaVidLoadWorld", "Load World", "start", inputs, outputs, has_intermediate_output=True)
 
     @classmethod
+    def validate_inputs(cls, name: str) -> bool | str:
+        return verdict(saved.world_folder, name)
+
+    @classmethod
     def fingerprint_inputs(cls, name: str) -> Any:
-        return folders.stamp(folders.existing(name) / MANIFEST)
+        return folders.stamp(saved.world_folder(name) / MANIFEST)
 
     @classmethod
     def execute(cls, name: str) -> io.NodeOutput:
-        return sketched(World.load(folders.existing(name), folders.scratch()))
+        return sketched(World.load(saved.world_folder(name), folders.scratch()))

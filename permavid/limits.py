@@ -3,6 +3,8 @@
 MAX_FRAMES = 100_000
 MAX_SIDE = 4096
 """Pixels on the longer side of a world."""
+MAX_DELIVERED_SIDE = 8192
+"""Pixels on the longer side of an export."""
 MAX_IMAGE_PIXELS = 150_000_000
 """Pixels of an image file, before it is scaled down."""
 MAX_SCRIPT_CHARACTERS = 100_000

@@ -2,6 +2,8 @@
 
 The ending of --out picks the format: .mp4, .mov or .mkv for the video; .png or .jpg for the current view; .glb, .gltf,
 .chan or .txt for the camera; .ply for the points. ProRes and folders need --format.
+
+Footage comes back at its own size, with its frame times, bit depth, colour tags, timecode and sound.
 """
 
 from __future__ import annotations
@@ -9,22 +11,29 @@ from __future__ import annotations
 import argparse
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
 from ..limits import PASSES
 from .shared import cameras, options
 
 if TYPE_CHECKING:
+    from ..store.take import Take
+    from ..story.folder import Folder
     from ..world import World
     from ..world.delivery import Shot
 
-_FILES, _FOLDERS = ("video", "prores", "view", "poses", "points"), ("frames", "exr", "png", "nerfstudio", "colmap")
+_FILES = ("video", "prores", "view", "poses", "points")
+_PASSES = ("exr-passes", "png-passes")
+_FOLDERS = ("frames", *_PASSES, "nerfstudio", "colmap")
+_FORMER_NAMES = {"exr": "exr-passes", "png": "png-passes"}
 _PICTURES = ("video", "prores", "view", "frames")
 _APPLIES_TO = {
     "range": ("video", "prores", "poses", *_FOLDERS),
-    "keep_duration": ("video", "prores", "poses", "frames", "exr", "png"),
-    "passes": ("exr", "png"),
+    "shot": ("video", "prores", "poses", *_FOLDERS),
+    "size": (*_PICTURES, "poses", *_PASSES),
+    "keep_duration": ("video", "prores", "poses", "frames", *_PASSES),
+    "passes": _PASSES,
     "points": ("poses",),
 }
 
@@ -33,8 +42,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_world(parser)
     add = parser.add_argument
     add("--out", type=Path, required=True, metavar="PATH", help="the file or folder to write")
-    add("--format", choices=(*_FILES, *_FOLDERS), help="from frames on, folders; exr and png hold passes")
-    add("--passes", nargs="+", action="extend", choices=PASSES, help="for exr and png (default: all)")
+    add(
+        "--format",
+        type=lambda name: _FORMER_NAMES.get(name, name),
+        choices=(*_FILES, *_FOLDERS),
+        help="those from frames on are folders",
+    )
+    add(
+        "--size",
+        type=options.size,
+        metavar="WxH",
+        help="another shape crops (default: footage's own, else the world's)",
+    )
+    add("--shot", type=int, metavar="N", help="only this one of the shots between cuts, counted from 1")
+    add("--passes", nargs="+", action="extend", choices=PASSES, help="for exr-passes and png-passes (default: all)")
     add("--take", type=int, nargs="+", action="extend", default=[], metavar="N", help="several go side by side")
     add("--frame", type=int, metavar="N", help="for a picture: this frame, as `edit --frame` takes it")
     add(
@@ -59,13 +80,28 @@ def run(args: argparse.Namespace) -> None:
     _check(args, kind := args.format or _format_of(args.out))
     check_saved(args.world)
     folder = Folder(args.world)
-    takes = {number: folder.load(folder.store.take(number)) for number in args.take}
-    world = max(takes.values(), key=len) if takes else folder.load()
+    takes = {number: _loaded(args, folder, folder.store.take(number)) for number in args.take}
+    world = max(takes.values(), key=len) if takes else _loaded(args, folder, folder.store.current)
     if args.frame is not None:
         world = replace(world, scratch=None).cut_to(args.frame)
     first, last = args.range or (0, -1)
-    _write(args, kind, world, takes, Shot.of(world, first, last, args.fps, args.keep_duration))
+    shot = Shot.of(world, first, last, args.fps, bool(args.keep_duration), size=args.size, number=args.shot)
+    if len(takes) > 1:
+        _write_side_by_side(args, kind, takes, shot)
+    else:
+        _write(args, kind, world, shot)
     print(json.dumps({"format": kind, "out": str(args.out)}) if args.json else f"Wrote {args.out} ({kind})")
+
+
+def _loaded(args: argparse.Namespace, folder: Folder, take: Take) -> World:
+    """Load a take. If it is damaged, the frames before the damage can still be asked for."""
+    sound, last = folder.store.sound_part(take), args.range[1] if args.range else args.frame
+    try:
+        return folder.load(sound if last is not None and 0 <= last < len(sound) else take)
+    except InputError as error:
+        if sound is take:
+            raise
+        raise InputError(f"{error} The frames before it can be exported with --range 0-{len(sound) - 1}.") from None
 
 
 def _check(args: argparse.Namespace, kind: str) -> None:
@@ -80,39 +116,58 @@ def _check(args: argparse.Namespace, kind: str) -> None:
     for name, kinds in _APPLIES_TO.items():
         if getattr(args, name) and kind not in kinds:
             raise InputError(f"--{name.replace('_', '-')} is for {', '.join(kinds)}, and not for {kind}.")
+    if len(args.take) > 1 and (args.size or args.shot):
+        raise InputError("Takes go side by side whole, and at their working size. For --size or --shot, name one take.")
     if args.keep_duration and args.fps is None:
         raise InputError("--keep-duration needs the new frame rate. Add --fps.")
 
 
-def _write(args: argparse.Namespace, kind: str, world: World, takes: dict[int, World], shot: Shot) -> None:
-    from functools import partial
-
-    from tqdm import tqdm
-
+def _write(args: argparse.Namespace, kind: str, world: World, shot: Shot) -> None:
     from ..media.images import write_image
-    from ..media.video import write_video
+    from ..memory.full_size import full_picture
     from ..world.camera_export import export_camera
     from ..world.delivery import export_passes
-    from ..world.export import coloured_points, export_frames, export_points, export_splat_folder, side_by_side
+    from ..world.export import coloured_points, export_frames, export_points, export_splat_folder
 
-    frame = partial(side_by_side, takes) if len(takes) > 1 else world.frame
-    counted = partial(tqdm, total=len(shot), unit="frame", disable=args.json, leave=False, delay=2)
     if kind in ("video", "prores"):
-        write_video(args.out, counted(shot.pictures(frame)), shot.fps, prores=kind == "prores")
+        with _bar(args, total=len(shot)) as bar:
+            shot.write_video(args.out, kind == "prores", bar.update)
     elif kind == "frames":
-        export_frames(counted(shot.pictures(frame)), shot.numbers, args.out, args.overwrite)
-    elif kind in ("exr", "png"):
-        with counted(total=len(shot) * len(passes := set(args.passes or PASSES)), unit="file") as bar:
-            export_passes(world, args.out, kind, sorted(passes), shot, args.overwrite, bar.update)
+        export_frames(_bar(args, shot.deep_pictures(), total=len(shot)), shot.numbers, args.out, args.overwrite)
+    elif kind in _PASSES:
+        with _bar(args, total=len(shot) * len(passes := set(args.passes or PASSES))) as bar:
+            export_passes(world, args.out, kind[:3], sorted(passes), shot, args.overwrite, bar.update)
     elif kind == "view":
-        write_image(args.out, frame(len(world) - 1))
+        write_image(args.out, shot.picture(len(world) - 1) if args.size else full_picture(world.memory, -1))
     elif kind == "poses":
-        frames, points = shot.frames if shot.speed == 1 else shot.times, coloured_points(world) if args.points else None
+        frames = shot.numbers if list(shot.times) == list(shot.numbers) else shot.times
+        points = coloured_points(world) if args.points else None
         export_camera(world, args.out, frames, shot.fps, points, **cameras.writing(args))
     elif kind == "points":
         export_points(world, args.out)
     else:
-        export_splat_folder(world, args.out, kind, args.overwrite, shot.frames)
+        whole = not (args.range or args.shot)  # A panorama's tiles and a set of photos train a splat too.
+        export_splat_folder(world, args.out, kind, args.overwrite, None if whole else shot.frames)
+
+
+def _write_side_by_side(args: argparse.Namespace, kind: str, takes: dict[int, World], shot: Shot) -> None:
+    from ..media.images import write_image
+    from ..media.video import write_video
+    from ..world.export import export_frames, side_by_side
+
+    pictures = _bar(args, shot.pictures(lambda frame: side_by_side(takes, frame)), total=len(shot))
+    if kind == "view":
+        write_image(args.out, side_by_side(takes, len(shot.world) - 1))
+    elif kind == "frames":
+        export_frames(pictures, shot.numbers, args.out, args.overwrite)
+    else:
+        write_video(args.out, pictures, shot.fps, prores=kind == "prores")
+
+
+def _bar(args: argparse.Namespace, *items: Any, total: int) -> Any:
+    from tqdm import tqdm
+
+    return tqdm(*items, total=total, unit="frame", disable=args.json, leave=False, delay=2)
 
 
 def _format_of(out: Path) -> str:

@@ -4,7 +4,7 @@ import itertools
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from fractions import Fraction
+from dataclasses import dataclass
 from functools import cache, lru_cache
 
 import av
@@ -18,6 +18,9 @@ Filters = tuple[tuple[str, str], ...]
 """A chain of FFmpeg filters, each as its name and its options."""
 EXACT = "flags=bilinear+full_chroma_int+accurate_rnd"
 """Options for the scale filter. Without them, decoding darkens a picture by a level or two."""
+_BT709 = LIMITED_RANGE = 1
+"""FFmpeg's codes for those colour tags."""
+_PQ_IN_BT709 = "color_trc=smpte2084:color_primaries=bt709"
 _HDR_TRANSFERS = (16, 18)
 """FFmpeg's codes for PQ and HLG."""
 _WHITE = 203
@@ -46,26 +49,48 @@ def to_rgb(frame: av.VideoFrame, size: Size | None = None, deep: bool = False) -
     width, height = size or (frame.width, frame.height)
     scale = f"w={width}:h={height}:{EXACT}"
     if frame.color_trc in _HDR_TRANSFERS:
-        scale += ":out_transfer=smpte2084:out_primaries=bt709:intent=relative_colorimetric"
-        return _tone_curve(deep)[filtered(frame, ("scale", scale), ("format", "rgb48le")).to_ndarray()]
+        # In one step with the change of primaries, FFmpeg gives every second row of 4:2:0 the wrong colour.
+        whole_chroma = ("scale", scale), ("format", "yuv444p16le")
+        to_pq = "scale", "out_transfer=smpte2084:out_primaries=bt709:intent=relative_colorimetric"
+        return _tone_curve(deep)[filtered(frame, *whole_chroma, to_pq, ("format", "rgb48le")).to_ndarray()]
     return np.ascontiguousarray(
         filtered(frame, ("scale", scale), ("format", "rgb48le" if deep else "rgb24")).to_ndarray()
     )
 
 
-def from_rgb(image: np.ndarray, like: av.VideoFrame, size: Size | None = None) -> av.VideoFrame:
-    """Convert a uint8 or uint16 sRGB image to another frame's pixel format and colour space. This undoes `to_rgb`."""
-    width, height = size or (like.width, like.height)
-    scale = f"w={width}:h={height}:{EXACT}"
-    if not like.format.is_rgb:
-        scale += f":out_color_matrix={like.colorspace}:out_range={like.color_range}"
-    tags: Filters = ()
-    if like.color_trc in _HDR_TRANSFERS:
-        image = _inverse_tone_curve()[image if image.dtype == np.uint16 else image * np.uint16(257)]
-        tags = (("setparams", "color_trc=smpte2084:color_primaries=bt709"),)
-        scale += f":out_transfer={like.color_trc}:out_primaries={like.color_primaries}:intent=relative_colorimetric"
-    frame = av.VideoFrame.from_ndarray(image, format="rgb48le" if image.dtype == np.uint16 else "rgb24")
-    return filtered(frame, *tags, ("scale", scale), ("format", like.format.name))
+@dataclass(frozen=True)
+class PixelFormat:
+    """How a video stores its pictures. The colour tags are FFmpeg's codes, and are BT.709 by default."""
+
+    name: str
+    size: Size
+    matrix: int = _BT709
+    range: int = LIMITED_RANGE
+    transfer: int = _BT709
+    primaries: int = _BT709
+
+    @classmethod
+    def of(cls, frame: av.VideoFrame) -> "PixelFormat":
+        tags = frame.colorspace, frame.color_range or LIMITED_RANGE, frame.color_trc, frame.color_primaries
+        return cls(frame.format.name, (frame.width, frame.height), *tags)
+
+    def from_rgb(self, image: np.ndarray) -> av.VideoFrame:
+        """Convert a uint8 or uint16 sRGB image to a frame of this format. This undoes `to_rgb`."""
+        if self.transfer not in _HDR_TRANSFERS:
+            return self.converted(av.VideoFrame.from_ndarray(image, "rgb48le" if image.itemsize == 2 else "rgb24"))
+        image = _inverse_tone_curve()[image if image.itemsize == 2 else image * np.uint16(257)]
+        frame = filtered(av.VideoFrame.from_ndarray(image, "rgb48le"), ("setparams", _PQ_IN_BT709))
+        wanted = f":out_transfer={self.transfer}:out_primaries={self.primaries}:intent=relative_colorimetric"
+        return self.converted(frame, wanted)
+
+    def converted(self, frame: av.VideoFrame, options: str = "") -> av.VideoFrame:
+        """Convert a frame to this format. One that has it already keeps every value."""
+        scale = "w={}:h={}:{}{}".format(*self.size, EXACT, options)
+        if self.name == "rgb24":
+            return filtered(frame, ("scale", scale), ("format", self.name))
+        scale += f":out_color_matrix={self.matrix}:out_range={self.range}"
+        tags = f"color_trc={self.transfer}:color_primaries={self.primaries}:field_mode=prog"
+        return filtered(frame, ("scale", scale), ("format", self.name), ("setparams", tags))
 
 
 def deinterlaced(before: av.VideoFrame, frame: av.VideoFrame, after: av.VideoFrame) -> av.VideoFrame:
@@ -77,26 +102,26 @@ def deinterlaced(before: av.VideoFrame, frame: av.VideoFrame, after: av.VideoFra
     return graph.vpull()
 
 
-def interpolated(images: Iterable[np.ndarray], speed: Fraction, count: int) -> Iterator[np.ndarray]:
-    """Make `count` frames that lie `speed` of the given ones apart, by following motion. Cuts are not detected."""
+def interpolated(images: Iterable[np.ndarray], starts: np.ndarray, count: int) -> Iterator[np.ndarray]:
+    """Make the frames at times 0 to `count` - 1 from images at the times `starts`, by following their motion."""
     first = next(rest := iter(images))
     height, width = first.shape[:2]
     if min(width, height) < _LEAST_SIDE:
         raise InputError(f"Frames of {width}×{height} are too small to interpolate. The least side is {_LEAST_SIDE}.")
     filters = (
-        ("buffer", f"video_size={width}x{height}:pix_fmt=rgb24:time_base=1/1:frame_rate=1"),
+        ("buffer", f"video_size={width}x{height}:pix_fmt=rgb24:time_base=1/1000:frame_rate=1"),
         ("scale", "out_range=full"),
         ("format", "yuv444p"),
-        ("minterpolate", f"fps={1 / speed}:mc_mode=aobmc:vsbmc=1:mb_size=8:scd=none"),
+        ("minterpolate", "fps=1:mc_mode=aobmc:vsbmc=1:mb_size=8:scd=none"),
         ("format", "rgb24"),
     )
 
     def made() -> Iterator[np.ndarray]:
         """The filter looks two frames ahead, so the last image is repeated for as long as it takes."""
         image, graph = first, _graph(filters)
-        for time in itertools.count():
+        for time in itertools.chain(starts[:-1], itertools.count(starts[-1])):
             frame = av.VideoFrame.from_ndarray(image, format="rgb24")
-            frame.pts = time
+            frame.pts = round(1000 * time)
             graph.vpush(frame)
             with suppress(av.BlockingIOError):
                 while True:

@@ -42,7 +42,10 @@ def write_image(file: str | Path, image: np.ndarray) -> None:
     if Path(file).suffix.lower() not in WRITTEN_SUFFIXES:
         raise InputError(f"{file} needs one of these endings: {', '.join(WRITTEN_SUFFIXES)}.")
     with atomic(file) as partial:
-        Image.fromarray(np.asarray(image)).save(partial, quality=95, compress_level=3)
+        if np.ndim(image) == 3 and image.dtype == np.uint16:  # Pillow has no 16-bit colour.
+            cv2.imencode(partial.suffix, image[..., ::-1])[1].tofile(partial)
+        else:
+            Image.fromarray(np.asarray(image)).save(partial, quality=95, compress_level=3)
 
 
 def as_image(image: Any) -> np.ndarray:

@@ -42,8 +42,9 @@ class Player:
                 raise InputError(f"{file} holds no video.")
             stream = video.streams.video[0]
             self._ticks, self._keys, self._last_ticks = _packet_times(video, self.file)
-            self._tick, self._stated_rate = stream.time_base, stream.guessed_rate or stream.average_rate
+            self.tick, self._stated_rate = stream.time_base, stream.guessed_rate or stream.average_rate
             self._aspect = stream.sample_aspect_ratio or Fraction(1)
+            self.has_sound = bool(video.streams.audio)
             self._seekable = video.format.name.startswith(_SEEKABLE)
             self.codec: str = stream.codec_context.name if stream.codec_context else ""
             self.timecode: str | None = stream.metadata.get("timecode", video.metadata.get("timecode"))
@@ -57,12 +58,12 @@ class Player:
     @cached_property
     def times(self) -> list[Fraction]:
         """When each frame begins and the last one ends, in seconds on the clock that the file's sound shares."""
-        times = [ticks * self._tick for ticks in self._ticks]
+        times = [ticks * self.tick for ticks in self._ticks]
         if rate := self._stated_rate:
             even = [times[0] + number / rate for number in range(len(times) + 1)]
             if all(abs(time - expected) < _JITTER for time, expected in zip(times, even, strict=False)):
                 return even
-        last = self._last_ticks * self._tick or (times[-1] - times[0]) / max(len(times) - 1, 1) or Fraction(1)
+        last = self._last_ticks * self.tick or (times[-1] - times[0]) / max(len(times) - 1, 1) or Fraction(1)
         return [*times, times[-1] + last]
 
     @property
@@ -75,9 +76,19 @@ class Player:
         """The width and height as shown."""
         return self._crop[2:] if self._crop else self._whole_size
 
-    def picture(self, number: int, size: Size | None = None) -> np.ndarray:
-        """One frame as a uint8 sRGB image."""
-        return to_rgb(self.frame(number), size or self.size)
+    @property
+    def pixel_aspect(self) -> Fraction:
+        """The width of a pixel of `frame` over its height."""
+        return Fraction(1) if self._crop else 1 / self._aspect if ("transpose", "") in self._turns else self._aspect
+
+    @property
+    def deep(self) -> bool:
+        """Whether the video has more than 8 bits."""
+        return self.first.format.components[0].bits > 8
+
+    def picture(self, number: int, deep: bool = False) -> np.ndarray:
+        """One frame as an sRGB image: uint8, or uint16 if `deep`."""
+        return to_rgb(self.frame(number), self.size, deep)
 
     def frame(self, number: int) -> av.VideoFrame:
         """One frame, upright and progressive, in the video's own pixel format. Its pixels may not be square."""

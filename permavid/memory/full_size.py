@@ -47,12 +47,20 @@ class FullFrame:
                 full = cls._edited(full, edit, size)
         return None if any(grading.fades(frame) for grading in memory.gradings) else full
 
-    def picture(self) -> np.ndarray:
-        """Return the frame as uint8 RGB."""
-        picture = self.source.picture(0) if self.source else np.zeros((*self.size[::-1], 3), np.uint8)
+    def picture(self, deep: bool = False) -> np.ndarray:
+        """Return the frame as uint8 RGB. With `deep`, a frame of a video comes as uint16."""
+        picture = self.source.picture(0, deep) if self.source else np.zeros((*self.size[::-1], 3), np.uint8)
         for change in self.changes:
-            picture = change.over(picture) if isinstance(change, Layer) else change.apply(picture)
+            picture = change.over(picture) if isinstance(change, Layer) else _graded(change, picture)
         return picture
+
+    def changed(self) -> np.ndarray:
+        """Return H×W booleans: the pixels that are not the source's own."""
+        changed = np.full(self.size[::-1], any(isinstance(change, Grade) for change in self.changes))
+        for layer in self.changes:
+            if isinstance(layer, Layer):
+                changed[layer.window] |= layer.rgba[..., 3] > 0
+        return changed
 
     @classmethod
     def _recorded(cls, record: Frames, position: int, size: Size) -> FullFrame | None:
@@ -82,6 +90,16 @@ def full_picture(memory: Memory, frame: int) -> np.ndarray:
     """Return a frame as the video shows it, at full size. One that has no source is enlarged."""
     full = FullFrame.of(memory, frame)
     return full.picture() if full else resize(memory.frame(frame), full_size(memory))
+
+
+def _graded(grade: Grade, picture: np.ndarray) -> np.ndarray:
+    """Apply a grade. For 16 bits its curves are interpolated, so that a smooth sky gets no bands."""
+    if picture.dtype == np.uint8:
+        return grade.apply(picture)
+    levels = np.linspace(0, 255, 2**16)
+    curves = [np.rint(257 * np.interp(levels, np.arange(256), curve)).astype(np.uint16) for curve in grade.curves.T]
+    mixed = cv2.split(cv2.transform(picture, grade.matrix * np.float32([1, 1, 1, 257])))
+    return cv2.merge([curve[channel] for curve, channel in zip(curves, mixed, strict=True)])
 
 
 def _place(record: Frames, position: int) -> tuple[Segment, int]:

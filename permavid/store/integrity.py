@@ -46,7 +46,8 @@ class Ledger:
         whole = [
             one for one in files if self._whole.get(one, ())[:-1] == _stamp(one)[:-1] or _line(one) in self._earlier
         ]
-        self._file.write_text("\n".join(map(_line, whole)), "ascii")
+        with suppress(OSError):  # On a full disk, the files are hashed again next time.
+            self._file.write_text("\n".join(map(_line, whole)), "ascii")
 
 
 def _stamp(file: Path) -> tuple[int, ...]:

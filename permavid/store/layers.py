@@ -1,12 +1,19 @@
 """Changed pixels at the source's own size, kept as layers over the user's untouched file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
+from ..errors import InputError
+from .compression import jpeg
 from .segment import Segment
+
+_LARGE = 500_000
+"""Pixels. An opaque layer of more is a whole picture, of which a PNG would take megabytes for every frame."""
+_JPEG_QUALITY = 98
+"""About 48 dB, which is finer than the codec that delivers it."""
 
 
 @dataclass(frozen=True)
@@ -36,18 +43,31 @@ class Layer:
         return self.rgba.shape[1::-1] == size and bool(self.rgba[..., 3].min() == 255)
 
     def over(self, picture: np.ndarray) -> np.ndarray:
-        """A copy of a uint8 H×W×3 picture with this layer laid over it."""
+        """Return a copy of a uint8 or uint16 H×W×3 picture with this layer laid over it."""
         result, opacity = picture.copy(), self.rgba[..., 3].astype(np.float32) / 255
-        result[self.window] = cv2.blendLinear(self.rgba[..., :3].copy(), picture[self.window], opacity, 1 - opacity)
+        colour, under = self.rgba[..., :3].copy(), picture[self.window]
+        if picture.dtype == np.uint16:
+            colour, under = colour * np.float32(257), under.astype(np.float32)
+        blended = cv2.blendLinear(colour, under, opacity, 1 - opacity)
+        result[self.window] = blended if picture.dtype == np.uint8 else np.rint(blended)
         return result
 
+    def encoded(self) -> np.ndarray:
+        """Return the bytes of a PNG, or of a JPEG if the layer is large and opaque."""
+        if self.rgba[..., 3].size > _LARGE and self.rgba[..., 3].min() == 255:
+            return jpeg(self.rgba[..., :3], _JPEG_QUALITY)
+        return cv2.imencode(".png", cv2.cvtColor(self.rgba, cv2.COLOR_RGBA2BGRA))[1]
 
-def layer_arrays(layers: Sequence[Layer | None]) -> dict[str, np.ndarray]:
-    """The arrays that store one layer, or none, for each frame of a chunk file. Each layer is a PNG."""
-    files = [cv2.imencode(".png", layer.rgba)[1] if layer else np.zeros(0, np.uint8) for layer in layers]
-    corners = [(layer.left, layer.top) if layer else (0, 0) for layer in layers]
-    ends = np.cumsum([len(file) for file in files])
-    return {"layers": np.concatenate(files), "layer_places": np.column_stack([corners, ends])} if any(layers) else {}
+
+def layer_arrays(layers: Iterable[Layer | None]) -> dict[str, np.ndarray]:
+    """Return the arrays that store one layer, or none, for each frame of a chunk file. Only one is held unencoded."""
+    files, places, end = [], [], 0
+    for layer in layers:
+        if layer:
+            files.append(layer.encoded())
+            end += len(files[-1])
+        places.append((layer.left, layer.top, end) if layer else (0, 0, end))
+    return {"layers": np.concatenate(files), "layer_places": np.array(places, np.int64)} if files else {}
 
 
 def read_layer(segment: Segment, position: int) -> Layer | None:
@@ -58,4 +78,6 @@ def read_layer(segment: Segment, position: int) -> Layer | None:
     (left, top, end), start = places[position].tolist(), int(places[position - 1, 2]) if position else 0
     if start == end:
         return None
-    return Layer(left, top, cv2.imdecode(segment.read_range("layers", start, end), cv2.IMREAD_UNCHANGED))
+    if (pixels := cv2.imdecode(segment.read_range("layers", start, end), cv2.IMREAD_UNCHANGED)) is None:
+        raise InputError(f"The world is damaged: a layer in chunks/{segment.file.name} can't be decoded.")
+    return Layer(left, top, cv2.cvtColor(pixels, cv2.COLOR_BGRA2RGBA if pixels.shape[2] == 4 else cv2.COLOR_BGR2RGBA))

@@ -32,7 +32,7 @@ class Frames:
     canvas: Size | None = None
     """The size of the full-size pictures, where that is not the source's. Layers then cover the whole picture."""
     stills: bool = False
-    """True for a panorama's tiles or a set of photos. All are memory, but the video only opens on the last."""
+    """True for frames that are memory and not video: a panorama's tiles, a set of photos, or a cut's preview."""
 
     def __len__(self) -> int:
         return self.count

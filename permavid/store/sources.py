@@ -78,12 +78,12 @@ class Source:
         """The open video, or None if the source is made of images."""
         return self.files[0].player(self.crop) if self.files[0].file.suffix not in IMAGE_SUFFIXES else None
 
-    def picture(self, position: int) -> np.ndarray:
-        """Return the uint8 RGB picture of the record's frame at this position, at full size."""
+    def picture(self, position: int, deep: bool = False) -> np.ndarray:
+        """Return the record's frame at this position, at full size, as uint8 RGB. A `deep` video's may be uint16."""
         number, video = self.frames[position], self.video
         if number >= len(video or self.files):
             raise InputError(f"The world is damaged: its source has no frame {number}.")
-        picture = video.picture(number) if video else cropped(_photo(self.files[number].file), self.crop).copy()
+        picture = video.picture(number, deep) if video else cropped(_photo(self.files[number].file), self.crop).copy()
         if size_of(picture) != self.size:
             raise InputError("The world is damaged: its source is not {}×{}.".format(*self.size))
         return picture

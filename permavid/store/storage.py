@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -77,6 +78,17 @@ class Store:
         with self.reading(), ThreadPoolExecutor(2) as pool:
             list(pool.map(check, take.records))
 
+    def sound_part(self, take: Take) -> Take:
+        """Return a take up to its first damaged record."""
+        for count, record in enumerate(take.records):
+            try:
+                self.check(replace(take, records=(record,)))
+            except InputError:
+                if not count:
+                    raise
+                return replace(take, records=take.records[:count])
+        return take
+
     @contextmanager
     def reading(self) -> Iterator[None]:
         try:
@@ -119,7 +131,9 @@ class Store:
             self.take(number)
         if self.manifest.take in numbers:
             raise InputError(f"Take {self.manifest.take} is in use. Go to another take first.")
-        self.note(takes={number: one for number, one in self.manifest.takes.items() if number not in numbers})
+        kept = {number: one for number, one in self.manifest.takes.items() if number not in numbers}
+        self._prune(self.manifest.model_copy(update={"takes": kept}))  # First, to make room on a full disk.
+        self.note(takes=kept)
 
     def _filed_under(self, take: Take, prefer: int | None) -> tuple[int, bool]:
         """The number of the take that a world belongs to, and whether it is the whole of that take."""
@@ -139,10 +153,11 @@ class Store:
             draft.write_text(manifest.model_dump_json(indent=1, exclude_none=True), encoding="utf-8")
             _flush(draft)
         self.manifest = manifest
-        self._prune({name for one in manifest.all_takes.values() for name in one.files})
+        self._prune(manifest)
 
-    def _prune(self, needed: set[str]) -> None:
+    def _prune(self, manifest: Manifest) -> None:
         """Delete what a killed save left, and files that no take needs, unless a world in this process reads them."""
+        needed = {name for one in manifest.all_takes.values() for name in one.files}
         self._files = {name: stored for name, stored in self._files.items() if name in needed}
         in_use = {stored.file for stored in StoredFile.alive.values()}
         for file in [*self.folder.glob("chunks/*"), *self.folder.glob("sources/*")]:

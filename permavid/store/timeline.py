@@ -28,11 +28,17 @@ def opening(records: Sequence[Record]) -> int:
 def shots(records: Sequence[Record]) -> list[range]:
     """Return the frames of each shot, which is a stretch of video between cuts.
 
-    A cut that nothing was filmed from only served an edit, so it is no shot.
+    A cut that nothing was filmed from only served an edit, so it is no shot. A cut's frame that is marked as a still is
+    a mere preview, and is left out if a model's frames follow it.
     """
-    starts = [opening(records), *(first for first, record in placed(records) if record.cut and first)]
-    ends = [*starts[1:], sum(len(record) for _, record in placed(records))]
-    return [shot for number, shot in enumerate(map(range, starts, ends)) if len(shot) > 1 or not number]
+    found = [range(opening(records), 0)]
+    chunks = list(placed(records))
+    for (first, record), (_, after) in zip(chunks, [*chunks[1:], chunks[-1]], strict=True):
+        if first and record.cut:
+            found.append(range(first + (record.stills and after.original and not after.cut), 0))
+        found[-1] = range(found[-1].start, first + len(record))
+    cuts = {first for first, record in chunks if first and record.cut and not record.original}
+    return [shot for shot in found if len(shot) > 1 or (shot and shot[0] not in cuts)]
 
 
 def video_frames(records: Sequence[Record]) -> list[int]:

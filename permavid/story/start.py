@@ -166,7 +166,7 @@ class Clip:
 
     def world(self, scratch: Path | None, models: Models) -> World:
         own, fov, size = size_of(self.image), self.settings.fov, self.settings.size
-        with tqdm(unit="", disable=self.quiet, leave=False) as bar:
+        with tqdm(unit="", disable=self.quiet, leave=False, delay=1) as bar:
             world = World.from_footage(
                 self.footage,
                 self._depths(),

@@ -19,6 +19,7 @@ from ..camera.lens import exif_field_of_view, field_of_view, lens_for
 from ..depth.predictor import DepthPredictor
 from ..errors import InputError
 from ..media.filters import Size, nearest
+from ..media.framing import Framing
 from ..media.images import IMAGE_SUFFIXES, as_depth, as_image, as_mask, check_orientation, size_of
 from ..media.photos import open_photo
 from ..memory import Memory
@@ -27,7 +28,6 @@ from ..store.sources import Source, SourceFile
 from ..strides import WAN
 from .camera_conventions import best_reading
 from .footage import FootageFiles
-from .framing import Framing
 from .marking import each_mask, marked, with_masks
 from .panorama import cut_views, is_panorama, look_around
 from .posing import LensChoice, calibrated, tracked

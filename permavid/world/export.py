@@ -1,10 +1,11 @@
 """A world as folders of frames, and its valid memory in the forms that splat trainers read."""
 
+import json
 import shutil
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -19,23 +20,27 @@ from ..memory.points import point_cloud
 from .world import World
 
 SPLAT_FORMATS = ("nerfstudio", "colmap")
-_CLOUD_FRAMES, _POINTS_PER_FRAME = 60, 6000
+_CLOUD_FRAMES = 60
+"""Frames that give points, spread over the world, so that a cloud's size doesn't grow with the video's length."""
+_POINTS_PER_FRAME = 6000
+"""With that many frames, this gives a splat trainer about as many points as COLMAP would."""
 _STAGE = ".permavid-export"
-FRAME_NUMBER = "[0-9]" * 6
-_EXPORTED = (
-    *(f"{place}{FRAME_NUMBER}.png" for place in ("", "images/")),
-    *(f"sparse/0/{name}.{kind}" for name in ("cameras", "images", "points3D") for kind in ("txt", "bin", "ply")),
-    "transforms.json",
-    "points.ply",
-)
-"""The names that frames and splats are written under, and those that readers make of them and would prefer to ours."""
+"""The hidden folder in which an export is written before it takes its place."""
+_RECORD = ".permavid-{}.json"
+"""The hidden file that lists, for one kind of export, each file that PermaVid wrote, with its size and time."""
 _LEAST_LABELLED = 144
+"""Pixels of height below which a take's label would hide the picture."""
 _WRITERS = 4
+"""Threads that compress files. More would wait for the one that makes the pictures."""
 _PLY_HEADER = "ply\nformat binary_little_endian 1.0\nelement vertex {count}\n{properties}end_header\n"
 
 
 def export_splat_folder(
-    world: World, folder: str | Path, format: str = "nerfstudio", overwrite: bool = False, among: range | None = None
+    world: World,
+    folder: str | Path,
+    format: str = "nerfstudio",
+    overwrite: bool = False,
+    among: Sequence[int] | None = None,
 ) -> int:
     """Write the RGB bank's frames, or those `among` some, with their cameras and a point cloud. Return how many.
 
@@ -47,7 +52,7 @@ def export_splat_folder(
     if not frames:
         raise InputError("None of these frames can train a splat: each is a preview, or was outdated by an edit.")
     (positions, colours), names = coloured_points(world), [f"{frame:06d}.png" for frame in frames]
-    with staged(Path(folder), overwrite, _EXPORTED) as stage:
+    with staged(Path(folder), overwrite, "frames") as stage:
         write_each(write_image, (stage / "images" / name for name in names), map(world.memory.image, frames))
         if format == "nerfstudio":
             _write_ply(stage / "points.ply", positions, colours)
@@ -60,7 +65,7 @@ def export_splat_folder(
 
 
 def export_frames(images: Iterable[np.ndarray], numbers: range, folder: Path, overwrite: bool = False) -> None:
-    with staged(folder, overwrite, _EXPORTED) as stage:
+    with staged(folder, overwrite, "frames") as stage:
         write_each(write_image, (stage / f"{number:06d}.png" for number in numbers), images)
 
 
@@ -79,15 +84,20 @@ def side_by_side(worlds: Mapping[int, World], frame: int) -> np.ndarray:
 
 
 @contextmanager
-def staged(folder: Path, overwrite: bool, earlier: Iterable[str]) -> Iterator[Path]:
-    """A hidden folder whose files then replace all that match the `earlier` patterns. The user's other files stay.
+def staged(folder: Path, overwrite: bool, kind: str) -> Iterator[Path]:
+    """Give a hidden folder to write into, whose files then replace those of the last export of this `kind`.
 
-    While the hidden folder is there, the export is unfinished, and another may take its place.
+    Only files that are on record as PermaVid's, and unchanged since, are deleted. While the hidden folder is there the
+    export is unfinished, and if the folder holds nothing of the user's, another may take its place unasked.
     """
-    stage = folder / _STAGE
-    check_free(folder, overwrite or stage.is_dir())
+    stage, record = folder / _STAGE, folder / _RECORD.format(kind)
     if folder.is_file():
         raise InputError(f"{folder} is a file, and this export is a folder.")
+    there, recorded = _stamps(folder), set()
+    with suppress(OSError, ValueError, TypeError):  # Then nothing is on record.
+        recorded = set(json.loads(record.read_bytes()))
+    ours = {file: stamp for file, stamp in there.items() if stamp in recorded}
+    check_free(folder, overwrite or (stage.is_dir() and ours == there))
     shutil.rmtree(stage, ignore_errors=True)
     stage.mkdir(parents=True)
     try:
@@ -95,12 +105,25 @@ def staged(folder: Path, overwrite: bool, earlier: Iterable[str]) -> Iterator[Pa
     except BaseException:
         shutil.rmtree(stage)
         raise
-    for file in [file for pattern in earlier for file in folder.glob(pattern)]:
+    new = _stamps(stage)
+    with atomic(record, within=stage) as draft:
+        draft.write_text(json.dumps([*ours.values(), *new.values()]))
+    for file, _ in _stamps(folder).items() & ours.items():
         file.unlink()
-    for file in [file for file in stage.rglob("*") if file.is_file()]:
+    for file in new:
         (target := folder / file.relative_to(stage)).parent.mkdir(parents=True, exist_ok=True)
         file.replace(target)
     shutil.rmtree(stage)
+
+
+def _stamps(folder: Path) -> dict[Path, str]:
+    """Describe each file in a folder by its name, its size and its time, except for an export's hidden ones."""
+    names = {file: file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()}
+    return {
+        file: f"{name} {file.stat().st_size} {file.stat().st_mtime_ns}"
+        for file, name in names.items()
+        if not name.startswith(".permavid-")
+    }
 
 
 def export_points(world: World, file: str | Path) -> None:

@@ -17,6 +17,7 @@ from ..geometry.projection import typical_inverse_depth, view_distance
 from ..identity import identity_of
 from ..limits import MAX_FRAMES, MAX_SIDE
 from ..media.filters import Size
+from ..media.framing import Framing
 from ..media.images import as_depth, resize, size_of
 from ..memory import Memory
 from ..memory.moving import stored, unpacked
@@ -25,7 +26,6 @@ from ..store.records import Frames
 from ..store.segment import Segment, frame_arrays
 from ..store.sources import Source
 from ..tracking.views import View
-from .framing import Framing
 
 logger = logging.getLogger(__name__)
 

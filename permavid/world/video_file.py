@@ -13,9 +13,10 @@ from ..media.files import atomic
 from ..media.playback import open_container
 from ..media.video import write_video
 from ..memory import Memory
+from ..store.timeline import video_frames
 
 _PIECE = 48
-"""Frames."""
+"""Frames in each piece: one chunk, so that a command that adds a chunk encodes little more than that."""
 
 
 class Filmed(Protocol):
@@ -46,17 +47,18 @@ def write_film(file: Path, worlds: Iterable[Filmed], earlier: Path, known: Colle
                     write_video(fresh, map(world.memory.frame, frames), world.fps)
                     packets = next(new)
                 names.append(_name(world, frames, packets))
-                _append(video, packets, frames.start)
+                _append(video, packets, _PIECE * (len(names) - 1))
     return names
 
 
-def _final_pieces(worlds: Iterable[Filmed]) -> Iterator[tuple[Filmed, range]]:
+def _final_pieces(worlds: Iterable[Filmed]) -> Iterator[tuple[Filmed, list[int]]]:
     """The newest frame is held back to the end, since an edit may yet replace it."""
     done = 0
     for world in worlds:
-        while done + _PIECE < len(world.memory):
-            yield world, range(done, done := done + _PIECE)
-    yield world, range(done, len(world.memory))
+        frames = video_frames(world.memory.records)
+        while done + _PIECE < len(frames):
+            yield world, frames[done : (done := done + _PIECE)]
+    yield world, frames[done:]
 
 
 def _pieces_in(file: Path) -> Generator[list[av.Packet], None, None]:
@@ -67,14 +69,15 @@ def _pieces_in(file: Path) -> Generator[list[av.Packet], None, None]:
             yield piece
 
 
-def _name(world: Filmed, frames: range, packets: list[av.Packet]) -> str:
+def _name(world: Filmed, frames: list[int], packets: list[av.Packet]) -> str:
     shown = [world.memory.identity(frame) for frame in frames]
     return digest(b"".join([repr((shown, float(world.fps))).encode(), *map(bytes, packets)]))
 
 
 def _append(video: Any, packets: list[Any], first_frame: int) -> None:
     if not video.streams:
-        video.add_stream_from_template(packets[0].stream).bit_rate = 0  # So that equal frames give equal files.
+        # Without a bit rate, equal frames give equal files.
+        video.add_stream_from_template(packets[0].stream).codec_context.bit_rate = 0
     shift = first_frame * packets[0].duration - packets[0].pts
     for packet in packets:
         packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, video.streams[0]

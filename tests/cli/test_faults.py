@@ -198,7 +198,7 @@ def test_a_killed_export_runs_again(unbroken, permavid, monkeypatch):
         patch.setattr(shutil, "rmtree", lambda *args, **how: None)
         assert main(["export", "unbroken", "--out", "frames", "--format", "frames"]) == 130
     permavid("export", "unbroken", "--out", "frames", "--format", "frames")
-    assert len(list(Path("frames").iterdir())) == 41
+    assert len(list(Path("frames").glob("[!.]*"))) == 41
 
 
 def test_a_second_run_leaves_the_first_alone(here):

@@ -1,5 +1,6 @@
 """Commands keep what the user has: files, frame rates, takes and older worlds."""
 
+import errno
 import json
 import os
 import shutil
@@ -10,7 +11,7 @@ from support.worlds import fingerprint
 
 from permavid import CameraPath, Preview, World
 from permavid.cli import main
-from permavid.media.video import count_frames, frame_rate, write_video
+from permavid.media.video import count_frames, frame_rate, read_frames, write_video
 
 START = ("start", "start.png", "--depth", "depth.npy", "--out", "world")
 MOVE = ("move", "world", "--generator", "preview", "--script")
@@ -63,10 +64,11 @@ def test_an_export_replaces_all_of_the_earlier_one_and_nothing_else(here, permav
     permavid("export", "world", "--out", "out", "--format", "frames")
     permavid("export", "world", "--out", "out", "--format", "colmap", "--overwrite")
     for name in ("sparse/0/images.bin", "images/000007.png", "images/mine.png", "notes.txt"):
-        Path("out", name).touch()
+        Path("out", name).write_text("The user's own, or changed by the user.")
     permavid("export", "world", "--out", "out", "--format", "nerfstudio", "--overwrite")
-    left = sorted(file.relative_to("out").as_posix() for file in Path("out").rglob("*") if file.is_file())
-    assert left == ["images/000000.png", "images/mine.png", "notes.txt", "points.ply", "transforms.json"]
+    left = sorted(file.relative_to("out").as_posix() for file in Path("out").rglob("[!.]*") if file.is_file())
+    ours = ["images/000000.png", "points.ply", "transforms.json"]
+    assert left == sorted([*ours, "images/000007.png", "images/mine.png", "notes.txt", "sparse/0/images.bin"])
 
 
 def test_a_read_only_world_can_be_branched(here, permavid, monkeypatch):
@@ -177,3 +179,57 @@ def test_a_save_from_python_keeps_the_frame_rate_and_renews_the_video(here):
 @pytest.mark.parametrize("option", ["--out", "--script", "--prompt"])
 def test_bytes_that_are_not_utf_8_are_refused_in_a_sentence(here, refusal, option):
     assert "UTF-8" in refusal(*GENERATE, "--script", "left-5-2", option, os.fsdecode(b"prompt: caf\xe9"))
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_an_export_into_a_scan_deletes_none_of_it(here, permavid, refusal, killed):
+    permavid(*START)
+    own = [Path("scan", name) for name in ("images/000000.png", "000009.png", "transforms.json", "sparse/0/images.bin")]
+    for file in [*own, *[Path("scan/.permavid-export/000000.png")] * killed]:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("mine")
+    assert "already exists" in refusal("export", "world", "--out", "scan", "--format", "frames")
+    for _ in range(2):
+        permavid("export", "world", "--out", "scan", "--format", "frames", "--overwrite")
+    assert all(file.read_text() == "mine" for file in own) and Path("scan/000000.png").exists()
+
+
+def test_the_frames_before_a_damaged_chunk_can_be_exported(here, permavid, refusal):
+    permavid(*START)
+    permavid(*MOVE, "left-5-2")
+    before = set(Path("world/chunks").glob("*.safetensors"))
+    permavid(*MOVE, "left-9-2")
+    (last,) = set(Path("world/chunks").glob("*.safetensors")) - before
+    last.write_bytes(last.read_bytes()[:100])
+    assert "--range 0-4" in refusal("export", "world", "--out", "all.mp4")
+    permavid("export", "world", "--out", "some.mp4", "--range", "0-4")
+    permavid("export", "world", "--out", "one.png", "--frame", "4")
+    assert count_frames("some.mp4") == 5
+
+
+def test_a_take_can_be_deleted_on_a_full_disk(here, permavid, monkeypatch):
+    permavid(*START)
+    permavid(*MOVE, "left-5-2")
+    permavid("undo", "world")
+    permavid(*MOVE, "right-5-2")
+    full, write = len(list(Path("world/chunks").glob("*.safetensors"))), Path.write_text
+
+    def write_if_there_is_room(file, *args, **how):
+        if len(list(Path("world/chunks").glob("*.safetensors"))) >= full:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return write(file, *args, **how)
+
+    monkeypatch.setattr(Path, "write_text", write_if_there_is_room)
+    assert [take["take"] for take in permavid("takes", "world", "--delete", 1)["takes"]] == [2]
+
+
+def test_a_cut_that_only_served_an_edit_is_in_no_video_and_shots_export_alone(here, permavid, refusal):
+    permavid(*START)
+    permavid(*MOVE, "left-5-2")
+    permavid("edit", "world", "--image", "patch.png", "--frame", 0, "--depth-model", "none")
+    assert count_frames("world/video.mp4") == 5
+    permavid(*MOVE, "cut to frame 2, left-9-2")
+    permavid("export", "world", "--out", "second.mp4", "--shot", 2, "--size", "100x50")
+    assert count_frames("world/video.mp4") == 14 and count_frames("second.mp4") == 9
+    assert next(read_frames("second.mp4")).shape == (50, 100, 3)
+    assert "shots are 1 to 2" in refusal("export", "world", "--out", "third.mp4", "--shot", 3)

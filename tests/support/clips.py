@@ -1,5 +1,7 @@
 """Clips as cameras and editors encode them."""
 
+from fractions import Fraction
+
 import av
 import numpy as np
 
@@ -40,3 +42,47 @@ def write_hdr(file, light, transfer):
         signal = np.where(scene <= 1 / 12, np.sqrt(3 * scene), bright)
     tags = {"color_trc": 16 if transfer == "pq" else 18, "color_primaries": 9, "colorspace": 9, "color_range": 1}
     return write_clip(file, [np.rint(signal.clip(0, 1) * 65535).astype(np.uint16)], "prores_ks", "yuv422p10le", **tags)
+
+
+def write_master(file, images, codec="prores_ks", pixels="yuv422p10le", ticks=None, turn=None, timecode=None, **tags):
+    """A clip at 24 fps, or with frames at these `ticks` of 1/600 s. Its sound is a ramp that tells the time."""
+    ticks = list(range(0, 25 * len(images) + 1, 25)) if ticks is None else ticks
+    with av.open(str(file), "w") as video:
+        height, width = images[0].shape[:2]
+        stream = video.add_stream(codec, rate=24, width=width, height=height, pix_fmt=pixels, options={"bf": "0"})
+        sound = video.add_stream("pcm_s16le", rate=12_000, layout="mono")
+        for name, value in (tags | {"time_base": Fraction(1, 600)}).items():
+            setattr(stream.codec_context, name, value)
+        stream.metadata.update({"timecode": timecode} if timecode else {})
+        if turn:
+            stream.set_display_rotation(*turn)
+        for image, tick in zip(images, ticks, strict=False):
+            frame = av.VideoFrame.from_ndarray(image, format="rgb24")
+            frame = frame.reformat(format=pixels, dst_colorspace=tags.get("colorspace", 1), dst_color_range=1)
+            frame.pts, frame.time_base = tick, Fraction(1, 600)
+            for name in tags.keys() - {"sample_aspect_ratio"}:
+                setattr(frame, name, tags[name])
+            video.mux(stream.encode(frame))
+        video.mux(stream.encode())
+        samples = av.AudioFrame.from_ndarray(np.arange(20 * ticks[-1], dtype=np.int16)[None], "s16", "mono")
+        samples.rate, samples.pts = 12_000, 0
+        video.mux([*sound.encode(samples), *sound.encode()])
+    return file
+
+
+def luma_of(file):
+    """Each frame's own levels, T×H×W, as stored."""
+    with av.open(str(file)) as video:
+        planes = [(frame.planes[0], frame.format.components[0].bits) for frame in video.decode(video=0)]
+        rows = [np.frombuffer(one, "u2" if bits > 8 else "u1").reshape(one.height, -1) for one, bits in planes]
+        return np.array(rows, int)[..., : planes[0][0].width]
+
+
+def sound_of(file):
+    with av.open(str(file)) as video:
+        return np.concatenate([frame.to_ndarray()[0] for frame in video.decode(audio=0)])
+
+
+def times_of(file):
+    with av.open(str(file)) as video:
+        return [frame.time for frame in video.decode(video=0)]

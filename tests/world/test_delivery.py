@@ -72,8 +72,8 @@ def test_a_new_frame_rate_makes_the_frames_between():
     made, true = np.array(list(shot.pictures(world.frame)), int), Corridor().render(path.at(shot.times), world.size)[0]
     held = np.array([world.frame(round(time)) for time in shot.times], int)
     assert len(made) == 14 and np.abs(made - true).mean() < 0.7 * np.abs(held - true).mean()
-    cut = world.cut_to(0)
-    assert np.array_equal(list(Shot.of(cut, fps=24, keep_duration=True).pictures(cut.frame))[13], cut.view)
+    cut = world.cut_to(0).move(script("turn left 5 for 5 frames"), Preview())
+    assert np.array_equal(list(Shot.of(cut, fps=24, keep_duration=True).pictures(cut.frame))[13], cut.frame(9))
     halved = Shot.of(world, fps=8, keep_duration=True)
     assert np.array_equal(list(halved.pictures(world.frame)), list(world.frames())[:8:2])
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..media.filters import Size
-from ..media.images import size_of
-from ..media.playback import Box
 from ..strides import WAN
+from .filters import Size
+from .images import size_of
+from .playback import Box
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,7 @@ def test_pictures_passes_and_camera_of_a_range_line_up(here, permavid, refusal):
     permavid(*retimed, "passes", "--format", "png", "--passes", "depth", "rgb")
     assert (count_frames("cut.mp4"), frame_rate("cut.mp4"), len(CameraPath.load("cut.chan"))) == (6, 24, 6)
     numbers = [int(line.split()[0]) for line in Path("cut.chan").read_text().splitlines() if line[0] != "#"]
-    assert sorted(folder.name for folder in Path("passes").iterdir()) == ["depth", "rgb"]
+    assert sorted(folder.name for folder in Path("passes").glob("[!.]*")) == ["depth", "rgb"]
     assert np.ptp(np.subtract(sorted(int(file.stem) for file in Path("passes/rgb").iterdir()), numbers)) == 0
     for arguments, cause in [
         (("a.mp4", "--range", "5-9"), "0 to 8"),

@@ -19,7 +19,7 @@ from support.measures.miniature import (
 )
 
 from permavid.evaluate.ablation.stage import unseen_seeds
-from permavid.evaluate.intervals import Estimate
+from permavid.evaluate.score import Estimate
 
 
 def main() -> None:

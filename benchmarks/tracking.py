@@ -21,9 +21,9 @@ from support.measures.tracking import STEPS, lazy_run, overshoot_errors, scale_a
 from support.truth import Footage, path_error
 
 from permavid import CameraPath, World
-from permavid.evaluate.ablation.model import load_miniature
 from permavid.evaluate.ablation.probe import DepthProbe
 from permavid.evaluate.ablation.stage import Staging
+from permavid.evaluate.ablation.study import load_miniature
 from permavid.generation.diffusers_wan.sources import ModelSources
 from permavid.generation.wan import make_generator
 from permavid.media.images import write_image

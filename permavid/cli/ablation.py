@@ -1,7 +1,7 @@
 """Run an ablation with a miniature model, in scenes that it never saw.
 
-A model with a camera adapter compares the paper's kinds of memory. One without runs as the vace generator, with each
-feature off in turn. Every setting goes through a global edit, a local edit and a walk, and is compared with the
+A model with a camera adapter compares the paper's kinds of memory. One without is scored as the vace generator.
+Every setting goes through a global edit, a local edit and a walk, and is compared with the
 simulator's truth. The tables give means over the scenes, with 95% confidence intervals.
 """
 
@@ -35,10 +35,9 @@ def run(args: argparse.Namespace) -> None:
     import numpy as np
     from tqdm import tqdm
 
-    from ..evaluate.ablation.model import encoding_once, load_miniature
     from ..evaluate.ablation.probe import DepthProbe
     from ..evaluate.ablation.stage import unseen_seeds
-    from ..evaluate.ablation.study import run_scene
+    from ..evaluate.ablation.study import load_miniature, run_scene
     from ..evaluate.ablation.tables import Summary
     from ..generation.diffusers_wan.sources import ModelSources, fetch_settings
     from ..media.images import write_image
@@ -50,12 +49,9 @@ def run(args: argparse.Namespace) -> None:
     if size is None or size[0] * size[1] > _MOST_PIXELS:
         raise InputError(f"{args.checkpoint} is no miniature. Compare a large model's settings with permavid protocol.")
     backbone = load_miniature(sources, args.device, args.steps)
-    logging.getLogger("permavid.world").setLevel(logging.ERROR)  # It would warn of each chunk too soft to be tracked.
     logger.info("Training a depth model for these scenes.")
     probe = DepthProbe(size)
-    outcomes = [
-        run_scene(seed, size, encoding_once(backbone), probe) for seed in tqdm(seeds, unit="scene", disable=None)
-    ]
+    outcomes = [run_scene(seed, size, backbone, probe) for seed in tqdm(seeds, unit="scene", disable=None)]
     summary = Summary([outcome.scores for outcome in outcomes])
     print(json.dumps(summary.as_json()) if args.json else summary.text())
     if args.picture:

@@ -120,8 +120,8 @@ class Scoring:
 
     def score(self, footage: Footage, predictor: DepthPredictor | None = None) -> Evaluation:
         from ..evaluate import evaluate
+        from ..evaluate.learned import CLIP_MODEL
         from ..evaluate.poses import Tolerance
-        from ..evaluate.prompts import CLIP_MODEL
 
         tolerance = Tolerance(*self.tolerance) if self.tolerance else None
         clip_model = self.clip_model or CLIP_MODEL

@@ -48,9 +48,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, team: Team | None = None) -> None:
     """The processes of a `team` take the cases in turn."""
-    from ..evaluate.intervals import Estimate
     from ..evaluate.protocol import list_cases
     from ..evaluate.result import label
+    from ..evaluate.score import Estimate
     from ..media.text import write_text
 
     prompts = {"global": args.global_edit, "local": args.local_edit}

@@ -1,18 +1,24 @@
-"""A video's scores, and the ways to show them."""
+"""A video's scores, and the ways to show them: as text, as JSON, as a picture and as one HTML page."""
 
+import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
 from ..media.images import resize, size_of
+from ..media.text import write_text
+from ..memory.shortlist import spread
 from .footage import Change, Reader
 from .poses import Pair
 from .score import Score
 
 _WORST, _WIDTH = 3, 480
+_MOST_POINTS = 1500
+_CURVE_NOTES = {"reversion.rate": "0 is the new look, 1 the old"}
 
 
 class Label(NamedTuple):
@@ -120,3 +126,37 @@ class Evaluation:
         """The worst revisits, one a row: the first visit on the left, the return on the right."""
         rows = [np.hstack(revisit.pictures) for revisit in self.worst]
         return np.vstack(rows) if rows else np.zeros((16, 32, 3), np.uint8)
+
+
+@dataclass(frozen=True)
+class _Chart:
+    title: str
+    note: str
+    low: float
+    high: float
+    points: list[tuple[int, float]]
+
+
+def write_report(file: str | Path, evaluation: Evaluation, name: str = "") -> None:
+    """`name` says in the heading what was scored."""
+    from jinja2 import Environment, StrictUndefined
+
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["jpeg"] = _data_address
+    page = environment.from_string(Path(__file__).with_name("report.html").read_text(encoding="utf-8"))
+    charts = [_chart(key, score.by_frame) for key, score in evaluation.scores.items() if score.by_frame]
+    write_text(file, page.render(name=name, result=evaluation, charts=charts))
+
+
+def _chart(key: str, by_frame: Mapping[int, float]) -> _Chart:
+    values = np.array(list(by_frame.values()))
+    low, high = min(0.0, values.min()), max(1.0, values.max())
+    unit = 10 ** np.floor(np.log10(high - low)) / 2
+    points = [(frame, by_frame[frame]) for frame in spread(np.sort(list(by_frame)), _MOST_POINTS).tolist()]
+    title, _, hint = label(key)
+    return _Chart(title, _CURVE_NOTES.get(key, hint), np.floor(low / unit) * unit, np.ceil(high / unit) * unit, points)
+
+
+def _data_address(image: np.ndarray) -> str:
+    jpeg = cv2.imencode(".jpg", image[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 90])[1]
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg.tobytes()).decode()}"

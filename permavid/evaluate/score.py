@@ -1,8 +1,9 @@
-"""One figure, or the reason why there is none."""
+"""A single figure or the reason why there is none, and the mean of many with its uncertainty."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,3 +32,24 @@ def needing(what: str) -> Iterator[None]:
         yield
     except (ImportError, OSError, RuntimeError, ValueError) as error:
         raise Unavailable(f"It needs {what} ({' '.join(str(error).split())[:200]}).") from error
+
+
+class Estimate(NamedTuple):
+    mean: float
+    low: float
+    high: float
+    cases: int
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> "Estimate":
+        """With the 95% percentile bootstrap interval, which stays within the range of a rate."""
+        from scipy.stats import bootstrap
+
+        if min(values) == max(values):
+            return cls(values[0], values[0], values[0], len(values))
+        interval = bootstrap([values], np.mean, method="percentile", batch=500, random_state=0).confidence_interval
+        return cls(float(np.mean(values)), float(interval.low), float(interval.high), len(values))
+
+    def text(self, form: str) -> str:
+        """`form` is a format for one number. A single case has no interval."""
+        return form.format(self.mean) + (f" ({form.format(self.low)} to {form.format(self.high)})" * (self.cases > 1))

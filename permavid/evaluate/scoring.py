@@ -8,9 +8,8 @@ from pathlib import Path
 from ..depth.predictor import DepthPredictor
 from ..errors import InputError
 from .footage import Footage, Reader
+from .learned import CLIP_MODEL, prompt_similarity, vbench_scores
 from .poses import NO_REVISIT, STRAYING, Pair, Poses, Tolerance
-from .prompts import CLIP_MODEL, prompt_similarity
-from .quality import vbench_scores
 from .recall import compare, depth_reader
 from .result import Evaluation, Revisit, worst_revisits
 from .reversion import reversion

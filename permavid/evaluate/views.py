@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from ..camera import CameraPath
-from ..geometry.projection import pixels, project, projections
+from ..geometry.projection import between, pixels, project
 from ..media.images import size_of
 
 _PARALLAX = 0.02
@@ -19,7 +19,7 @@ def seen_from(
 
     `inverse depth` belongs to `view`. Zeros are right for a camera that has only turned.
     """
-    u, v, _ = project(projections(taken)[0] @ np.linalg.inv(projections(view)[0]), pixels(inverse_depth))
+    u, v, _ = project(between(view, taken)[0], pixels(inverse_depth))
     (width, height), (u, v) = size_of(image), np.reshape([u, v], (2, *inverse_depth.shape)).clip(-1, 2)
     picture = cv2.remap(image, u * width - 0.5, v * height - 0.5, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     return picture, (u >= 0) & (u < 1) & (v >= 0) & (v < 1)

@@ -17,7 +17,7 @@ from PIL import ImageColor
 
 from ..camera import CameraPath
 from ..errors import InputError
-from ..geometry.projection import cells_of, invert, pixels, project, projections
+from ..geometry.projection import between, cells_of, invert, pixels, project
 from ..limits import MAX_OVERLAP, OVERLAP
 from ..media.filters import fill_holes, grid, grow, nearest, shrink
 from ..media.images import resize, size_of
@@ -256,10 +256,9 @@ def _only_depth(warped: Rendering, frame: int) -> float:
 
 def _within_first_view(depth: np.ndarray, path: CameraPath) -> np.ndarray:
     """Find the T×H×W pixels whose surfaces lie inside the picture of the path's first view."""
-    size, matrices = size_of(depth[0]), projections(path)
-    coarse = grid(_CELLS, size)
+    coarse = grid(_CELLS, size := size_of(depth[0]))
     points = pixels(np.stack([invert(nearest(frame, coarse)) for frame in depth]))
-    inside = cells_of(*project(matrices[0] @ np.linalg.inv(matrices), points)[:2], coarse)[1]
+    inside = cells_of(*project(between(path, path[0]), points)[:2], coarse)[1]
     return np.stack([nearest(frame.reshape(coarse[::-1]).view(np.uint8), size) for frame in inside]).view(bool)
 
 

@@ -1,11 +1,14 @@
-"""A run that starts from Wan2.1-VACE, or from a checkpoint over it. The paper's stages leave the VACE branch frozen."""
+"""What a run starts from, and the usual case of that: Wan2.1-VACE or a checkpoint over it."""
 
 import logging
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import torch
+from torch import Tensor
 
 from ..errors import InputError
 from ..generation.adapter import CameraAdapter
@@ -14,17 +17,46 @@ from ..generation.diffusers_wan.sources import RELEASED, ModelSources, fetch
 from ..generation.diffusers_wan.transformer import load_transformer
 from ..generation.diffusers_wan.vae import WanCodec, load_vae
 from ..generation.headers import read_header
+from ..generation.settings import Settings
 from ..hub import locate
 from ..media.files import atomic
 from .config import Config
-from .data.caches import TensorCache, cached_encoder
+from .data.batches import TensorCache, cached_encoder
 from .data.samples import Sample
 from .denoiser import Denoiser
 from .lora import add_lora, earlier_lora, without_lora
 from .results import VAE
-from .start import Codec
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Codec:
+    encode: Callable[[Tensor], Tensor]
+    decode: Callable[[Tensor], Tensor]
+
+
+class Start(Protocol):
+    dtype: torch.dtype
+    """Of the arithmetic."""
+
+    @property
+    def settings(self) -> Settings:
+        """For the result's metadata."""
+
+    @property
+    def parts(self) -> Collection[Part]:
+        """What the result's model file holds."""
+
+    @property
+    def text_encoder(self) -> Path | None: ...
+
+    def write_vae(self, file: Path, samples: Iterable[Sample]) -> None:
+        """Put the model's own VAE into the run's folder, if it has one. `samples` never ends."""
+
+    def codec(self, own_vae: Path) -> Codec: ...
+
+    def denoiser(self) -> Denoiser: ...
 
 
 class Pretrained:

@@ -1,16 +1,26 @@
-"""The files that a run is for, under the released key names."""
+"""Writing the weights that a run is for, under the released key names."""
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from safetensors.torch import save_file
 from torch import Tensor
 
 from ..generation.architecture import Part, part_of
 from ..generation.settings import Settings
-from .tensor_files import write_tensors
+from ..media.files import atomic
 
 MODEL, ADAPTER, LORA, VAE = (f"{name}.safetensors" for name in ("model", "adapter", "lora", "vae"))
 LORA_PREFIX = "diffusion_model."
+
+
+def write_tensors(file: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> None:
+    """Whole or not at all, and with the usual permissions: safetensors alone would let only the owner read it."""
+    with atomic(file) as partial:
+        partial.touch()
+        mode = partial.stat().st_mode
+        save_file({name: tensor.contiguous() for name, tensor in tensors.items()}, partial, metadata)
+        partial.chmod(mode)
 
 
 def write_results(

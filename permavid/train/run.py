@@ -16,11 +16,11 @@ from ..generation.diffusers_wan.sources import RELEASED, ModelSources, check_loc
 from ..generation.headers import read_header
 from ..hub import is_local, locate
 from .config import Config
-from .data.caches import Texts
+from .data.batches import Texts
 from .data.feed import Feed
 from .folder import RunFolder
 from .lora import without_lora
-from .start import Start
+from .pretrained import Start
 from .trainer import Trainer
 
 log = logging.getLogger(__name__)

@@ -1,15 +1,16 @@
-"""The training loop."""
+"""The training loop, with its optimizer and learning rate."""
 
 import logging
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 import torch
 from accelerate import Accelerator, FullyShardedDataParallelPlugin
+from torch import nn
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
@@ -19,16 +20,13 @@ from ..generation.settings import Settings
 from ..limits import OVERLAP
 from ..media.video import write_video
 from .config import MODELS, Config
-from .data.batches import Batcher
-from .data.caches import Texts
+from .data.batches import Batcher, Texts
 from .data.feed import Feed
 from .data.samples import Sample
 from .folder import RunFolder
-from .loss import FlowMatching
-from .optimization import learning_rate, make_optimizer
+from .loss import FlowMatching, Validation, strip
+from .pretrained import Start
 from .results import write_results
-from .start import Start
-from .validation import Validation, strip
 
 log = logging.getLogger(__name__)
 
@@ -153,3 +151,25 @@ def _leave_inputs_uncast(plugin: FullyShardedDataParallelPlugin) -> None:
     """FSDP would round Wan's float32 rotations to bf16, and in torch 2.11 only until a block is recomputed."""
     if plugin.mixed_precision_policy:
         plugin.mixed_precision_policy = replace(plugin.mixed_precision_policy, cast_forward_inputs=False)
+
+
+def make_optimizer(parameters: Sequence[nn.Parameter], config: Config) -> torch.optim.Optimizer:
+    if config.optimizer == "adamw":
+        return torch.optim.AdamW(parameters, config.learning_rate, weight_decay=config.weight_decay)
+    from pytorch_optimizer import SOAP
+
+    return SOAP(
+        parameters,
+        config.learning_rate,
+        (0.95, 0.99),
+        weight_decay=config.weight_decay,
+        precondition_frequency=25,
+        max_precondition_dim=256,
+    )
+
+
+def learning_rate(config: Config, step: int) -> float:
+    """Up in a straight line for `warmup` steps, level, then down towards 0 over the last `cooldown` of the run."""
+    rising = (step + 1) / (config.warmup + 1)
+    falling = (1 - step / config.steps) / config.cooldown if config.cooldown else 1
+    return config.learning_rate * min(rising, falling, 1)

@@ -7,10 +7,8 @@ from permavid.errors import InputError
 from permavid.scenes import Scene, make_scene
 from permavid.scenes.floor import Floor
 from permavid.scenes.objects import Material, Part, SceneObject
-from permavid.train.synthesis.agent import Agent, Steering
-from permavid.train.synthesis.measures import PROXY_SIZE, coverage, revisit_rate
-from permavid.train.synthesis.policies import walk
-from permavid.train.synthesis.recording import square_lens
+from permavid.train.synthesis.policies import Agent, Steering, walk
+from permavid.train.synthesis.recording import PROXY_SIZE, coverage, revisit_rate, square_lens
 from permavid.train.synthesis.routes import Routes
 
 LENS = square_lens((832, 480))

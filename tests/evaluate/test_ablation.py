@@ -6,10 +6,8 @@ from support.posed_clips import turning
 
 from permavid.cli import main
 from permavid.evaluate.ablation import probe
-from permavid.evaluate.ablation.model import load_miniature
-from permavid.evaluate.ablation.settings import MEMORIES
 from permavid.evaluate.ablation.stage import Staging
-from permavid.evaluate.ablation.study import CEILING
+from permavid.evaluate.ablation.study import CEILING, MEMORIES, load_miniature
 from permavid.evaluate.ablation.tables import Summary
 from permavid.evaluate.ablation.trials import trials
 from permavid.generation.conditioning import to_clip
@@ -64,7 +62,7 @@ def test_a_model_that_brings_back_the_old_scene_loses(scene):
 
 def test_after_the_global_edit_each_setting_offers_its_own_kind_of_memory(scene):
     relit = scene[1][0]
-    offered = {name: relit.start.memory.retrieve(relit.path[:17], one.retrieval) for name, one in MEMORIES.items()}
+    offered = {name: relit.start.memory.retrieve(relit.path[:17], one) for name, one in MEMORIES.items()}
     kinds = {name: {reference.modality for reference in references} for name, references in offered.items()}
     assert (kinds["disentangled"], kinds["entangled"], kinds["none"]) == ({"depth"}, {"rgb"}, set())
     assert len(offered["disentangled"]) < len(offered["fill to 10"]) == 10

@@ -7,7 +7,7 @@ from support.posed_clips import OUT, ROOM, SIZE, THERE_AND_BACK, WEIGHTLESS, fil
 
 from permavid import CameraPath, World
 from permavid.evaluate import Footage, evaluate
-from permavid.evaluate.intervals import Estimate
+from permavid.evaluate.score import Estimate
 from permavid.evaluate.similarity import load_measure
 from permavid.generation.generator import Chunk
 from permavid.scenes import Scene

@@ -10,7 +10,7 @@ from support.posed_clips import filmed, footage
 
 from permavid.evaluate import evaluate
 from permavid.evaluate.footage import Change
-from permavid.evaluate.quality import DIMENSIONS, PYTHON
+from permavid.evaluate.learned import DIMENSIONS, PYTHON
 from permavid.media.video import count_frames
 
 

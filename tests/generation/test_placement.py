@@ -14,7 +14,7 @@ from permavid.generation.conditioning import Conditioning
 from permavid.generation.diffusers_wan import backbone as backbone_module
 from permavid.generation.diffusers_wan.backbone import DiffusersBackbone
 from permavid.generation.diffusers_wan.sources import ModelSources
-from permavid.generation.diffusers_wan.vae_layers import keep_channels_last
+from permavid.generation.diffusers_wan.vae import keep_channels_last
 from permavid.generation.placement import visiting
 from permavid.generation.sampling import Sampling
 

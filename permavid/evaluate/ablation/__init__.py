@@ -1,1 +1,1 @@
-"""Ablations of the memory and of the control video, run on a miniature in scenes whose truth is known."""
+"""Trials of the memory, run on a miniature in scenes whose truth is known."""

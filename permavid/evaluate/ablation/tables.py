@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..intervals import Estimate
+from ..score import Estimate
 from .study import CEILING, Scores
 
 _COLUMNS = {
@@ -13,8 +13,6 @@ _COLUMNS = {
     "reversion": ("Local: reversion", "{:.1%}"),
     "return": ("Local: return, dB", "{:.2f}"),
     "walk": ("Walk, dB", "{:.2f}"),
-    "long": ("Long walk, dB", "{:.2f}"),
-    "joins": ("Its joins, dB", "{:.2f}"),
     "references": ("References a chunk", "{:.1f}"),
 }
 
@@ -43,11 +41,13 @@ class Summary:
         return {"means": _plain(self.means()), "differences": _plain(self.differences()), "scenes": self.scenes}
 
     def text(self) -> str:
-        """Two Markdown tables."""
-        return (
-            f"Means over {len(self.scenes)} scenes, with 95% intervals:\n\n{_markdown(self.means())}\n\n"
-            f"Each setting less {self.settings[0]}, scene by scene:\n\n{_markdown(self.differences(), signed=True)}"
-        )
+        """Write the means as a Markdown table, and their differences as another if there are several settings."""
+        text = f"Means over {len(self.scenes)} scenes, with 95% intervals:\n\n{_markdown(self.means())}"
+        if differences := self.differences():
+            text += (
+                f"\n\nEach setting less {self.settings[0]}, scene by scene:\n\n{_markdown(differences, signed=True)}"
+            )
+        return text
 
 
 def _less(scores: Mapping[str, float], baseline: Mapping[str, float]) -> dict[str, float]:

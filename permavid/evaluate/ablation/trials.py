@@ -1,18 +1,13 @@
 """Trials in one scene. Each starts from a memory of it, lets the model go on, and compares that with the truth."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ...camera import CameraPath
 from ...depth.predictor import DepthPredictor
-from ...media.images import resize
-from ...memory import Memory
 from ...scenes.edits import global_edit, local_edit
-from ...store.records import Frames
-from ...store.segment import Segment
-from ...train.data.flaws import as_generated, as_predicted, as_tracked
 from ...train.synthesis.policies import MOVE_FRAMES, walk
 from ...train.synthesis.routes import Routes
 from ...world import World
@@ -29,9 +24,6 @@ _SEEN, _TURN = 3 * MOVE_FRAMES, 2 * MOVE_FRAMES
 _HALF_VIEW = 12
 """Frames of turning after which half of the picture is new."""
 _WALKED = 8 * MOVE_FRAMES
-_LONG = 5 * MOVE_FRAMES
-_ENLARGED = 2
-"""The long walk's world is this many times the model's size, which is enough for poses to be measured."""
 
 
 @dataclass(frozen=True)
@@ -93,36 +85,8 @@ def _walk(stage: Staging, rng: np.random.Generator) -> Trial:
     return Trial(stage.world(whole[: _WALKED + 1]), whole[_WALKED:], images, score)
 
 
-def long_walk(stage: Staging, seed: int) -> Trial:
-    """Nothing is exact: memory has the errors of real footage, and the model builds on five chunks of its own."""
-    rng, large = (
-        np.random.default_rng([seed, 3]),
-        replace(stage, size=(_ENLARGED * stage.size[0], _ENLARGED * stage.size[1])),
-    )
-    whole = stage.with_lens(walk(Routes(stage.scene.floor), "script", _WALKED + _LONG + 1, rng))
-    before, path = whole[: _WALKED + 1], whole[_WALKED:]
-    (images, depths), truth = large.film(before), stage.film(path)[0]
-    earlier = slice(None, -MOVE_FRAMES)
-    images[earlier] = [as_generated(image, rng) for image in images[earlier]]
-    poses = CameraPath.concatenate([as_tracked(before[earlier], depths[0], rng), before[-MOVE_FRAMES:]])
-    predicted = np.array([as_predicted(depth, rng) for depth in depths])
-    footage = Frames((Segment.write(None, poses, images, predicted),), len(poses))
-
-    def score(end: World) -> dict[str, float]:
-        frames, joins = last_frames(end, len(path), stage.size), np.arange(0, _LONG, MOVE_FRAMES)[1:]
-        steps = (128 + (clip[joins + 1].astype(np.float32) - clip[joins]) / 2 for clip in (frames, truth))
-        return {
-            "long": _mean_psnr(frames[1:], truth[1:]),
-            "joins": _mean_psnr(*(one.round().clip(0, 255).astype(np.uint8) for one in steps)),
-        }
-
-    return Trial(World(Memory.of([footage], large.size)), path, truth, score)
-
-
-def last_frames(world: World, count: int, size: tuple[int, int] | None = None) -> np.ndarray:
-    return np.array(
-        [resize(world.frame(number), size or world.size) for number in range(len(world) - count, len(world))]
-    )
+def last_frames(world: World, count: int) -> np.ndarray:
+    return np.array([world.frame(number) for number in range(len(world) - count, len(world))])
 
 
 def _mean_psnr(a: Iterable[np.ndarray], b: Iterable[np.ndarray]) -> float:

@@ -2,20 +2,24 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import torch
 from diffusers import AutoencoderKLWan
 from diffusers.loaders.single_file_utils import convert_wan_vae_to_diffusers
+from diffusers.models.autoencoders.autoencoder_kl_wan import WanCausalConv3d, WanRMS_norm, WanUpsample
 from safetensors.torch import load_file
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional
 
 from ...errors import is_out_of_memory
 from ..placement import CPU, visiting
 from .sources import vae_width
-from .vae_layers import keep_channels_last
 
 logger = logging.getLogger(__name__)
+_TINY = 1e-24
+"""The norm divides by a vector's length, but by no less than the root of this."""
 
 
 class WanCodec:
@@ -60,3 +64,34 @@ def load_vae(source: Path, dtype: torch.dtype = torch.float32) -> AutoencoderKLW
     state = convert_wan_vae_to_diffusers(load_file(source))
     vae.load_state_dict({name: tensor.to(dtype) for name, tensor in state.items()}, assign=True)
     return vae.eval()
+
+
+def keep_channels_last(vae: AutoencoderKLWan) -> None:
+    """Change the VAE in place. Its weights keep their names and values."""
+    for layer in vae.modules():
+        if isinstance(layer, WanCausalConv3d):
+            layer.to(memory_format=torch.channels_last_3d)
+            layer.forward = partial(_causal_convolution, layer)
+        elif isinstance(layer, nn.Conv2d):
+            layer.to(memory_format=torch.channels_last)
+        elif isinstance(layer, WanRMS_norm):
+            layer.forward = partial(_norm, layer)
+        elif isinstance(layer, WanUpsample):  # Repeating pixels is exact in any precision.
+            layer.forward = partial(nn.Upsample.forward, layer)
+
+
+def _causal_convolution(layer: WanCausalConv3d, frames: Tensor, earlier: Tensor | None = None) -> Tensor:
+    """The frames come after `earlier` ones, or after zeros. Only time is padded here; the kernel pads the sides."""
+    width, _, height, _, history, _ = layer._padding
+    parts = [frames] if earlier is None or not history else [earlier, frames]
+    if missing := history - sum(part.shape[2] for part in parts[:-1]):
+        parts.insert(0, frames.new_zeros(*frames.shape[:2], missing, *frames.shape[3:]))
+    parts = [part.movedim(1, -1) for part in parts]
+    padded = (torch.cat(parts, dim=1) if history else parts[0].contiguous()).movedim(-1, 1)
+    return functional.conv3d(padded, layer.weight, layer.bias, layer.stride, (0, height, width))
+
+
+def _norm(layer: WanRMS_norm, features: Tensor) -> Tensor:
+    channels = features.shape[1]
+    normal = functional.rms_norm(features.movedim(1, -1), (channels,), layer.gamma.flatten(), _TINY / channels)
+    return normal.movedim(-1, 1)

@@ -9,9 +9,8 @@ from torch.utils.data import DataLoader
 from ...errors import InputError
 from ..clips import Clip, find_clips
 from ..config import Config
-from .draws import stream
 from .samples import Sample, Samples
-from .schedule import Schedule, Slot, Ticket, slots_of, usable
+from .schedule import Schedule, Slot, Ticket, slots_of, stream, usable
 
 _CLIPS_PER_HELD_OUT = 4
 _HELD_OUT_END = 0.2

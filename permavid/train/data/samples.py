@@ -14,8 +14,7 @@ from ...media.files import atomic
 from ...version import VERSION
 from ..clips import Clip
 from ..config import Config
-from .draws import stream
-from .schedule import Slot, Ticket
+from .schedule import Slot, Ticket, stream
 from .warps import warp_sample
 from .windows import Windows
 

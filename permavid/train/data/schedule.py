@@ -5,6 +5,7 @@ clips, so its samples stack into a batch, and no process waits for another's lon
 """
 
 import logging
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -14,7 +15,6 @@ import numpy as np
 from ...errors import InputError
 from ..clips import Clip
 from ..config import Config
-from .draws import stream
 
 log = logging.getLogger(__name__)
 
@@ -114,3 +114,7 @@ class Schedule:
 
     def _shuffled(self, slot: Slot, epoch: int) -> np.ndarray:
         return stream(self._seed, "clips", slot.number, epoch).permutation(len(self._clips[slot]))
+
+
+def stream(seed: int, *name: str | int) -> np.random.Generator:
+    return np.random.default_rng([seed, *(zlib.crc32(str(part).encode()) for part in name)])

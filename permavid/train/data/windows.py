@@ -8,16 +8,16 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 from ...camera import CameraPath
+from ...geometry.projection import view_distance
 from ...media.text import write_text
 from ...memory.index import Index
 from ...memory.retrieval import Retrieval, retrieve
 from ..clips import Clip
 from ..config import Config
-from .draws import stream
-from .schedule import Slot
+from .schedule import Slot, stream
 
-_METRES_PER_RADIAN = 3.0
-"""A step this long changes the view about as much as a turn of one radian."""
+_SCENE_METRES = 3.0
+"""The depth that views are compared at, so that a step this long counts as much as a turn of one radian."""
 _BLOCK = 144
 """Frames decoded at a time for a clip's index."""
 
@@ -66,9 +66,7 @@ def _return_gain(path: CameraPath, start: int, end: int) -> float:
 
 def view_distances(path: CameraPath, until: int, view: int) -> np.ndarray:
     """From one view to each of the frames up to `until`, in radians."""
-    poses, last = path.camera_to_world[: until + 1, :3], path.camera_to_world[view, :3]
-    turns = np.arccos((poses[:, :, 2] @ last[:, 2]).clip(-1, 1))
-    return turns + np.linalg.norm(poses[:, :, 3] - last[:, 3], axis=1) / _METRES_PER_RADIAN
+    return view_distance(path.camera_to_world[: until + 1], path.camera_to_world[view], 1 / _SCENE_METRES)
 
 
 def _window(index: Index, start: int, slot: Slot) -> Window:

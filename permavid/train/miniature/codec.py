@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from tqdm import tqdm
 
-from ..tensor_files import write_tensors
+from ..results import write_tensors
 from . import encoder
 
 WIDTH = 6

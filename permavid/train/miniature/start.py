@@ -19,8 +19,8 @@ from ...media.files import atomic
 from ..config import Config
 from ..data.samples import Sample
 from ..lora import add_lora, earlier_lora, without_lora
+from ..pretrained import Codec
 from ..results import VAE
-from ..start import Codec
 from . import encoder
 from .codec import CLIPS_PER_STEP, save_vae, train_vae
 from .network import ARCHITECTURE, Miniature

@@ -1,15 +1,18 @@
-"""One clip, from its number to its files."""
+"""Recording one clip into its files, and measuring how much it covers and how often it returns to a view."""
 
 import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from ...camera import CameraPath
 from ...camera.formats.unreal import with_z_down, write_unreal_poses
+from ...geometry.projection import between, invert, pixels
+from ...geometry.visibility import depth_test
 from ...media.filters import nearest
-from ...media.images import write_image
+from ...media.images import SKY, write_image
 from ...media.video import write_video
 from ...memory.pictures import depth_pictures
 from ..clips.layout import (
@@ -23,12 +26,16 @@ from ..clips.layout import (
     add_moving,
     read_depths,
 )
-from .measures import PROXY_SIZE, coverage, revisit_rate
 from .policies import walk
 from .report import PLAN, draw_plan
 from .routes import Routes
 from .settings import DatasetSettings
 from .simulator import Simulator
+
+PROXY_SIZE = (48, 32)
+SAME_VIEW, LOST_VIEW = 0.5, 0.1
+NEARBY_METRES = 2.0
+_MOST_VIEWS = 500
 
 
 def record_clip(simulator: Simulator, settings: DatasetSettings, number: int, folder: Path) -> tuple[str, ClipInfo]:
@@ -94,3 +101,33 @@ def _write_pixels(shots: Iterable[tuple[np.ndarray, ...]], folder: Path, crf: in
 def _gray_frames(file: Path, frames: int) -> Iterator[np.ndarray]:
     for start in range(0, frames, GRAY_SPAN):
         yield from depth_pictures(read_depths(file, range(start, min(start + GRAY_SPAN, frames))))
+
+
+def revisit_rate(path: CameraPath, depths: np.ndarray) -> float:
+    """The share of frames that come back to an earlier view which was lost in between.
+
+    Two frames have the same view when each sees half of the other's surface. A view is lost once a frame sees under a
+    tenth of it, so standing still or drifting is no revisit. `depths` may be small; every second frame is measured,
+    or fewer in a very long clip.
+    """
+    stride = max(2, -(-len(path) // _MOST_VIEWS))
+    seen = _overlaps(path[::stride], invert(depths[::stride]))
+    lost = np.logical_or.accumulate(np.triu(seen < LOST_VIEW), axis=1)
+    return float((lost & (np.minimum(seen, seen.T) >= SAME_VIEW)).any(axis=0).mean())
+
+
+def _overlaps(path: CameraPath, inverse_depth: np.ndarray) -> np.ndarray:
+    """At [a, b], the share of the surface in frame a that frame b sees. Sky is no surface."""
+    count, height, width = inverse_depth.shape
+    samples = pixels(inverse_depth).reshape(count, 4, height, width)[..., 1::4, 1::4].reshape(count, 4, -1)
+    seen = np.zeros((count, count))
+    for frame, points in enumerate(samples):
+        solid = points[:, points[3] > 1.5 / SKY]
+        visible = depth_test(between(path[frame], path), solid, inverse_depth).unoccluded()
+        seen[frame] = visible.sum(axis=1) / max(solid.shape[1], 1)
+    return seen
+
+
+def coverage(places: np.ndarray, trail: np.ndarray) -> float:
+    """The share of the (x, z) `places` that the trail passes within two metres of."""
+    return float(np.isfinite(KDTree(trail).query(places[::7], distance_upper_bound=NEARBY_METRES)[0]).mean())

@@ -42,7 +42,7 @@ def saved(output: Path, *results: Any) -> io.NodeOutput:
 
 
 def _dated(name: str) -> str:
-    """With each `%date:yyyy-MM-dd%` filled in, as the browser does for Save Image."""
+    """Fill in each `%date:yyyy-MM-dd%` in a name, as the browser does for Save Image."""
     now = time.localtime()
     parts = dict(zip("yMdhms", now, strict=False))
 
@@ -61,7 +61,7 @@ class Saver(io.ComfyNode):
 
     @classmethod
     def fingerprint_inputs(cls, name: str | None = None, **_: Any) -> int:
-        """It grows when an output is deleted, so that ComfyUI's cache doesn't stand in for the files."""
+        """Return a number that grows when an output is deleted, so that ComfyUI's cache doesn't stand in for it."""
         for output in [output for output in _written if not output.exists()]:
             _lost[_written.pop(output)] += 1
         return _lost.total() if name is None else _lost[name]

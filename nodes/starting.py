@@ -58,7 +58,7 @@ def _size(own: tuple[int, int], width: int, height: int) -> tuple[int, int]:
 
 
 def _photo(image: Tensor, file: Path | None) -> Image.Image:
-    """An IMAGE has lost its file's lens data. Of a HEIC file, which is stored in tiles, it may be only one tile."""
+    """Return an IMAGE as a photo with its file's lens data. A HEIC file is read again, since ComfyUI gives one tile."""
     if file is not None and file.suffix.lower() in HEIC_SUFFIXES:
         return open_photo(file)
     photo = Image.fromarray(tensors.picture(image))

@@ -32,7 +32,7 @@ def array(batch: Tensor | np.ndarray) -> np.ndarray:
 
 
 def depth_maps(depth: Tensor | np.ndarray, kind: str = "auto") -> DepthMaps | np.ndarray:
-    """The `kind` says what an IMAGE holds. An array is already in metres."""
+    """Return depth maps in metres. The `kind` says what an IMAGE holds; an array is in metres already."""
     return DepthMaps.of_pictures(array(depth), kind) if isinstance(depth, Tensor) else depth
 
 
@@ -48,7 +48,7 @@ def depth_map(depth: Tensor | np.ndarray | None, kind: str = "auto") -> np.ndarr
 
 
 def painted(mask: Tensor | None) -> np.ndarray | None:
-    """None for a blank mask, which is what Load Image gives when nothing was painted."""
+    """Return the one mask of a batch, or None for the blank one that Load Image gives when nothing was painted."""
     return only(mask.reshape(-1, *mask.shape[-2:]), "mask") if mask is not None and mask.any() else None
 
 
@@ -57,12 +57,12 @@ def masks(batch: Tensor | None) -> list[np.ndarray] | None:
 
 
 def united(batch: Tensor | None) -> np.ndarray | None:
-    """One mask from a segmenter's batch of one for each thing."""
+    """Unite a segmenter's batch, of one mask for each thing, into one mask."""
     return np.max(each, axis=0) if (each := masks(batch)) else None
 
 
 def image_batch(images: Iterable[np.ndarray], count: int, size: tuple[int, int]) -> Tensor:
-    """`count` uint8 images of one size as an IMAGE, which ComfyUI keeps whole in RAM at 12 bytes a pixel."""
+    """Stack `count` uint8 images of one size as an IMAGE, which ComfyUI keeps whole in RAM at 12 bytes a pixel."""
     check_fits(count, size)
     batch = torch.empty(count, size[1], size[0], 3)
     for slot, image in zip(batch.numpy(), images, strict=True):

@@ -1,4 +1,4 @@
-"""NumPy files."""
+"""Reading NumPy files that may be damaged."""
 
 import zlib
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from ..errors import InputError
 
 
 def map_array(file: str | Path) -> np.ndarray:
-    """The numbers in a `.npy`, mapped, so that a damaged header can't ask for more memory than the file holds."""
+    """Map a `.npy` file's numbers into memory, so that a damaged header can't ask for more than the file holds."""
     try:
         array = np.lib.format.open_memmap(file, mode="r")
     except (OSError, ValueError, TypeError, OverflowError, SyntaxError, TokenError) as error:
@@ -23,7 +23,7 @@ def map_array(file: str | Path) -> np.ndarray:
 
 
 def read_archive(file: Path, names: Sequence[str]) -> np.ndarray:
-    """The only array in a `.npz`, or else the first with one of these names."""
+    """Read the only array in a `.npz` file, or else the first that has one of these names."""
     try:
         with file.open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
             found = archive.files if len(archive.files) == 1 else [name for name in names if name in archive.files]

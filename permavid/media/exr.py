@@ -1,4 +1,4 @@
-"""OpenEXR files."""
+"""Reading depth from OpenEXR files, and writing passes as such files."""
 
 import re
 from pathlib import Path
@@ -13,10 +13,11 @@ _CHANNEL = re.compile(rb"([^\0]+)\0.{16}", re.DOTALL)
 _CHANNEL_LIST = re.compile(rb"channels\0chlist\0.{4}((?:[^\0]+\0.{16})+)\0", re.DOTALL)
 _DEPTH_CHANNEL = re.compile(r"(^|\.)(z|depth)(\.[zvr])?$", re.IGNORECASE)
 _HEADER_BYTES = 2**20
+"""How far into a file its list of channels is looked for. Headers with many passes take some kilobytes."""
 
 
 def read_exr_depth(file: Path) -> np.ndarray:
-    """H×W or H×W×C floats: a render's depth pass, or else its only picture.
+    """Read a render's depth pass, or else its only picture, as H×W or H×W×C floats.
 
     FFmpeg reads a plain gray or RGB file. A pass with a name of its own needs the OpenEXR package.
     """
@@ -52,7 +53,7 @@ def _named_pass(file: Path) -> np.ndarray:
 
 
 def write_exr(file: Path, values: np.ndarray, half: bool = False) -> None:
-    """H×W×3 floats as R, G and B, or H×W as the one channel Y, which compositors show as gray."""
+    """Write H×W×3 floats as R, G and B, or H×W floats as the one channel Y, which compositors show as gray."""
     pixels = "gbrpf32le" if values.ndim == 3 else "grayf32le"
     frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(values, np.float32), format=pixels)
     codec = av.CodecContext.create("exr", "w")

@@ -13,9 +13,9 @@ from ..errors import InputError
 
 @contextmanager
 def atomic(file: str | Path, within: Path | None = None) -> Iterator[Path]:
-    """A hidden path with the same suffix to write to, beside `file` or `within` a folder on its file system.
+    """Give a hidden path to write to, which becomes `file` if the block ends without an error.
 
-    It becomes `file` if the block ends without an error.
+    The path has the same suffix, and lies beside `file` or `within` a folder on the same file system.
     """
     file = Path(file)
     file.parent.mkdir(parents=True, exist_ok=True)
@@ -54,7 +54,7 @@ def check_own_folder(folder: Path, manifest: str) -> None:
 
 
 def numbered_files(folder: str | Path, suffixes: Collection[str]) -> list[Path]:
-    """The visible files with one of these lower-case suffixes, with `2.png` before `10.png`."""
+    """List a folder's visible files that have one of these lower-case suffixes, with `2.png` before `10.png`."""
     files = [file for file in Path(folder).iterdir() if file.suffix.lower() in suffixes and file.name[0] != "."]
     return sorted(files, key=lambda file: natural_key(file.name))
 
@@ -64,7 +64,7 @@ def natural_key(name: str) -> str:
 
 
 def named_subfolder(folder: Path, names: Sequence[str]) -> Path | None:
-    """The first of these lower-case names that the folder has a subfolder of."""
+    """Return the subfolder that has the first of these lower-case names, in any case, or None."""
     inside = {one.name.lower(): one for one in folder.iterdir() if one.is_dir()}
     return next((inside[name] for name in names if name in inside), None)
 
@@ -75,6 +75,9 @@ def names_depth(file: Path) -> bool:
 
 
 def split_depth(files: list[Path]) -> tuple[list[Path], list[Path]]:
-    """Pictures and depth maps, of a folder such as `0.color.png, 0.depth.png`. If names don't tell, both are all."""
+    """Sort files such as `0.color.png` and `0.depth.png` into pictures and depth maps.
+
+    If the names don't pair up in that way, both lists hold all the files.
+    """
     maps, others = [file for file in files if names_depth(file)], [file for file in files if not names_depth(file)]
     return (others, maps) if maps and len(maps) == len(others) else (files, files)

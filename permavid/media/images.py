@@ -25,7 +25,7 @@ SKY = 1000.0
 HORIZON = 200.0
 """Metres. Anything farther counts as sky: it shows no parallax, and its depth is not to be trusted."""
 _BAND_PIXELS = 2_000_000
-"""Conversions go a band at a time, to need no float copy of the whole."""
+"""Pixels that are converted at a time, so that a huge photo needs no float copy of the whole."""
 NO_DEPTH = "The depth map has no known pixel: every value is zero, negative, NaN or infinite."
 
 
@@ -49,9 +49,9 @@ def write_image(file: str | Path, image: np.ndarray) -> None:
 
 
 def as_image(image: Any) -> np.ndarray:
-    """An image from a PIL image or an array: gray, RGB or with alpha; 8 bits, 16 bits or floats from 0 to 1.
+    """Convert a PIL image or an array to uint8 RGB. Transparent parts come out white.
 
-    Transparent parts come out white.
+    It may be gray, RGB or with alpha, in 8 bits, 16 bits or floats from 0 to 1.
     """
     pixels = _channels(_to_srgb(image) if isinstance(image, Image.Image) else image, "An image")
     colour, alpha = _split_alpha(pixels)
@@ -61,7 +61,7 @@ def as_image(image: Any) -> np.ndarray:
 
 
 def _flattened(colour: np.ndarray, alpha: np.ndarray | None) -> np.ndarray:
-    """As 8 bits, over white."""
+    """Convert colour of any depth to 8 bits, laid over white if it has alpha."""
     flat, rows = np.empty(colour.shape, np.uint8), max(1, _BAND_PIXELS // colour.shape[1])
     white, opaque = _white(colour), None if alpha is None else _white(alpha)
     for top in range(0, len(colour), rows):
@@ -73,7 +73,7 @@ def _flattened(colour: np.ndarray, alpha: np.ndarray | None) -> np.ndarray:
 
 
 def as_depth(depth: Any, size: tuple[int, int] | None = None) -> np.ndarray:
-    """Depth from metres, from uint16 millimetres, or from a near-is-white picture (8 bits or three channels).
+    """Convert depth to float32 metres: from metres, uint16 millimetres or an 8-bit picture in which near is white.
 
     NaN, infinite and negative values become unknown. Resizing never mixes two surfaces into a third. Files, which may
     hold anything, go through `depth_maps`.
@@ -90,7 +90,7 @@ def as_depth(depth: Any, size: tuple[int, int] | None = None) -> np.ndarray:
 
 
 def depth_levels(depth: Any) -> np.ndarray:
-    """A depth map's own numbers as H×W, however many channels repeat them."""
+    """Return a depth map's own numbers as H×W, however many channels repeat them."""
     channels, _ = _split_alpha(_channels(depth, "A depth map"))
     if channels.shape[2] > 1:
         some = np.nan_to_num(channels[::3, ::3].astype(np.float32), posinf=0, neginf=0)
@@ -102,7 +102,7 @@ def depth_levels(depth: Any) -> np.ndarray:
 
 
 def as_mask(mask: Any, size: tuple[int, int] | None = None) -> np.ndarray:
-    """True where a mask has at least half of its strongest value. See `_mask_strength` for masks with alpha."""
+    """Convert a mask to booleans, which are true where it has at least half of its strongest value."""
     strength = _mask_strength(_channels(mask, "A mask"))
     threshold = max(strength.max() / 2, 1e-3)
     if size is not None:
@@ -143,7 +143,7 @@ def _to_srgb(image: Image.Image) -> Image.Image:
 
 
 def upright(image: Image.Image) -> np.ndarray:
-    """Its pixels, turned as its EXIF data ask."""
+    """Return a PIL image's pixels, turned as its EXIF data ask."""
     if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
         image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I"):
@@ -155,7 +155,7 @@ def upright(image: Image.Image) -> np.ndarray:
 
 
 def _channels(picture: Any, subject: str) -> np.ndarray:
-    """H×W×C numbers with one to four channels. A batch of one is unwrapped."""
+    """Return a picture as H×W×C numbers with one to four channels. A batch of one is unwrapped."""
     pixels = upright(picture) if isinstance(picture, Image.Image) else np.asarray(picture)
     shape = pixels.shape
     while pixels.ndim > 2 and pixels.shape[0] == 1 and (pixels.ndim > 3 or pixels.shape[2] > 4):
@@ -174,12 +174,12 @@ def _split_alpha(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
 
 
 def _unit(values: np.ndarray, white: int | None = None) -> np.ndarray:
-    """Float32 from 0 to 1."""
+    """Scale levels to float32 from 0 to 1."""
     return (values.astype(np.float32) / (white or _white(values))).clip(0, 1)
 
 
 def _white(values: np.ndarray) -> int:
-    """Floats that go well beyond 1 are taken to run to 255."""
+    """Return the level that stands for white. Floats that go well beyond 1 are taken to run to 255."""
     if not np.isfinite([values.min(), top := values.max()]).all():
         raise InputError("The picture holds NaN or infinite values.")
     if values.dtype.kind in "bf":
@@ -188,7 +188,7 @@ def _white(values: np.ndarray) -> int:
 
 
 def _is_picture(values: np.ndarray, in_colour: bool) -> bool:
-    """Three float channels that go beyond white, and not in whole levels, are metres from a node's raw output."""
+    """Tell whether depth is a near-is-white picture. Fractions beyond white are metres from a node's raw output."""
     if not in_colour or values.dtype == np.uint16:
         return values.dtype == np.uint8
     return values.dtype.kind != "f" or not ((values > 1.5) & (values != np.rint(values))).any()
@@ -209,7 +209,10 @@ def _checked_metres(values: np.ndarray) -> np.ndarray:
 
 
 def _mask_strength(pixels: np.ndarray) -> np.ndarray:
-    """Brightness, unless alpha varies. Then strokes on a clear layer count, or else the hole erased in a picture."""
+    """Return how strongly each pixel is masked, from 0 to 1.
+
+    That is its brightness, unless alpha varies. Then strokes on a clear layer count, or else the hole in a picture.
+    """
     colour, alpha = _split_alpha(pixels)
     brightness = _unit(colour).max(axis=2)
     if alpha is None or alpha.min() == alpha.max():

@@ -24,7 +24,7 @@ def open_image(file: str | Path) -> Image.Image:
 
 
 def open_photo(file: str | Path, side: int = 3840) -> Image.Image:
-    """Like `open_image`, but a huge one is scaled down by a whole factor, to a longer side of at least `side`."""
+    """Open a photo. A huge one is scaled down by a whole factor, to a longer side of at least `side`."""
     with _opened(file) as photo:
         if (size := photo.size)[0] * size[1] <= _HUGE or (factor := max(size) // side) < 2:
             photo.load()
@@ -39,7 +39,7 @@ def open_photo(file: str | Path, side: int = 3840) -> Image.Image:
 
 
 def _reduced(photo: Image.Image, factor: int) -> Image.Image:
-    """A band at a time, since Pillow would first convert the whole."""
+    """Scale a photo down a band at a time, since Pillow would first convert the whole of it."""
     photo.load()
     plain = photo.mode in ("L", "F", "CMYK") and not photo.has_transparency_data
     mode = photo.mode if plain else "I" if photo.mode[0] == "I" else "RGBA" if photo.has_transparency_data else "RGB"
@@ -51,7 +51,7 @@ def _reduced(photo: Image.Image, factor: int) -> Image.Image:
 
 
 def _reduced_webp(file: str | Path, factor: int) -> Image.Image:
-    """Pillow's decoder holds four copies of the picture, and OpenCV's holds one."""
+    """Scale a WebP file down with OpenCV, whose decoder holds one copy of the picture where Pillow's holds four."""
     if (pixels := cv2.imdecode(np.fromfile(file, np.uint8), cv2.IMREAD_UNCHANGED)) is None:
         raise ValueError("it is damaged")
     small = cv2.resize(pixels, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
@@ -61,7 +61,7 @@ def _reduced_webp(file: str | Path, factor: int) -> Image.Image:
 def with_lens_data(
     picture: Image.Image, original: Image.Exif, size: tuple[int, int], orientation: int = 1
 ) -> Image.Image:
-    """A picture that was made from a photo of this `size`, with those of its EXIF data that tell its lens."""
+    """Give a picture the EXIF data that tell the lens of the photo, of this `size`, that it was made from."""
     names, exif, tags = ExifTags.Base, Image.Exif(), original.get_ifd(ExifTags.IFD.Exif)
     kept = names.FocalLengthIn35mmFilm, names.FocalLength, names.FocalPlaneXResolution, names.FocalPlaneResolutionUnit
     taken = {names.ExifImageWidth: size[0], names.ExifImageHeight: size[1]}

@@ -87,11 +87,11 @@ class Player:
         return self.first.format.components[0].bits > 8
 
     def picture(self, number: int, deep: bool = False) -> np.ndarray:
-        """One frame as an sRGB image: uint8, or uint16 if `deep`."""
+        """Return one frame as an sRGB image: uint8, or uint16 if `deep`."""
         return to_rgb(self.frame(number), self.size, deep)
 
     def frame(self, number: int) -> av.VideoFrame:
-        """One frame, upright and progressive, in the video's own pixel format. Its pixels may not be square."""
+        """Return one frame, upright and progressive, in the video's own pixel format. Its pixels may not be square."""
         filters = self._filters
         with self._lock, self._reading():
             frame = self._decoded(number)

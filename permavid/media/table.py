@@ -20,7 +20,7 @@ _GUARDED = re.compile(f"^'(?={_FORMULA.pattern})")
 def read_rows(
     file: Path, needed: Set[str], aliases: Mapping[str, str] | None = None, keep_case: bool = False
 ) -> dict[int, dict[str, str]]:
-    """Rows by line number. The header is the first line that names the `needed` columns, with whichever delimiter."""
+    """Read a table's rows by line number. Its header is the first line that names the `needed` columns."""
     text = _decoded(file)
     for delimiter in sorted(",;\t|", key=text.lstrip().partition("\n")[0].count, reverse=True):
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
@@ -37,14 +37,17 @@ def read_rows(
 
 
 def _distinct(names: list[str]) -> list[str]:
-    """A column without a name, or with one that is taken, is named by its place."""
+    """Make column names distinct: a blank or repeated name gets the number of its column."""
     names = [name.strip() for name in names]
     taken = [name.lower() for name in names]
     return [name if name and taken.index(name.lower()) == at else f"{name} {at + 1}" for at, name in enumerate(names)]
 
 
 def _decoded(file: Path) -> str:
-    """Excel's plain CSV is in the system's code page. In the Western one, other letters come one or two at a time."""
+    """Decode a table as Unicode, or else as the Western code page in which Excel saves a plain CSV.
+
+    Western accents come one or two at a time, so a longer run of high bytes means another code page, and is refused.
+    """
     data = file.read_bytes()
     with suppress(UnicodeDecodeError):
         return data.decode(json.detect_encoding(data))
@@ -56,10 +59,10 @@ def _decoded(file: Path) -> str:
 
 
 def slashed(cell: str) -> str:
-    """A path as Windows writes it, for any system."""
+    """Turn the backslashes of a Windows path into slashes, which any system reads."""
     return cell.replace("\\", "/")
 
 
 def as_cell(text: str) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front, which `read_rows` takes off."""
+    """Guard text that a spreadsheet would run as a formula with an apostrophe, which `read_rows` takes off."""
     return f"'{text}" if _FORMULA.match(text) else text

@@ -14,6 +14,7 @@ from .files import atomic
 _COMMENT = re.compile(r'^[\s",;]*#(?!N/A|[A-Z/0]+[!?])|\s#\s')
 """A spreadsheet's error, such as #REF!, starts no comment."""
 _MOST_BYTES = 2**30
+"""A larger file is no script or camera, but something that was named by mistake."""
 _OTHER_DELIMITER = re.compile(r';|[0-9"]\s+[-+0-9"]')
 _SEMICOLON_OR_SPACES = re.compile(r"\s*;\s*|\s+")
 
@@ -34,7 +35,7 @@ def write_text(file: str | Path, text: str) -> None:
 
 
 def split_cells(line: str) -> list[str]:
-    """The cells of a line, without its comment. Between semicolons, tabs or spaces, a comma is a decimal one."""
+    """Split a line into cells, without its comment. Between semicolons, tabs or spaces, a comma is a decimal one."""
     line = _COMMENT.split(line, maxsplit=1)[0].strip(" \t,;")
     if "," in line and not _OTHER_DELIMITER.search(line):
         cells = next(csv.reader([line], skipinitialspace=True))
@@ -44,7 +45,7 @@ def split_cells(line: str) -> list[str]:
 
 
 def as_number(cell: str) -> float | None:
-    """A cell's value, with a decimal point or comma; None if it is no number."""
+    """Return a cell's number, written with a decimal point or comma, or None if it holds no number."""
     try:
         return float(cell.replace(",", ".").replace("\u2212", "-"))
     except ValueError:
@@ -60,5 +61,5 @@ def numbers(cells: Sequence[str], line: int) -> list[float]:
 
 
 def line_of(values: Iterable[float]) -> str:
-    """Numbers with every digit that is needed to read them back."""
+    """Join numbers into a line, with every digit that is needed to read them back exactly."""
     return " ".join(repr(float(value) + 0.0) for value in values)

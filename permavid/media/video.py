@@ -19,7 +19,7 @@ CLIP_SUFFIXES = (*VIDEO_SUFFIXES, ".webm", ".m4v", ".avi", ".mts", ".mpg", ".3gp
 
 
 def read_frames(source: str | Path, indices: Iterable[int] | None = None) -> Iterator[np.ndarray]:
-    """The frames of a video or of a folder of images: all of them, or those numbered, in the order given."""
+    """Read the frames of a video or of a folder of images: all of them, or those numbered, in the order given."""
     if Path(source).is_dir():
         files = image_files(source)
         chosen = files if indices is None else [files[index] for index in _checked(indices, len(files), source)]

@@ -33,7 +33,7 @@ class MadeStep:
 
 
 def steps_of(records: History) -> list[MadeStep]:
-    """The steps after the start. A record that doesn't say how it was made counts as one step."""
+    """List the steps after the start. A record that doesn't say how it was made counts as one step."""
     steps, frames, edits = [], Moment.at_end(records[:1]).frames, 0
     for record in records[1:]:
         if isinstance(record, Lens):
@@ -52,7 +52,7 @@ def steps_of(records: History) -> list[MadeStep]:
 
 
 def until(records: History, moment: Moment) -> History:
-    """The records up to a moment. A chunk that goes on beyond it is shortened."""
+    """Return the records up to a moment. A chunk that goes on beyond it is shortened."""
     kept: list[Record] = []
     frames, edits = moment.frames, moment.edits
     for record in records:
@@ -92,7 +92,7 @@ def before_step(records: History, step: MadeStep, prompt: str) -> tuple[History,
 
 
 def last_prompt(records: History) -> str | None:
-    """The prompt that the last record left in force, if it says."""
+    """Return the prompt that the last record left in force, or None if it does not say."""
     last = records[-1]
     if isinstance(last, Edit):
         return last.prompt
@@ -109,7 +109,7 @@ def leads_to(earlier: History, later: History) -> bool:
 
 
 def grew_from(later: History, earlier: History) -> bool:
-    """As `leads_to`, by the pictures alone: however they were made."""
+    """Whether `later` has all the frames and edits of `earlier`, whatever recipes they were made by."""
     earlier, later = (tuple(map(_without_recipe, records)) for records in (earlier, later))
     return leads_to(earlier, later)
 

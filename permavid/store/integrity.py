@@ -1,4 +1,4 @@
-"""Telling that a saved world's chunk files are as they were saved, and hold what a world needs."""
+"""Checking that a saved world's files are as they were saved, and hold what a world needs."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -25,7 +25,7 @@ class Ledger:
         self._file = chunks / ".checked"
         self._earlier: set[str] = set()
         self._whole: dict[Path, tuple[int, ...]] = {}
-        """Those that this process has hashed or written."""
+        """The files that this process has hashed or written, each with its stamp."""
         with suppress(OSError, ValueError):  # Without it, every file is hashed.
             self._earlier = set(self._file.read_text("ascii").splitlines())
 
@@ -41,7 +41,7 @@ class Ledger:
         self._whole[file] = _stamp(file)
 
     def write(self) -> None:
-        """Call this after temporary links to the files are gone, since removing one changes the file's last time."""
+        """Save the list. Call this once temporary links to the files are gone, since removing one changes a time."""
         files = [*self._file.parent.glob("*.safetensors"), *self._file.parents[1].glob("sources/*")]
         whole = [
             one for one in files if self._whole.get(one, ())[:-1] == _stamp(one)[:-1] or _line(one) in self._earlier
@@ -60,6 +60,7 @@ def _line(file: Path) -> str:
 
 
 def check_record(record: Record, size: Size, folder: Path, ledger: Ledger, thorough: bool) -> None:
+    """Refuse a record whose files are missing, changed, outside the world's folder, or of the wrong shape."""
     for stored in files_of(record):
         name = f"{stored.subfolder}/{stored.file.name}"
         if not stored.file.is_file():

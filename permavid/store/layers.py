@@ -27,7 +27,7 @@ class Layer:
 
     @classmethod
     def cropped(cls, rgb: np.ndarray, opacity: np.ndarray) -> "Layer | None":
-        """The smallest layer that holds the visible part of a picture, given its H×W opacity from 0 to 1."""
+        """Return the smallest layer that holds the visible part of a picture, given its H×W opacity from 0 to 1."""
         alpha = cv2.convertScaleAbs(opacity.astype(np.float32, copy=False), alpha=255)
         left, top, width, height = cv2.boundingRect(alpha)
         window = np.s_[top : top + height, left : left + width]
@@ -71,7 +71,7 @@ def layer_arrays(layers: Iterable[Layer | None]) -> dict[str, np.ndarray]:
 
 
 def read_layer(segment: Segment, position: int) -> Layer | None:
-    """The layer of one frame of a chunk file, if it has one."""
+    """Read the layer of one frame of a chunk file, if it has one."""
     if "layers" not in segment.names:
         return None
     places = segment.read("layer_places")

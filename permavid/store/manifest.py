@@ -22,7 +22,7 @@ _Side = Annotated[int, Field(ge=8, le=MAX_SIDE)]
 
 
 class _Strict(BaseModel):
-    """Every field that format 1 lacks has a default, which is all the migration that it needs."""
+    """A part of the manifest. Each field that an older format lacks has a default, so no other migration is needed."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -93,13 +93,13 @@ class Manifest(SavedWorld):
     take: int = 1
     """The take that the current world is, or is the beginning of."""
     takes: dict[int, SavedWorld] = {}
-    """By number. The current take is left out unless it goes on beyond the current world."""
+    """The takes by number. The current take is left out unless it goes on beyond the current world."""
     unfinished: Moment | None = None
     """Where a command began that has not ended."""
     videos: list[str] = []
     """Fingerprints of the videos that commands last wrote here. Any other video is the user's."""
     pieces: list[str] = []
-    """Names of the last such video's pieces, by which the next command knows those that it can copy."""
+    """The names of the last such video's pieces, by which the next command knows those that it can copy."""
 
     @property
     def current(self) -> SavedWorld:

@@ -8,7 +8,7 @@ from ..version import VERSION
 
 
 class Part(BaseModel):
-    """What a record holds of one step: its poses `start` to `end`, counted from the step's own first.
+    """The part of one script step that a record holds: its poses `start` to `end`, counted from the step's first.
 
     An edit or a world's start adds no pose, so both are 0.
     """
@@ -25,7 +25,7 @@ class Part(BaseModel):
 
 
 class Recipe(BaseModel):
-    """All that decided a record, beside the history before it."""
+    """The steps, prompt, seed and settings that made a record. A rerun with the same ones reuses the record."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -37,14 +37,14 @@ class Recipe(BaseModel):
     found: dict[str, JsonValue] = {}
     """What was measured on the way and is worth knowing later, such as the lens. It decided nothing."""
     version: str = VERSION
-    """PermaVid's."""
+    """The version of PermaVid that made the record."""
 
     @classmethod
     def of_step(cls, step: str, prompt: str, seed: int | None = None, **settings: Any) -> "Recipe":
         return cls(parts=(Part(step=step),), prompt=prompt, seed=seed, settings=settings)
 
     def same_conditions(self, other: "Recipe") -> bool:
-        """The version doesn't count: an update must not make finished work look unfinished."""
+        """Compare prompt, seed and settings. The version is left out, so that an update keeps finished work."""
         # A setting that an earlier release didn't record is the same as one that is off.
         same = all(self.settings.get(name) == other.settings.get(name) for name in self.settings | other.settings)
         return same and (self.prompt, self.seed) == (other.prompt, other.seed)

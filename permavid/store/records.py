@@ -1,4 +1,4 @@
-"""A memory's history. Everything else about it follows from replaying these in order."""
+"""The records that make up a world's history. All of its memory follows from applying them in order."""
 
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -15,7 +15,7 @@ Scope = Literal["global", "local", "grade", "none"]
 
 @dataclass(frozen=True)
 class Frames:
-    """A chunk, the start image, or footage."""
+    """Some frames that were added at once: a chunk, the start image, footage, or a cut."""
 
     segments: tuple[Segment, ...]
     count: int
@@ -24,7 +24,7 @@ class Frames:
     """False for frames that only repeat memory."""
     recipe: Recipe | None = None
     cut: bool = False
-    """True for the one frame that a cut makes."""
+    """True if these frames begin a new shot."""
     source: Source | None = None
     """The user's own file, if these frames come from one. It also gives their times and their sound."""
     grades: tuple[Segment, ...] = ()
@@ -71,7 +71,7 @@ class Lens:
     pose: tuple[float, ...] | None = None
     """Camera to world, by rows, if that path is in coordinates of its own which the world takes on."""
     down: tuple[float, float, float] | None = None
-    """The unit vector of gravity in those."""
+    """The unit vector of gravity in those coordinates."""
 
 
 Record = Frames | Edit | Lens

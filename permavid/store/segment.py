@@ -22,7 +22,7 @@ from .compression import compressed, decompressed
 from .thumbnails import THUMBNAILS, thumbnails
 
 _DEPTH_RANGE = (1e-3, 6e4)
-"""Metres that float16 holds, with their inverses."""
+"""The metres that float16 can hold, along with their inverses."""
 _COMPRESSED = ("rgb", "depth", "moving", "invented", "edited")
 """The arrays that are large enough to be compressed in a compact file."""
 _File = TypeVar("_File", bound="StoredFile")
@@ -37,7 +37,7 @@ class StoredFile:
     """Where a saved world keeps files of this kind."""
 
     def __init__(self, file: Path, digest: str | None = None) -> None:
-        """A saved file comes with its `digest`. One without is temporary, and goes with the last world that has it."""
+        """Name a file. One without a `digest` is temporary, and is deleted with the last world that has it."""
         self.file, self._saved_as = file.resolve(), digest
         StoredFile.alive[id(self)] = self
         self._cleanup = ExitStack()
@@ -68,7 +68,7 @@ class StoredFile:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A temporary file may be gone by the time that a pickle is read, so its content goes into the pickle."""
+        """Pickle a temporary file with its content, since it may be gone by the time that the pickle is read."""
         if self.temporary:
             return self.of_bytes, (None, self.file.read_bytes(), self.file.suffix)
         return type(self), (self.file, self._saved_as)
@@ -139,7 +139,7 @@ class Segment(StoredFile):
 
     @cached_property
     def names(self) -> list[str]:
-        """Of its arrays."""
+        """The names of the arrays in the file."""
         with safe_open(self.file, "np") as file:
             return list(file.keys())
 
@@ -151,7 +151,7 @@ class Segment(StoredFile):
         return len(self.path)
 
     def thumbnails(self, size: Size) -> dict[str, np.ndarray]:
-        """A file of format 1 holds none, so its frames are read."""
+        """Return the frames' thumbnails. A file of format 1 holds none, so they are made from its frames."""
         if set(THUMBNAILS) <= set(self.names):
             return {name: self.read(name) for name in THUMBNAILS}
         return thumbnails(len(self), size, self.read("depth"), self.read("rgb"))
@@ -167,7 +167,7 @@ class Segment(StoredFile):
         return np.stack(frames) if frame is None else frames[0]
 
     def read_range(self, name: str, start: int, end: int) -> np.ndarray:
-        """A copy of some consecutive rows of one array."""
+        """Return a copy of some consecutive rows of one array."""
         with safe_open(self.file, "np") as file:
             return file.get_slice(name)[start:end]
 

@@ -45,7 +45,7 @@ class Store:
     """A world's folder. Whoever writes through it holds the folder's lock."""
 
     def __init__(self, folder: Path, afresh: bool = False) -> None:
-        """With `afresh`, the first save replaces whatever world is there."""
+        """Open a world's folder, which may be new. With `afresh`, the first save replaces whatever world is there."""
         self.folder = folder
         self.manifest = None if afresh or not (folder / MANIFEST).exists() else read_manifest(folder)
         self.ledger = Ledger(folder.resolve() / "chunks")
@@ -64,7 +64,7 @@ class Store:
 
     @property
     def takes(self) -> dict[int, Take]:
-        """By number. Their files are not yet checked."""
+        """The takes by number. Their files are not yet checked."""
         return {number: self._take(one) for number, one in self.manifest.all_takes.items()} if self.manifest else {}
 
     def take(self, number: int) -> Take:
@@ -73,7 +73,7 @@ class Store:
         return takes[number]
 
     def check(self, take: Take, thorough: bool = False) -> None:
-        """Refuse a take whose files are not as they were saved. With `thorough`, the ledger's word is not taken."""
+        """Refuse a take whose files are not as they were saved. With `thorough`, every file is hashed again."""
         check = partial(check_record, size=take.size, folder=self.folder, ledger=self.ledger, thorough=thorough)
         with self.reading(), ThreadPoolExecutor(2) as pool:
             list(pool.map(check, take.records))
@@ -101,9 +101,8 @@ class Store:
     def save(self, take: Take, prefer: int | None = None, **notes: Any) -> None:
         """Make this the current world, and lose no take. `notes` are further fields of the manifest.
 
-        Of the takes that it is the beginning of, it belongs to the one to `prefer`, or else to the one in use.
-
-        Chunk files go first and the manifest last, so that an interruption leaves the earlier world whole.
+        If several takes begin with this history, `prefer` picks which one stays current. By default that is the current
+        take. Files go first and the manifest last, so that an interruption leaves the earlier world whole.
         """
         before = self.manifest
         saved, takes = _saved(take), before.all_takes if before else {}
@@ -136,7 +135,7 @@ class Store:
         self.note(takes=kept)
 
     def _filed_under(self, take: Take, prefer: int | None) -> tuple[int, bool]:
-        """The number of the take that a world belongs to, and whether it is the whole of that take."""
+        """Return the number of the take that a world belongs to, and whether the world is the whole of that take."""
         takes = self.takes
         in_use = prefer or (self.manifest.take if self.manifest else 0)
         numbers = sorted(takes, key=lambda number: (number == in_use, number), reverse=True)
@@ -231,7 +230,7 @@ def _source_entry(source: Source) -> SourceEntry:
 
 
 def _place(segment: StoredFile, target: Path) -> None:
-    """A hard link where the file system allows one, so that pixels are written once."""
+    """Put a file into a saved world: as a hard link where the file system allows, so that it is written once."""
     if target.exists() and target.samefile(segment.file):
         return
     with atomic(target) as draft:

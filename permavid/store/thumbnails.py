@@ -18,7 +18,7 @@ _SAMPLES = 5
 def thumbnails(
     count: int, size: Size, depths: Iterable[np.ndarray] | None = None, images: Iterable[np.ndarray] | None = None
 ) -> dict[str, np.ndarray]:
-    """Depth maps, in metres, may have any resolution."""
+    """Shrink frames to a grid of cells: each cell's inverse depth, its least inverse depth and its brightness."""
     width, height = grid(THUMBNAIL_CELLS, size)
     inverse_depth, farthest = np.zeros((2, count, height, width), np.float16)
     brightness = np.zeros(inverse_depth.shape, np.uint8)

@@ -1,4 +1,4 @@
-"""What a world starts from, as files give it."""
+"""Reading what a command starts a world from: a picture or a clip, with its depth and masks."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -34,9 +34,9 @@ from .models import Models
 class StartSettings:
     prompt: str = ""
     size: Size | None = None
-    """None is the picture's shape, at no more than the area that Wan was trained at."""
+    """The working size. None is the picture's shape, at no more than the area that Wan was trained at."""
     fov: float | None = None
-    """Degrees across the picture."""
+    """The field of view, in degrees across the picture."""
     projection: str = "auto"
     depth_kind: str = "auto"
     camera_scale: float | None = None
@@ -80,7 +80,7 @@ class Picture:
 
     @property
     def key(self) -> str:
-        """The same for the same pixels, whatever the file is called."""
+        """A digest of the pixels, which is the same whatever the file is called."""
         return digest(self.image.tobytes())
 
     @property
@@ -89,7 +89,7 @@ class Picture:
         return f"start from an image ({self.key}, {digest(maps + str(self.settings).encode())})"
 
     def stand_in(self, will_have_depth: bool) -> World:
-        """The world as far as it is known before a depth model has run, for checking a script."""
+        """Make a cheap world on which a script can be checked before any depth model has run."""
         flat = np.ones(grid(PIXELS, size_of(self.image))[::-1], np.float32) if will_have_depth else None
         return replace(self, depth=flat if self.depth is None else self.depth)._world(None, None, None)
 
@@ -158,7 +158,7 @@ class Clip:
         return f"start from footage ({self.key}, {digest(repr([content, poses, str(self.settings)]).encode())})"
 
     def stand_in(self, will_have_depth: bool) -> World:
-        """As many frames as there will be, at a small size and all in one place."""
+        """Make a cheap world on which a script can be checked: as many frames, small and all in one place."""
         shape = (len(self.footage), *snapped_size(size_of(self.image), 32 * 32)[::-1])
         depths = np.ones(shape, np.float32) if will_have_depth or self.depth else None
         still = CameraPath(np.tile(np.eye(4), (len(self.footage), 1, 1)), DEFAULT_INTRINSICS)
@@ -195,14 +195,17 @@ def _show(bar: tqdm, stage: str, done: int, total: int) -> None:
 
 
 def read_start(source: Path, depth: Path | None, path: CameraPath | None, settings: StartSettings) -> Start:
-    """Anything but a single image is footage."""
+    """Read what a world starts from. Anything but a single image is footage."""
     if path is not None or source.is_dir() or source.suffix.lower() in CLIP_SUFFIXES:
         return Clip.read(source, depth, path, settings)
     return Picture.read(source, depth, settings)
 
 
 def earlier_start(start: Start, takes: Iterable[Take], models: Models) -> Take | None:
-    """The beginning of a take that started just so. A depth model need not give the very same numbers twice."""
+    """Find a take that started from the same files and settings, and return its start.
+
+    It is reused, since a depth model need not give the very same numbers twice.
+    """
     wanted = _recipe(start, "", models)
     for take in takes:
         recipe = getattr(take.records[0], "recipe", None)
@@ -212,7 +215,7 @@ def earlier_start(start: Start, takes: Iterable[Take], models: Models) -> Take |
 
 
 def _described(world: World, start: Start, models: Models) -> World:
-    """With the user's prompt, or else the captioner's, and with a record of how it started."""
+    """Give a new world the user's prompt, or else the captioner's, and a record of how it started."""
     prompt = start.settings.prompt or (models.captioner(world.view) if models.captioner else "")
     return with_start_recipe(world.with_prompt(prompt), _recipe(start, prompt, models))
 

@@ -29,7 +29,7 @@ from ..strides import WAN
 from .camera_conventions import best_reading
 from .footage import FootageFiles
 from .marking import each_mask, marked, with_masks
-from .panorama import cut_views, is_panorama, look_around
+from .panorama import cut_views, is_panorama, look_around, sharp_views
 from .posing import LensChoice, calibrated, tracked
 from .staged_footage import OnProgress, StagedFootage, check_size
 
@@ -122,7 +122,8 @@ def _from_panorama(
     if moving is not None:
         whole = cv2.cvtColor(as_mask(next(each_mask(moving)), size_of(image)) * np.uint8(255), cv2.COLOR_GRAY2RGB)
         moving = list(cut_views(whole, None, path, size, None)[0])
-    return with_moving(lens.noted_in(replace(staged, stills=True)), moving), lens
+    staged = replace(staged, stills=True, source=sharp_views(image, path, size, scratch))
+    return with_moving(lens.noted_in(staged), moving), lens
 
 
 @dataclass(frozen=True)

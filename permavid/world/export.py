@@ -70,7 +70,7 @@ def export_frames(images: Iterable[np.ndarray], numbers: range, folder: Path, ov
 
 
 def side_by_side(worlds: Mapping[int, World], frame: int) -> np.ndarray:
-    """One frame of several takes, each under its number. A take that has ended holds its last frame."""
+    """Put one frame of several takes side by side, each under its number. A take that has ended holds its last."""
     height = max(world.size[1] for world in worlds.values())
     panels = []
     for number, world in worlds.items():
@@ -127,7 +127,7 @@ def _stamps(folder: Path) -> dict[Path, str]:
 
 
 def export_points(world: World, file: str | Path) -> None:
-    """A PLY of the surfaces whose colour is valid."""
+    """Write a PLY file of the surfaces whose colour is valid."""
     _write_ply(Path(file), *coloured_points(world))
 
 
@@ -137,7 +137,7 @@ def write_each(
     images: Iterable[np.ndarray],
     on_file: Callable[[], object] = lambda: None,
 ) -> None:
-    """A few at a time, so that every core compresses and RAM stays flat."""
+    """Write each image to its file, a few at a time, so that every core compresses and RAM stays flat."""
     writing: deque[Future[None]] = deque()
     with ThreadPoolExecutor(_WRITERS) as pool:
         for file, image in zip(files, images, strict=True):
@@ -150,7 +150,7 @@ def write_each(
 
 
 def coloured_points(world: World) -> tuple[np.ndarray, np.ndarray]:
-    """The positions and colours of the surfaces whose colour is valid."""
+    """Return the positions and colours of points on the surfaces whose colour is valid."""
     points = point_cloud(world.memory, _CLOUD_FRAMES, _POINTS_PER_FRAME)
     if not points.coloured.any():
         raise InputError(
@@ -161,7 +161,7 @@ def coloured_points(world: World) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _write_ply(file: Path, positions: np.ndarray, colours: np.ndarray, normals: bool = False) -> None:
-    """The original splat trainer wants `normals`, and ignores their values. A viewer would shade zeros black."""
+    """Write coloured points. The original splat trainer needs `normals`, but a viewer would shade their zeros black."""
     floats = ["x", "y", "z", *(["nx", "ny", "nz"] if normals else [])]
     vertices = np.zeros(len(positions), [("floats", "<f4", len(floats)), ("colour", "u1", 3)])
     vertices["floats"][:, :3], vertices["colour"] = positions, colours

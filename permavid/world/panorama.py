@@ -1,5 +1,7 @@
 """A 360° panorama as the footage of a camera that looks all around."""
 
+from pathlib import Path
+
 import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -10,15 +12,25 @@ from ..depth.predictor import DepthPredictor
 from ..geometry.projection import pixels, project, projections
 from ..media.filters import Size, nearest
 from ..media.images import SKY, resize, size_of
+from ..store.compression import jpeg
+from ..store.sources import Source, SourceFile
 
 _LEAST_WIDTH = 512
+"""Pixels. A narrower picture would give views too small to use, and is taken as an ordinary one."""
 _OVERLAP = 0.75
 """Neighbouring views lie this share of a view apart."""
 _DEPTH_MAP = (512, 256)
+"""The size of the map in which the views' predicted distances are merged."""
+_WIDEST_VIEW = 1920
+"""Pixels. The views are kept up to this width for delivery, at about half a megabyte each."""
+_WORTH_KEEPING = 1.2
+"""Views are kept for delivery if they are this many times as wide as the working size."""
+_QUALITY = 95
+"""The JPEG quality of those views, which is that of a camera's own files."""
 
 
 def is_panorama(image: np.ndarray) -> bool:
-    """An equirectangular picture is twice as wide as it is high, its sides meet, and its top and bottom are points."""
+    """Whether an image is equirectangular: twice as wide as high, with sides that meet and one colour at each pole."""
     width, height = size_of(image)
     if width < _LEAST_WIDTH or abs(width / height - 2) > 0.02:
         return False
@@ -33,7 +45,7 @@ def is_panorama(image: np.ndarray) -> bool:
 
 
 def look_around(lens: np.ndarray) -> CameraPath:
-    """Rings of views that cover the sphere: above, below, and last the horizon, ending on the panorama's middle."""
+    """Return rings of views that cover the sphere. The horizon comes last, and ends on the panorama's middle."""
     across, up = 2 * np.arctan(0.5 / lens[:2])
     rings = int(np.ceil((np.pi / 2 - up / 2) / (_OVERLAP * up)))
     angles = []
@@ -48,7 +60,7 @@ def look_around(lens: np.ndarray) -> CameraPath:
 def cut_views(
     image: np.ndarray, distance: np.ndarray | None, path: CameraPath, size: Size, predictor: DepthPredictor | None
 ) -> tuple[list[np.ndarray], list[np.ndarray] | None]:
-    """Each view's picture and depth. A panorama's own depth map holds distances from the camera."""
+    """Return each view's picture and depth. A panorama's own depth map holds distances from the camera."""
     sharp_enough = round(2 * np.pi * path.intrinsics[0, 0] * size[0])
     image = resize(image, (sharp_enough, sharp_enough // 2)) if image.shape[1] > sharp_enough else image
     views = [path[number] for number in range(len(path))]
@@ -61,8 +73,18 @@ def cut_views(
     return pictures, [np.where(depth < SKY, depth / _ray_lengths(views[0], size), SKY) for depth in depths]
 
 
+def sharp_views(image: np.ndarray, path: CameraPath, size: Size, scratch: Path | None) -> Source | None:
+    """Cut the views again with all the detail that the panorama has, if that is more than the working size holds."""
+    width = min(round(image.shape[1] / (2 * np.pi * path.intrinsics[0, 0])), _WIDEST_VIEW)
+    if width < _WORTH_KEEPING * size[0]:
+        return None
+    larger = width, round(width * size[1] / size[0])
+    files = (jpeg(one, _QUALITY).tobytes() for one in cut_views(image, None, path, larger, None)[0])
+    return Source(tuple(SourceFile.of_bytes(scratch, one, ".jpg") for one in files), tuple(range(len(path))), larger)
+
+
 def _predicted_distance(pictures: list[np.ndarray], views: list[CameraPath], predictor: DepthPredictor) -> np.ndarray:
-    """Each view is predicted alone, and fitted to the views before it where they overlap. The horizon goes first."""
+    """Predict a panorama's distances view by view, each fitted to those before it. The horizon goes first."""
     size, (width, height) = size_of(pictures[0]), _DEPTH_MAP
     longitude, latitude = (pixels(np.zeros((height, width)))[:2] - 0.5) * [[2 * np.pi], [np.pi]]
     ring = np.cos(latitude)
@@ -87,7 +109,7 @@ def _mean_distance(inverse_depth: np.ndarray, weights: np.ndarray) -> np.ndarray
 
 
 def _rays(view: CameraPath, size: Size) -> np.ndarray:
-    """3×(H·W) in the world's axes, each of length 1 along the view's own."""
+    """Return each pixel's ray in the world's axes, as 3×(H·W). Each has length 1 along the view's own axis."""
     return np.linalg.inv(projections(view)[0])[:3] @ pixels(np.zeros(size[::-1]))
 
 

@@ -47,7 +47,7 @@ class StagedFootage:
     notes: dict[str, Any] = field(default_factory=dict)
     """What was found out about the footage."""
     freed: tuple[np.ndarray, ...] = ()
-    """The user's marks of what moves, packed: none, the first frame's, or every frame's."""
+    """The user's masks of what moves, as packed bits: none, the first frame's, or every frame's."""
     source: Source | None = None
     framing: Framing | None = None
     """The crop of the user's pictures, if the working size has another shape."""
@@ -166,7 +166,7 @@ def _batches(images: Iterable[Any], size: Size, poses: int | None) -> Iterator[n
 
 
 def _given_depth(maps: Iterator[Any], count: int, size: Size) -> np.ndarray:
-    """A sensor may drop a frame, so one map of zeros is unknown depth and no error."""
+    """Take the next depth maps. A sensor may drop a frame, so a map of zeros is unknown depth and no error."""
     depth = [as_depth(one, size) if np.any(one) else np.zeros(size[::-1], np.float32) for one in islice(maps, count)]
     if len(depth) < count:
         raise InputError("There are fewer depth maps than images. Give one for each.")
@@ -174,7 +174,7 @@ def _given_depth(maps: Iterator[Any], count: int, size: Size) -> np.ndarray:
 
 
 def _predicted_depth(predictor: DepthPredictor, frames: np.ndarray, before: Segment | None) -> np.ndarray:
-    """On the scale of the frames `before`, through their last one."""
+    """Predict the frames' depth, on the scale that the last frame of the file `before` has."""
     anchor = np.zeros(frames.shape[1:3], np.float32)
     if before is not None:
         frames = np.concatenate([before.read("rgb", len(before) - 1)[None], frames])

@@ -1,6 +1,6 @@
 """A world's video, in pieces that are encoded apart. A command encodes only those that its work has changed."""
 
-from collections.abc import Collection, Generator, Iterable, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
@@ -29,7 +29,13 @@ class Filmed(Protocol):
     def fps(self) -> float: ...
 
 
-def write_film(file: Path, worlds: Iterable[Filmed], earlier: Path, known: Collection[str]) -> list[str]:
+def write_film(
+    file: Path,
+    worlds: Iterable[Filmed],
+    earlier: Path,
+    known: Collection[str],
+    on_frames: Callable[[int], object] = int,
+) -> list[str]:
     """Write the last of some growing worlds, each piece as soon as it is final, and return the pieces' names.
 
     A piece is named by what it shows and by its bytes. Those of the `earlier` video whose names are `known` are copied,
@@ -48,11 +54,12 @@ def write_film(file: Path, worlds: Iterable[Filmed], earlier: Path, known: Colle
                     packets = next(new)
                 names.append(_name(world, frames, packets))
                 _append(video, packets, _PIECE * (len(names) - 1))
+                on_frames(len(frames))
     return names
 
 
 def _final_pieces(worlds: Iterable[Filmed]) -> Iterator[tuple[Filmed, list[int]]]:
-    """The newest frame is held back to the end, since an edit may yet replace it."""
+    """Yield each piece once it is final. The newest frame is held back, since an edit may yet replace it."""
     done = 0
     for world in worlds:
         frames = video_frames(world.memory.records)
@@ -62,7 +69,7 @@ def _final_pieces(worlds: Iterable[Filmed]) -> Iterator[tuple[Filmed, list[int]]
 
 
 def _pieces_in(file: Path) -> Generator[list[av.Packet], None, None]:
-    """As many as can be read."""
+    """Yield a video's packets, a piece at a time, for as far as it can be read."""
     with suppress(av.FFmpegError), open_container(file) as video:
         packets = (packet for packet in video.demux() if packet.size)
         while piece := list(islice(packets, _PIECE)):

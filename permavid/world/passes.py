@@ -7,16 +7,20 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from ..geometry.projection import cells_of, invert, pixels, project
+from ..geometry.projection import invert, pixels, project
+from ..geometry.visibility import SAME_SURFACE, depth_gap, depth_test
 from ..media.filters import fill_holes, sample
 from ..memory import Memory
 from ..store.records import Edit, Frames, Lens
 
 _BATCH = 8
-_SAME_SURFACE = 0.15
-"""Two depths that differ by less than this share are of one surface."""
-_OUTLINE_POINTS, _MARGIN = 400, 0.04
-"""So many points of an edit tell where in a frame to look for it, give or take this share of the frame."""
+"""Frames that are rendered at once, which share the choice of the frames to warp."""
+_OUTLINE_POINTS = 400
+"""Points of an edit that are projected into a frame, to find the window in which to look for it."""
+_MARGIN = 0.04
+"""The share of the frame that is added round that window, since those points are only a sample."""
+_IN_VIEW = 0.7
+"""Points within this distance of the frame's middle count, in frame widths. Those farther out can't reach into it."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class _Region:
 
 @dataclass(frozen=True)
 class Passes:
-    """Each method gives one H×W array for each of the frames, and is named as in `PASSES`."""
+    """A world's passes. Each method is named as in `PASSES`, and yields one H×W array for each of the frames."""
 
     memory: Memory
 
@@ -48,11 +52,11 @@ class Passes:
         return (self.memory.marks(frame) > 0 for frame in frames)
 
     def edits(self, frames: Sequence[int]) -> Iterator[np.ndarray]:
-        """Local edits, from their own frame on, and what a replay filmed again. A grade or global edit has no edge."""
+        """Yield mattes of local edits, from their own frame on, and of what a replay changed."""
         return map(self._edited, frames)
 
     def generated(self, frames: Sequence[int]) -> Iterator[np.ndarray]:
-        """All that the user's own photo or footage doesn't supply, however often the camera has since come by it."""
+        """Yield mattes of all that the user's own photo or footage doesn't supply, on every visit."""
         given, memory = self._given, self.memory
         relit = min((edit.frame for edit in memory.edits if edit.scope == "global"), default=len(memory))
         for start in range(0, len(frames), _BATCH):
@@ -63,12 +67,14 @@ class Passes:
                 matte = self._edited(frame) | (frame >= relit)
                 if seen and frame in later:
                     depth, at = memory.depth(frame), later.index(frame)
-                    matte |= ~seen.known[at] | (depth > 0) & (depth < (1 - 2 * _SAME_SURFACE) * seen.depth[at])
+                    matte |= ~seen.known[at] | (depth_gap(invert(depth), invert(seen.depth[at])) > SAME_SURFACE) & (
+                        seen.depth[at] > 0
+                    )
                 yield matte
 
     @cached_property
     def _given(self) -> Memory:
-        """Memory as it started. A replay's first record holds the whole shot, and says how much of it was given."""
+        """The memory of the user's own frames alone. A replay's first record says how many of its frames those are."""
         first, *rest = self.memory.records
         assert isinstance(first, Frames)
         count = first.recipe.found.get("given") if first.recipe else None
@@ -91,17 +97,14 @@ class Passes:
         return matte
 
     def _draw(self, region: _Region, frame: int, vectors: np.ndarray, matte: np.ndarray) -> None:
-        """A pixel shows the edit if its surface, seen from the edited frame, is the one under the mask there."""
+        """Add an edit to a matte. A pixel shows it if its surface, seen from the edited frame, lies under the mask."""
         projections, size = self.memory.index.projections, self.memory.size
         back = projections[region.frame] @ np.linalg.inv(projections[frame])
         spots = np.stack(project(np.linalg.inv(back), region.points)[:2], axis=1)
-        if not len(spots := spots[(np.abs(spots - 0.5) < 0.7).all(axis=1)]):
+        if not len(spots := spots[(np.abs(spots - 0.5) < _IN_VIEW).all(axis=1)]):
             return
         corners = np.concatenate([spots - _MARGIN, spots + _MARGIN]).clip(0, 1) * size
         x, y, width, height = cv2.boundingRect(corners.astype(np.float32))
         window = np.s_[y : y + height, x : x + width]
-        u, v, inverse_depth = project(back, vectors[(slice(None), *window)].reshape(4, -1))
-        cells, inside = cells_of(u, v, size)
-        there = region.inverse_depth.ravel()[cells].astype(np.float32)
-        same = (np.abs(there - inverse_depth) <= _SAME_SURFACE * there + 1e-3) | (there == 0) | (inverse_depth == 0)
-        matte[window] |= (region.mask.ravel()[cells] & inside & same).reshape(matte[window].shape)
+        test = depth_test(back, vectors[(slice(None), *window)].reshape(4, -1), region.inverse_depth)
+        matte[window] |= (region.mask.ravel()[test.cells] & test.on_surface()).reshape(matte[window].shape)

@@ -9,50 +9,55 @@ from typing import Any
 import numpy as np
 
 from ..camera import CameraPath
-from ..depth.alignment import Alignment, align
+from ..depth.alignment import align
 from ..depth.predictor import DepthPredictor
 from ..errors import InputError
 from ..generation.generator import Chunk
-from ..geometry.projection import invert
+from ..geometry.projection import invert, typical_inverse_depth, view_distance
 from ..identity import identity_of
 from ..media.filters import Size, grid, nearest
-from ..media.images import SKY, resize, size_of
+from ..media.images import resize, size_of
 from ..memory import Memory, moving
 from ..memory.colour import RENDERED_CELLS, match_memory
-from ..memory.rendering import view_distance
 from ..memory.warp import depth_between
+from ..store.records import Frames
 from ..store.segment import Segment
 from ..tracking.cameras import Camera
 from ..tracking.chunks import LEAST_SIDE, Measurement, measure_chunk
+from ..tracking.depth_correction import correct_depth
 from ..tracking.matching import Frame
+from ..tracking.motion import SmallFrame, find_moving
 from ..tracking.views import View, working_size
-from .chunk_motion import mark_chunk
 
-_KEYS, _KEY_CELLS = 7, 8000
-"""How many frames of a chunk are compared with memory, and at how many pixels."""
+_KEYS = 7
+"""This many frames of a chunk have their colour compared with memory's."""
 _FULL_DEPTH_FRAMES = 32
 """Longer chunks run the depth model on every second frame, and warp its answers to the rest."""
-_OWN_FLICKER, _OWN_DRIFT = 0.015, 0.06
-"""The shares by which tracking may find exact depth off: in one frame, and steadily over a chunk."""
-_NEAR, _IN_REACH = 0.3, 0.9
-"""Distances between views. The oldest that is near is the best to measure against; failing that, the closest."""
+_NEAR = 0.3
+"""Of the stored frames within this view distance, the oldest has drifted least, so a chunk is measured against it."""
+_IN_REACH = 0.9
+"""Failing that, the closest stored frame serves, if it is within this view distance."""
+_LOOK_BACK = 16
+"""This many frames from before a chunk help to show what moves in its first ones."""
 
 
 @dataclass(frozen=True)
 class Taken:
-    """A chunk at the world's size, colour and scale, with one of each for every pose that was sent."""
+    """A chunk that is ready for memory: at the world's size, colour and scale, with one frame for each pose."""
 
     frames: np.ndarray
     depth: np.ndarray
     marks: np.ndarray
-    """Of what moves."""
+    """The marks of what moves in each frame; see `memory.moving`."""
     found: Measurement
 
 
 @dataclass(frozen=True)
 class Intake:
+    """The settings by which a generated chunk is prepared for memory, and the steps that do it."""
+
     predictor: DepthPredictor | None = None
-    """For a generator that doesn't know its own depth."""
+    """The depth model, for a generator that doesn't know its own depth."""
     match_colour: bool = True
     measure_poses: bool = True
 
@@ -67,7 +72,7 @@ class Intake:
     def stored(
         self, memory: Memory, asked: CameraPath, sent: CameraPath, chunk: Chunk, scratch: Path | None
     ) -> Segment:
-        """The chunk's file, less its first frame, which memory has."""
+        """Prepare a chunk and write it to a file, without its first frame, which memory already has."""
         taken = self.take(memory, sent, chunk)
         arrays = {"asked": asked.camera_to_world, "asked_lenses": asked.intrinsics, "measured": taken.found.measured}
         arrays |= {"sent": sent.camera_to_world} if self.measures(memory.size) else {}
@@ -76,66 +81,91 @@ class Intake:
         return Segment.write(scratch, taken.found.path[1:], taken.frames[1:], taken.depth[1:], **arrays)
 
     def take(self, memory: Memory, sent: CameraPath, chunk: Chunk) -> Taken:
+        """Find the depth, the true cameras and the moving things of a chunk, and match its colour to memory's."""
         if len(chunk.frames) < len(sent):
             raise InputError(f"The path has {len(sent)} poses, but only {len(chunk.frames)} frames came with it.")
         frames = chunk.frames[: len(sent)]
         if size_of(frames[0]) != memory.size:
             frames = np.stack([resize(frame, memory.size) for frame in frames])
-        keys = np.unique((np.linspace(0.5, (len(sent) - 1) / 2, _KEYS).round() * 2).clip(1, len(sent) - 1).astype(int))
-        if chunk.depth is None and self.predictor is not None:
-            depth, found = self._predicted(memory, sent, frames, keys, chunk.original)
-        else:
-            unknown = np.zeros(frames.shape[:3], np.float16)
-            depth = unknown if chunk.depth is None else _sized(chunk.depth[: len(sent)], memory.size)
-            found = self._measure(memory, sent, frames, depth, chunk.original)
-            depth = depth if found.path is sent else _rescaled(depth, found)
-        marks = np.zeros(depth.shape, np.uint8)
+        depth, skipped = self._depth(memory, frames, chunk)
+        found, marks = Measurement(sent, np.ones(len(sent), bool)), np.zeros(depth.shape, np.uint8)
+        if chunk.original and self.measures(memory.size):
+            found, depth = _measured(memory, sent, frames, depth, chunk.depth is None)
+        for frame in skipped:
+            beside = [frame - 1, frame + 1]
+            depth[frame] = invert(depth_between(found.path[beside], list(invert(depth[beside])), found.path[frame]))
         if chunk.original:
-            marks = mark_chunk(memory, frames, depth, found.path, found.measured & self.measures(memory.size))
+            marks = _marks(memory, frames, depth, found.path, found.measured & self.measures(memory.size))
         if self.match_colour and chunk.original:
+            keys = np.unique(np.linspace(1, len(sent) - 1, _KEYS).round().astype(int))
             size = min(grid(RENDERED_CELLS, memory.size), memory.size)
             remembered, continued = memory.render(found.path[keys], size), memory.render(found.path[1], size, True)
             frames = match_memory(frames, keys, remembered, continued, marks > 0)
         return Taken(frames, depth, marks, found)
 
-    def _measure(
-        self, memory: Memory, sent: CameraPath, frames: np.ndarray, depth: np.ndarray, original: bool
-    ) -> Measurement:
-        if not (original and self.measures(memory.size)):
-            return Measurement(sent, np.ones(len(sent), bool), np.ones(len(sent)))
-        first = View.of(
-            memory.frame(-1), np.where(memory.depth(-1) > 0, memory.depth(-1), depth[0]), memory.marks(-1) > 0
-        )
-        return measure_chunk([first, *map(View.of, frames[1:], depth[1:])], sent, _Recall(memory))
+    def _depth(self, memory: Memory, frames: np.ndarray, chunk: Chunk) -> tuple[np.ndarray, range]:
+        """Give each frame's depth, and the frames that the model skipped, which have their neighbours' mean for now.
 
-    def _predicted(
-        self, memory: Memory, sent: CameraPath, frames: np.ndarray, keys: np.ndarray, original: bool
-    ) -> tuple[np.ndarray, Measurement]:
-        """The first frame is the current view, so its stored depth gives the prediction its scale and shift.
-
-        If that view shows too little for both, such as one wall, memory of the later views has its say too.
+        The first frame is the current view, so its stored depth gives a prediction its scale and shift.
         """
-        assert self.predictor
-        run = np.union1d(np.arange(0, len(sent), 1 if len(sent) <= _FULL_DEPTH_FRAMES else 2), [len(sent) - 1])
-        prediction, metric = _sized(np.asarray(self.predictor.predict(frames[run])), memory.size), self.predictor.metric
-        alignment = align(prediction[0], memory.depth(-1), metric)
-        depth = _spread_out(prediction, alignment, run)
-        found = self._measure(memory, sent, frames, depth, original)
-        if not alignment.determined:
-            shared, size = keys[np.isin(keys, run)], grid(_KEY_CELLS, memory.size)
-            known = np.stack([nearest(memory.depth(-1), size), *memory.render(found.path[shared], size).depth])
-            alignment = align(_sized(prediction[np.searchsorted(run, [0, *shared])], size), known, metric)
-            depth = _spread_out(prediction, alignment, run)
-            found = self._measure(memory, sent, frames, depth, original)
-        depth = _rescaled(depth, found)
-        for frame in np.setdiff1d(np.arange(len(sent)), run):
-            beside = [frame - 1, frame + 1]
-            depth[frame] = invert(depth_between(found.path[beside], list(invert(depth[beside])), found.path[frame]))
-        return depth, found
+        if chunk.depth is not None:
+            return _sized(chunk.depth[: len(frames)], memory.size), range(0)
+        depth = np.zeros(frames.shape[:3], np.float32)
+        if self.predictor is None:
+            return depth, range(0)
+        skipped = range(1, len(frames) - 1 if len(frames) > _FULL_DEPTH_FRAMES else 0, 2)
+        run = np.setdiff1d(range(len(frames)), skipped)
+        prediction = _sized(np.asarray(self.predictor.predict(frames[run])), memory.size)
+        alignment = align(prediction[0], memory.depth(-1), self.predictor.metric)
+        for frame, values in zip(run, prediction, strict=True):
+            depth[frame] = alignment(values)
+        for frame in skipped:
+            depth[frame] = np.sqrt(depth[frame - 1] * depth[frame + 1])
+        return depth, skipped
+
+
+def _measured(
+    memory: Memory, sent: CameraPath, frames: np.ndarray, depth: np.ndarray, predicted: bool
+) -> tuple[Measurement, np.ndarray]:
+    """Measure where a chunk's frames are, and correct their depth to agree with one another and with memory."""
+    first = np.where(memory.depth(-1) > 0, memory.depth(-1), depth[0])
+    views = [View.of(memory.frame(-1), first, memory.marks(-1) > 0, predicted)]
+    views += [View.of(*one, predicted=predicted) for one in zip(frames[1:], depth[1:], strict=True)]
+    found = measure_chunk(views, sent, recall := _Recall(memory))
+    if found.measured[1:].any():
+        corrections = correct_depth(views.__getitem__, found.path, recall=recall)
+        if any(one.grid is not None for one in corrections):
+            depth = np.stack([correct(one) for correct, one in zip(corrections, depth, strict=True)])
+    return found, depth
+
+
+def _marks(memory: Memory, frames: np.ndarray, depth: np.ndarray, path: CameraPath, sure: np.ndarray) -> np.ndarray:
+    """Mark what moves in a chunk, as T×H×W. The first marks are of the current view, which alone showed no motion."""
+    marks = np.zeros(depth.shape, np.uint8)
+    if sure[1:].any():
+        lead = memory.lead_in(_LOOK_BACK)
+
+        def still(frame: int) -> SmallFrame:
+            if (at := frame - lead) < 0:
+                return SmallFrame.of(memory.image(at - 1), memory.depth(at - 1), memory.index.path[at - 1])
+            return SmallFrame.of(frames[at], depth[at], path[at])
+
+        found = find_moving(still, np.append(memory.index.measured[-lead - 1 : -1], sure), lead)
+        marks[:] = [nearest(mask * moving.ROAMS, memory.size) for mask in found]
+    for edit in memory.edits:
+        if edit.frame == len(memory) - 1 and edit.scope == "local":
+            marks[0] *= ~edit.mask  # If the model let the edit fade, memory must not.
+    start = memory.records[0]
+    assert isinstance(start, Frames)
+    for one in map(memory.marked, {len(start) - 1, len(memory) - 1}):
+        if (one.marks & moving.LASTS).any():
+            for frame in range(1, len(frames)):
+                marks[frame] |= one.lasting_in(depth[frame], path[frame])
+    return marks
 
 
 class _Recall:
-    """Stored frames for the tracker to tie a chunk to."""
+    """A function that finds the stored frame which a camera of a new chunk is best measured against."""
 
     def __init__(self, memory: Memory) -> None:
         self._memory, self._frame = memory, cache(self._read)
@@ -144,7 +174,8 @@ class _Recall:
     def __call__(self, camera: Camera) -> Iterator[Frame]:
         if len(self._frames):
             index = self._memory.index
-            (distance,) = view_distance(index, self._frames, CameraPath(camera.pose[None]))
+            typical = typical_inverse_depth(index.inverse_depth[-1].astype(np.float32))
+            distance = view_distance(index.path.camera_to_world[self._frames], camera.pose, typical)
             rank = np.where(distance < _NEAR, index.age[self._frames] - len(index), 0) + distance
             if distance[best := rank.argmin()] < _IN_REACH:
                 yield self._frame(int(self._frames[best]))
@@ -153,26 +184,6 @@ class _Recall:
         path, size = self._memory.index.path[frame], working_size(self._memory.size)
         view = View.of(self._memory.frame(frame), self._memory.depth(frame), self._memory.marks(frame) > 0)
         return Frame(view, Camera.of(path.camera_to_world[0], path.intrinsics[0], size, fixed=True))
-
-
-def _spread_out(prediction: np.ndarray, alignment: Alignment, run: np.ndarray) -> np.ndarray:
-    """Depth for every frame. One that the model skipped gets, for now, the mean of its neighbours'."""
-    depth = np.empty((run[-1] + 1, *prediction.shape[1:]), np.float32)
-    for frame, values in zip(run, prediction, strict=True):
-        depth[frame] = alignment(values)
-    for frame in np.setdiff1d(np.arange(len(depth)), run):
-        depth[frame] = np.sqrt(depth[frame - 1] * depth[frame + 1])
-    return depth
-
-
-def _rescaled(depth: np.ndarray, found: Measurement) -> np.ndarray:
-    """Without the flicker of scale that tracking has seen in it, and without a drift that is beyond its own error."""
-    logs, time = np.log(found.depth_scales), np.linspace(0, 1, len(depth))
-    drift = np.polyfit(time[1:], logs[1:], 1)[0] if len(depth) > 2 else 0
-    logs = logs - drift * time * (abs(drift) < _OWN_DRIFT)
-    if np.abs(logs).max() < _OWN_FLICKER:
-        return depth
-    return np.where(depth < SKY, depth * np.exp(logs)[:, None, None].astype(np.float32), depth)
 
 
 def _sized(maps: np.ndarray, size: Size) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The unknowns of tracking, and the matches that tell of them."""
+"""What tracking solves for, and what it solves from: cameras, matched points, and priors on the motion."""
 
 from __future__ import annotations
 
@@ -11,33 +11,34 @@ from ..media.filters import Size
 
 @dataclass(eq=False)
 class Camera:
-    """One frame's estimate, which adjustment changes in place unless it is `fixed`."""
+    """The estimate of one frame's pose, lens and depth scale. Bundle adjustment changes it in place."""
 
     pose: np.ndarray
-    """4×4, camera to world."""
+    """The 4×4 matrix from the camera's axes to the world's."""
     lens: np.ndarray
-    """fx, fy, cx, cy in pixels of the working size, with pixel centres at whole numbers."""
+    """The intrinsics fx, fy, cx and cy in pixels of the tracked picture, with pixel centres at whole numbers."""
     log_scale: float = 0.0
-    """Of the factor by which the frame's depth must be multiplied to fit the others'."""
+    """The logarithm of the factor by which this frame's depth must be multiplied to fit the other frames'."""
     fixed: bool = False
-    zoom: float = 0.0
-    """The log of the zoom that it was sent on, since the first frame of its chunk."""
+    """Whether the pose, the zoom and the depth scale are known, and must stay as they are."""
 
     @classmethod
     def of(cls, pose: np.ndarray, intrinsics: np.ndarray, size: Size, fixed: bool = False) -> Camera:
+        """Make a camera for a picture of this size, from intrinsics that are fractions of the picture."""
         return cls(pose.copy(), intrinsics * np.tile(size, 2) - (0, 0, 0.5, 0.5), fixed=fixed)
 
     def intrinsics(self, size: Size) -> np.ndarray:
+        """Give the lens as fractions of a picture of this size, as a `CameraPath` holds it."""
         return (self.lens + (0, 0, 0.5, 0.5)) / np.tile(size, 2)
 
     def rays(self, pixels: np.ndarray) -> np.ndarray:
-        """K×3 in the camera's axes, with z = 1."""
+        """Give the K×3 directions, in the camera's axes and with z = 1, in which K×2 pixels look."""
         rays = np.ones((len(pixels), 3))
         rays[:, :2] = (pixels - self.lens[2:]) / self.lens[:2]
         return rays
 
     def sees(self, other: Camera, pixels: np.ndarray, inverse_depth: np.ndarray) -> np.ndarray:
-        """Where pixels of another camera lie in this one. Those behind it land far outside the picture."""
+        """Find where K×2 pixels of another camera lie in this one. Those behind it land far outside the picture."""
         move = np.linalg.solve(self.pose, other.pose)
         points = other.rays(pixels) @ move[:3, :3].T + np.outer(inverse_depth * np.exp(-other.log_scale), move[:3, 3])
         ahead = points[:, 2:] > 1e-3
@@ -45,46 +46,55 @@ class Camera:
 
 
 @dataclass(frozen=True, eq=False)
-class Link:
-    """Points of the `host` frame that were found again in the `target` frame."""
+class Matches:
+    """Points of one frame, the host, that were found again in another, the target."""
 
     host: Camera
     target: Camera
     at: np.ndarray
-    """K×2 pixels of the host."""
+    """The K×2 pixels of the points in the host."""
     found: np.ndarray
+    """The K×2 pixels of the points in the target."""
     depth: np.ndarray
-    """K×2: each point's inverse depth in the host, and its error."""
+    """Each point's inverse depth in the host's depth map, and the error of that value, as K×2."""
     found_depth: np.ndarray
+    """The same two values from the target's depth map."""
     tried: int
     """How many points were looked for."""
     pixel_error: float
+    """How many pixels a good match is off."""
     slopes: np.ndarray | None = None
-    """Given for points that were not found by their looks, and so must only lie on the target's surface.
+    """The K×2 gradients of the target's log inverse depth, across and down, for points that were paired by depth.
 
-    K×2: how the log of the target's inverse depth changes with each pixel across and down.
+    Such a point was not recognised by its looks. It must lie on the target's surface, but may slide along it.
     """
 
     def __len__(self) -> int:
         return len(self.at)
 
     def inverse_depth_in_target(self) -> np.ndarray:
-        """Of the host's points, on the scale of the host's depth map."""
+        """Give the inverse depth that the host's points have from the target, on the scale of the host's depth map."""
         move = np.linalg.solve(self.target.pose, self.host.pose)
         depth = self.host.rays(self.at) @ move[2, :3] / self.depth[:, 0] + move[2, 3] * np.exp(-self.host.log_scale)
         return 1 / np.maximum(depth, 1e-3)
 
-    def only(self, points: np.ndarray) -> Link:
+    def only(self, points: np.ndarray) -> Matches:
+        """Keep the matches that a mask or an index picks."""
         return replace(self, **{name: getattr(self, name)[points] for name in ("at", "found", "depth", "found_depth")})
 
 
 @dataclass(frozen=True, eq=False)
-class Expectation:
-    """What the motion from one frame to the next is thought to be. It decides only what the pictures leave open."""
+class MotionPrior:
+    """The motion that is expected from one camera to the next. It decides only what the pictures leave open."""
 
     before: Camera
     after: Camera
     motion: np.ndarray
-    """4×4, in the axes of `before`."""
+    """The 4×4 pose that the later camera should have in the axes of the earlier one."""
     errors: np.ndarray
-    """Radians about three axes, metres along them, and how far the log scale of the later depth may be from 0."""
+    """Eight standard deviations: of the turn in radians (3), the step in metres (3), the log scale and the zoom.
+
+    The later camera's log scale is expected to be 0.
+    """
+    zoom: float = 0.0
+    """The logarithm of the factor by which the focal length should grow."""

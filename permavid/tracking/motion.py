@@ -45,7 +45,7 @@ _MOST = 0.5
 
 
 @dataclass(frozen=True)
-class Still:
+class SmallFrame:
     """A frame, made small."""
 
     rgb: np.ndarray
@@ -55,7 +55,7 @@ class Still:
     projection: np.ndarray
 
     @classmethod
-    def of(cls, image: np.ndarray, depth: np.ndarray, view: CameraPath) -> Still:
+    def of(cls, image: np.ndarray, depth: np.ndarray, view: CameraPath) -> SmallFrame:
         size = grid(_CELLS, size_of(image))
         known = invert(nearest(np.asarray(depth, np.float32), size))
         inverse_depth = fill_holes(known, known > 0, typical_inverse_depth(known[::4, ::4]))
@@ -64,11 +64,11 @@ class Still:
         return cls(resize(image, size), inverse_depth, known > 0, error, projections(view)[0])
 
 
-def find_moving(still: Callable[[int], Still], usable: np.ndarray, first: int = 0) -> list[np.ndarray]:
+def find_moving(still: Callable[[int], SmallFrame], usable: np.ndarray, first: int = 0) -> list[np.ndarray]:
     """A small mask for each frame from the `first`. Only `usable` frames, whose poses are sure, are judged or asked."""
     still, last = lru_cache(3 * _GAPS[-1])(still), len(usable) - 1
 
-    def judge(frame: int) -> tuple[Still, np.ndarray]:
+    def judge(frame: int) -> tuple[SmallFrame, np.ndarray]:
         sides = [{min(max(frame + way * gap, 0), last) for gap in _GAPS} - {frame} for way in (-1, 1)]
         compared = [
             [_compare(still(frame), still(one)) for one in side if usable[[frame, one]].all()] for side in sides
@@ -86,7 +86,7 @@ def find_moving(still: Callable[[int], Still], usable: np.ndarray, first: int = 
     return masks
 
 
-def _compare(ours: Still, other: Still) -> np.ndarray | None:
+def _compare(ours: SmallFrame, other: SmallFrame) -> np.ndarray | None:
     """3×H×W: where the other frame shows a pixel's place, where it has changed there, and where it was seen through."""
     (width, height), move = size_of(ours.rgb), other.projection @ np.linalg.inv(ours.projection)
     u, v, inverse_depth = (values.reshape(height, width) for values in project(move, pixels(ours.inverse_depth)))
@@ -125,7 +125,7 @@ def _marked(sides: np.ndarray) -> np.ndarray:
     return ((changed | ~shown).all(axis=0) & changed.any(axis=0)) | through.any(axis=0)
 
 
-def _carried(mask: np.ndarray, before: Still, ours: Still) -> np.ndarray:
+def _carried(mask: np.ndarray, before: SmallFrame, ours: SmallFrame) -> np.ndarray:
     """The pixels whose surface lay well inside the mask of the frame before."""
     u, v, inverse_depth = project(before.projection @ np.linalg.inv(ours.projection), pixels(ours.inverse_depth))
     cells, inside = cells_of(u, v, size_of(mask))
@@ -146,7 +146,7 @@ def _outlined(marked: np.ndarray) -> np.ndarray:
     return cv2.dilate(found, square(_MARGIN)).view(bool) & (found.mean() < _MOST)
 
 
-def _plain_parts(marked: np.ndarray, moved: np.ndarray, ours: Still) -> np.ndarray:
+def _plain_parts(marked: np.ndarray, moved: np.ndarray, ours: SmallFrame) -> np.ndarray:
     """Of a plain thing only the rim is seen to move. Each even patch goes whole if enough of it is marked.
 
     If it stands in front of its surroundings and has mostly `moved` before, a mark beside it is enough. So a slow thing

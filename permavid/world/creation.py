@@ -26,11 +26,10 @@ from ..memory import Memory
 from ..store.records import Frames
 from ..store.sources import Source, SourceFile
 from ..strides import WAN
-from .camera_conventions import best_reading
 from .footage import FootageFiles
 from .marking import each_mask, marked, with_masks
 from .panorama import cut_views, is_panorama, look_around, sharp_views
-from .posing import LensChoice, calibrated, tracked
+from .posing import LensChoice, best_reading, calibrated, tracked
 from .staged_footage import OnProgress, StagedFootage, check_size
 
 logger = logging.getLogger(__name__)
@@ -166,8 +165,7 @@ class FootageStart:
             path = None if path is None else CameraPath(path.camera_to_world, lens.intrinsics)
         staged = with_moving(self._read(images, depths, path, files, framing, size), moving)
         if path is None:
-            frames = staged.counted("Tracking")
-            staged = tracked(staged, lens, self.intrinsics is not None, not metric, lambda: next(frames, None))
+            staged = tracked(staged, lens, self.intrinsics is not None, not metric)
         else:
             staged = calibrated(*best_reading(staged, path, readings), lens, self.camera_scale, not metric)
         return self._sorted_out(staged, files)

@@ -1,4 +1,7 @@
-"""Deciding what moves in new frames: what is seen to, what a segmenter takes for alive, and what the user has freed."""
+"""Marking the pixels of new footage that are no memory of their place.
+
+Those are what is seen to move, overlays, what a segmenter takes for alive, and what the user has masked.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,22 +15,23 @@ from ..media.filters import grow, nearest
 from ..media.images import as_mask
 from ..memory.moving import LASTS, ROAMS, Marked, packed
 from ..tracking.chunks import LEAST_SIDE
-from ..tracking.motion import Still, find_moving
+from ..tracking.motion import SmallFrame, find_moving
+from ..tracking.overlays import find_overlays
 from ..tracking.segmenter import Segmenter
 from .staged_footage import StagedFootage
 
 _HALO = 0.01
-"""The share of the picture that goes with an outline: hair, blur, and the soft edge of predicted depth."""
+"""A segmenter's outline grows by this share of the picture, for hair, blur and the soft edge of predicted depth."""
 
 
 def each_mask(masks: Any) -> Iterator[Any]:
-    """Of one mask, which may have channels, or of several."""
+    """Go through masks that are given either as one, which may have channels, or as several."""
     single = not isinstance(masks, (list, tuple, Iterator)) and (np.ndim(masks) == 2 or np.shape(masks)[-1] <= 4)
     return iter([masks] if single else masks)
 
 
 def with_masks(staged: StagedFootage, masks: Any) -> StagedFootage:
-    """With the user's masks of what moves: one for the first frame, or one for each."""
+    """Attach the user's masks of what moves to some footage: one for the first frame, or one for each."""
     if masks is None:
         return staged
     freed = tuple(packed(as_mask(mask, staged.size) * LASTS) for mask in each_mask(masks))
@@ -39,7 +43,7 @@ def with_masks(staged: StagedFootage, masks: Any) -> StagedFootage:
 
 
 def marked(staged: StagedFootage, segmenter: Segmenter | None) -> StagedFootage:
-    """A posed reel, with its marks. A segmenter looks only at the last frame, from which the video goes on."""
+    """Mark footage that has its poses. A segmenter looks only at the last frame, from which the video goes on."""
     return staged.with_marks(_marks(staged, segmenter))
 
 
@@ -47,12 +51,13 @@ def _marks(staged: StagedFootage, segmenter: Segmenter | None) -> Iterator[np.nd
     path = CameraPath.concatenate([segment.path for segment in staged.segments])
     sure = staged.joined("measured") if "measured" in staged.segments[0].names else np.ones(len(staged), bool)
 
-    def still(frame: int) -> Still:
-        return Still.of(staged.read("rgb", frame), staged.read("depth", frame), path[frame])
+    def still(frame: int) -> SmallFrame:
+        return SmallFrame.of(staged.read("rgb", frame), staged.read("depth", frame), path[frame])
 
+    overlays = find_overlays(lambda frame: staged.read("rgb", frame), len(staged))
     first = Marked(staged.marks(0), staged.read("depth", 0), path[0])
     for frame, mask in enumerate(find_moving(still, sure & (max(staged.size) >= LEAST_SIDE))):
-        marks = staged.marks(frame) | nearest(mask * ROAMS, staged.size)
+        marks = staged.marks(frame) | nearest(mask * ROAMS, staged.size) | overlays(frame) * ROAMS
         if frame and len(staged.freed) == 1:
             marks |= first.lasting_in(staged.read("depth", frame), path[frame])
         if segmenter and frame == len(staged) - 1:

@@ -25,7 +25,6 @@ from ..store.recipe import Recipe
 from ..store.records import Frames
 from ..store.segment import Segment, frame_arrays
 from ..store.sources import Source
-from ..tracking.views import View
 
 logger = logging.getLogger(__name__)
 
@@ -88,9 +87,6 @@ class StagedFootage:
 
     def read(self, name: str, frame: int) -> np.ndarray:
         return self.segments[frame // _FILE_FRAMES].read(name, frame % _FILE_FRAMES)
-
-    def view(self, frame: int) -> View:
-        return View.of(self.read("rgb", frame), self.read("depth", frame), self.marks(frame) > 0)
 
     def marks(self, frame: int) -> np.ndarray:
         return (

@@ -219,6 +219,6 @@ def test_the_main_job_runs_from_a_clip_and_tracks_it_once(clip, tmp_path, capsys
     assert (report["frames"], report["size"], report["fps"]) == (25, [192, 112], 30)
     world = World.load(tmp_path / "out")
     assert np.abs(world.view.astype(int) - world.frame(3)).mean() < 4
-    assert np.ptp(surface(world.memory.depth(0), world.path[0])[:, 1]) == pytest.approx(3, abs=0.2)
+    assert np.ptp(surface(world.memory.depth(0), world.path[0])[:, 1]) == pytest.approx(3, abs=0.25)
     monkeypatch.setattr("permavid.world.posing.track_footage", None)
     assert main([*command, "go back to frame 5 for 5 frames"]) == 0

@@ -45,7 +45,8 @@ class PermaVidExtension(ComfyExtension):
             *(
                 editing.EditNode,
                 editing.CutNode,
-                editing.ReplayNode,
+                editing.RemoveNode,
+            editing.ReplayNode,
                 editing.PromptNode,
                 qwen.EditorNode,
                 sample.SampleEditNode,

@@ -65,6 +65,12 @@ class Takes:
         if new:
             _save(world, self._folder("takes" if any(map(_needed_a_model, new)) else "previews"))
 
+    @property
+    def journal(self) -> Path:
+        """The folder in which a replay of the start keeps what the model has made."""
+        folder = self._folder("takes")
+        return folder.with_name(f"{folder.name}-replay")
+
     def _folder(self, kind: str) -> Path:
         contents = [segment.digest for record in self.start for segment in segments_of(record)]
         return _root(kind) / digest(" ".join(contents).encode())

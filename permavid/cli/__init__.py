@@ -22,6 +22,7 @@ COMMANDS = (
     "start",
     "move",
     "edit",
+    "remove",
     "replay",
     "undo",
     "takes",

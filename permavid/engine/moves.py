@@ -16,14 +16,15 @@ from ..generation.generator import ChunkRequest
 from ..generation.preview import Preview
 from ..media.filters import grid
 from ..memory import Memory
-from ..memory.moving import stored
-from ..memory.repair import repair
+from ..memory.finishing import Finisher
+from ..memory.full_size import full_size
 from ..store import history
 from ..store.recipe import Part, Recipe
 from ..store.records import Frames
 from ..store.segment import Segment
 from ..store.timeline import opening
 from .chunking import Plan, Position
+from .finished_frames import record_finished
 from .paths import course
 from .step import Engine, Job, OnStep, chunk_seed
 
@@ -43,7 +44,7 @@ def next_frames(
         )
     poses = _poses(memory, plan.steps[at.step :], recipe.parts)
     if move.cuts:
-        return _cut_to_view(memory, poses[-1], recipe, engine.scratch)
+        return cut_to_view(memory, poses[-1], recipe, engine.scratch)
     return engine.run(move_job(memory, poses, recipe), on_step)
 
 
@@ -139,14 +140,16 @@ def checked_frame(memory: Memory, frame: int) -> int:
 
 def cut_to_frame(memory: Memory, frame: int, recipe: Recipe, scratch: Path | None) -> Frames:
     """One new frame: an earlier one with every later edit in force. After a global edit it is a preview of that."""
-    view, now = memory.index.path[frame], repair(memory, frame)
-    rgb = Preview().generate(ChunkRequest(memory, view, "", 0)).frames if memory.relit(frame) else now.rgb[None]
-    extra = stored([memory.marks(frame) * ~now.touched]) | {"measured": np.array(memory.index.measured[[frame]])}
-    return Frames((Segment.write(scratch, view, rgb, now.depth[None], **extra),), 1, False, recipe, True)
+    recipe = recipe.model_copy(update={"found": {"frame": frame}})
+    if memory.relit(frame):
+        return cut_to_view(memory, memory.index.path[frame], recipe, scratch)
+    finisher = Finisher(memory, completes_fades=False)
+    record = record_finished(finisher, [frame], [finisher.finished(frame)], full_size(memory), recipe, scratch)
+    return replace(record, original=False, cut=True, stills=False)
 
 
-def _cut_to_view(memory: Memory, view: CameraPath, recipe: Recipe, scratch: Path | None) -> Frames:
+def cut_to_view(memory: Memory, view: CameraPath, recipe: Recipe, scratch: Path | None) -> Frames:
     """One new frame: a preview of a view that was never filmed, whose holes the next chunk generates."""
     preview = Preview().generate(ChunkRequest(memory, view, "", 0))
     assert preview.depth is not None
-    return Frames((Segment.write(scratch, view, preview.frames, preview.depth),), 1, False, recipe, True)
+    return Frames((Segment.write(scratch, view, preview.frames, preview.depth),), 1, False, recipe, True, stills=True)

@@ -13,7 +13,7 @@ from ..strides import WAN, Strides
 
 @dataclass(frozen=True)
 class Plate:
-    """Frames that are filmed again. They may end before the path does."""
+    """Existing frames of which only some pixels are to be generated. They may end before the path does."""
 
     frames: np.ndarray
     touched: np.ndarray

@@ -29,7 +29,7 @@ def summary(
         "size": list(world.size),
         "fps": world.fps,
         "prompt": world.prompt,
-        "start": recipe.found if recipe else {},
+        "start": recipe.found if recipe and recipe.parts[0].step != "replay" else {},
         "following": following and asdict(following) | {"faithful": following.faithful, "verdict": str(following)},
         "version": world.memory.version,
         "rgb_entries": int(index.rgb_valid.sum()),

@@ -69,6 +69,16 @@ def grid(cells: int, size: Size) -> Size:
     return max(2, round(width * scale)), max(2, round(height * scale))
 
 
+def unpacked_mask(bits: np.ndarray, size: Size) -> np.ndarray:
+    """The H×W booleans that `numpy.packbits` packed."""
+    return np.unpackbits(bits, count=size[0] * size[1]).reshape(size[::-1]).view(bool)
+
+
+def resized_mask(mask: np.ndarray, size: Size) -> np.ndarray:
+    """A mask at another size, true wherever a pixel has any part of it."""
+    return cv2.resize(mask.astype(np.float32), size, interpolation=cv2.INTER_AREA) > 0
+
+
 def square(radius: int) -> np.ndarray:
     """A kernel for OpenCV's morphology."""
     return np.ones((2 * radius + 1, 2 * radius + 1), np.uint8)

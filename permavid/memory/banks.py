@@ -143,6 +143,12 @@ class Memory:
         memory = replace(self, index=self.index.without_colour()) if edit.scope == "global" else self
         if edit.frame > 0 and (edit.scope == "local" or edit.geometry):
             memory = memory._invalidated(edit)
+        if edit.scope == "removal":  # A reference is a whole frame, and one that shows the thing would bring it back.
+            clear = np.array([not edit.segment.read("removed", frame).any() for frame in range(len(self))])
+            banks = ("rgb_valid", "rgb_usable", "depth_valid", "depth_usable")
+            memory = replace(
+                self, index=replace(self.index, **{one: getattr(self.index, one) & clear for one in banks})
+            )
         if edit.scope != "none" and not edit.fade:
             memory = memory._replaced(edit, self.invented() & ~edit.mask if edit.scope == "local" else self.invented())
         if edit.scope == "grade":

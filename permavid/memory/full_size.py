@@ -78,6 +78,8 @@ class FullFrame:
         change: Grade | Layer | None = read_layer(edit.segment, 0)
         if isinstance(change, Layer) and change.covers(size):
             return cls(size, None, (change,))
+        if change is None and edit.scope == "removal":  # The thing is not in this frame.
+            return full
         if change is None and edit.scope == "grade":
             change = Grade.of_edit(edit)
         if change is None and edit.scope == "local" and full:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
-from ..media.filters import Size
+from ..media.filters import Size, unpacked_mask
 from ..store.records import Edit, Frames, Record
 from ..store.segment import Segment
-from .moving import unpacked
+from .moving import ROAMS, unpacked
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,7 +56,26 @@ class StoredFrames:
             marks |= unpacked(self.read("moving", frame), self.size)
         if later := self.later_marks.get(frame % len(self.places)):
             marks |= unpacked(later.read("moved", 0), self.size)
+        for edit in self._removals:
+            if edit.frame > frame % len(
+                self.places
+            ):  # A removed thing is no memory of its place, just as one that moves.
+                marks |= self._removed_by(edit, frame % len(self.places)) * ROAMS
         return marks
+
+    def removed(self, frame: int) -> np.ndarray:
+        """Read the H×W mask of the things that removals take out of a frame."""
+        frame, nothing = frame % len(self.places), np.zeros(self.size[::-1], bool)
+        return np.any(
+            [nothing, *(self._removed_by(one, frame) for one in self._removals if one.frame >= frame)], axis=0
+        )
+
+    @cached_property
+    def _removals(self) -> list[Edit]:
+        return [record for record in self.records if isinstance(record, Edit) and record.scope == "removal"]
+
+    def _removed_by(self, edit: Edit, frame: int) -> np.ndarray:
+        return unpacked_mask(edit.segment.read("removed", frame), self.size)
 
     def invented(self, frame: int) -> np.ndarray:
         """Read the H×W mask of the pixels that a preview invented, in a frame that is otherwise real."""

@@ -8,7 +8,7 @@ from safetensors import safe_open
 
 from ..errors import InputError
 from ..media.filters import Size, grid
-from .records import Edit, Frames, Record, Scope, files_of, segments_of
+from .records import Edit, Frames, Record, files_of, segments_of
 from .segment import Segment, StoredFile
 from .thumbnails import THUMBNAIL_CELLS
 from .traces import Trace
@@ -71,19 +71,22 @@ def check_record(record: Record, size: Size, folder: Path, ledger: Ledger, thoro
             raise InputError(f"{name} has changed since it was saved.")
     for segment in segments_of(record):
         if not segment.temporary:
-            _check_arrays(segment, size, record.scope if isinstance(record, Edit) else None)
+            _check_arrays(segment, size, record if isinstance(record, Edit) else None)
     if isinstance(record, Frames) and record.source and len(record.source.frames) < len(record):
         raise InputError(f"its source names fewer than {len(record)} frames.")
     if isinstance(record, Frames) and len(record) > sum(map(len, record.segments)):
         raise InputError(f"chunks/{record.segments[0].file.name} holds fewer than {len(record)} frames.")
 
 
-def _check_arrays(segment: Segment, size: Size, scope: Scope | None) -> None:
+def _check_arrays(segment: Segment, size: Size, edit: Edit | None) -> None:
+    scope = edit.scope if edit else None
     frame, cells, bits = [*size[::-1]], [*grid(THUMBNAIL_CELLS, size)[::-1]], -(-size[0] * size[1] // 8)
     count = len(segment) if scope is None else 1
     wanted = {"rgb": ("U8", [count, *frame, 3]), "depth": ("F16", [count, *frame])}
     if scope is not None:
         wanted |= {"mask": ("BOOL", frame), "camera_to_world": ("F64", [1, 4, 4])}
+    if edit and scope == "removal":
+        wanted |= {"removed": ("U8", [edit.frame + 1, bits])}
     if scope == "grade":
         wanted |= {"grade_matrix": ("F32", [3, 4]), "grade_curves": ("U8", [256, 3])}
     optional = {

@@ -10,7 +10,7 @@ from .recipe import Recipe
 from .segment import Segment, StoredFile
 from .sources import Source
 
-Scope = Literal["global", "local", "grade", "none"]
+Scope = Literal["global", "local", "grade", "removal", "none"]
 
 
 @dataclass(frozen=True)

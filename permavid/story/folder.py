@@ -84,7 +84,7 @@ class Folder:
                 yield Place(folder, replace(start, scratch=folder.scratch), None)
         else:
             with cls.open(world) as folder:
-                start = folder.load() if overwrite else folder._start_for(route)
+                start = folder.load() if overwrite or not route.steps else folder._start_for(route)
                 yield Place(folder, start, history.Moment.at_end(start.memory.records))
 
     def check_free_for(self, start: str) -> None:

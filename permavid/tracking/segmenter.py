@@ -1,5 +1,6 @@
-"""Outlining things in a picture: DETR finds people and animals, and SAM 2.1 outlines whatever is pointed at."""
+"""Outlining things: DETR finds people and animals, and SAM 2.1 outlines and follows whatever is pointed at."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
@@ -12,6 +13,7 @@ SAM, DETR = "facebook/sam2.1-hiera-tiny", "facebook/detr-resnet-50"
 _FILES = ("*.json", "model.safetensors")
 _LIVING = {"person", "bird", "cat", "dog", "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe"}
 _CONFIDENT = 0.8
+"""The least score of a detection. Lower ones are often statues and pictures."""
 
 
 class Segmenter(Protocol):
@@ -21,10 +23,15 @@ class Segmenter(Protocol):
     def outline(self, image: np.ndarray, points: np.ndarray) -> np.ndarray:
         """bool K×H×W: a few guesses at the one thing that P×2 pixels lie on, such as a part of it and the whole."""
 
+    def follow(
+        self, frames: Iterable[np.ndarray], points: np.ndarray | None, region: np.ndarray | None, is_box: bool
+    ) -> Iterator[np.ndarray]:
+        """A thing's bool H×W mask in each frame. P×2 pixels, a `region` or its box pick it out in the first."""
+
 
 @dataclass
 class Sam:
-    """Each model loads when it is first needed, from a folder or from Hugging Face."""
+    """A segmenter made of SAM 2.1 and DETR. Each loads when it is first needed, from a folder or Hugging Face."""
 
     model: str = SAM
     detector: str = DETR
@@ -50,6 +57,28 @@ class Sam:
     def outline(self, image: np.ndarray, points: np.ndarray) -> np.ndarray:
         return self._masks(image, input_points=[[points.tolist()]], input_labels=[[[1] * len(points)]])[0]
 
+    def follow(
+        self, frames: Iterable[np.ndarray], points: np.ndarray | None, region: np.ndarray | None, is_box: bool
+    ) -> Iterator[np.ndarray]:
+        import torch
+
+        processor, model = self._video_sam
+        session = processor.init_video_session(inference_device=self.device, inference_state_device="cpu")
+        prompt: dict[str, Any] = {"input_masks": region}
+        if points is not None:
+            prompt = {"input_points": [[points.tolist()]], "input_labels": [[[1] * len(points)]]}
+        elif is_box and region is not None:
+            rows, columns = np.nonzero(region)
+            prompt = {"input_boxes": [[np.array([columns.min(), rows.min(), columns.max(), rows.max()]).tolist()]]}
+        for number, frame in enumerate(frames):
+            pixels = processor(images=frame, return_tensors="pt").pixel_values[0]
+            with torch.inference_mode():
+                if not number:
+                    processor.add_inputs_to_inference_session(session, 0, 1, original_size=frame.shape[:2], **prompt)
+                masks = model(inference_session=session, frame=pixels).pred_masks
+            session.processed_frames[number] = None  # The session would keep every frame, at 12 MB each.
+            yield processor.post_process_masks([masks.cpu()], [frame.shape[:2]])[0][0, 0].numpy()
+
     def _masks(self, image: np.ndarray, **prompt: Any) -> np.ndarray:
         import torch
 
@@ -65,6 +94,13 @@ class Sam:
 
         folder = locate(self.model, patterns=_FILES)
         return Sam2Processor.from_pretrained(folder), Sam2Model.from_pretrained(folder).to(self.device)
+
+    @cached_property
+    def _video_sam(self) -> tuple[Any, Any]:
+        from transformers import Sam2VideoModel, Sam2VideoProcessor
+
+        folder = locate(self.model, patterns=_FILES)
+        return Sam2VideoProcessor.from_pretrained(folder), Sam2VideoModel.from_pretrained(folder).to(self.device)
 
     @cached_property
     def _detr(self) -> tuple[Any, Any]:

@@ -84,10 +84,15 @@ def _without_margin(before: np.ndarray, analysis: Analysis, nearer: np.ndarray) 
     return changed if 2 * (nearer & changed).sum() > changed.sum() else analysis.mask
 
 
-def _check_fade(memory: Memory, asked: EditRequest) -> None:
+def check_no_fade(memory: Memory) -> None:
+    """Refuse any edit while a grade is fading in."""
     if fading := memory.fading:
         left = fading.frame + fading.fade + 1 - len(memory)
         raise InputError(f"The grade at frame {fading.frame} is still fading in. Move on for {left} more frames first.")
+
+
+def _check_fade(memory: Memory, asked: EditRequest) -> None:
+    check_no_fade(memory)
     if asked.fade and (asked.scope not in ("auto", "grade") or not 0 < asked.fade <= MAX_FRAMES):
         raise InputError(f"Only a grade can fade in, over 1 to {MAX_FRAMES:,} frames.")
 

@@ -21,7 +21,10 @@ from ..edits.prompts import renewed_prompt
 from ..engine.chunking import Chunking, Plan, Position
 from ..engine.following import Following
 from ..engine.moves import check_depth, checked_frame, depth_from, move_job, next_frames, steps_along, surroundings
+from ..engine.finished_frames import Tally, frame_ranges
+from ..engine.other_camera import other_camera
 from ..engine.paths import fitted, in_axes, settled
+from ..engine.replay import Replay
 from ..engine.settings import RunSettings
 from ..engine.step import Engine, Job, OnStep
 from ..errors import InputError
@@ -31,6 +34,7 @@ from ..media.files import locked
 from ..media.filters import Size
 from ..media.video import check_frame_rate
 from ..memory import Memory, Reference, Rendering, Retrieval
+from ..memory.outlines import Pick, outline
 from ..memory.repair import reference_pictures
 from ..store import history
 from ..store.recipe import Part, Recipe
@@ -41,11 +45,11 @@ from ..store.timeline import video_frames
 from ..strides import WAN, WAN_FPS, Strides
 from ..tracking.segmenter import Segmenter
 from . import creation
-from .editing import EditRequest, record_edit
+from .editing import EditRequest, check_no_fade, record_edit
 from .folder_video import own_videos, save_with_video, saved_rate
 from .footage import FootageFiles
 from .marking import marked
-from .replay import Replay
+from .removal import as_removal, record_removal
 from .staged_footage import OnProgress
 
 logger = logging.getLogger(__name__)
@@ -406,6 +410,7 @@ class World:
             of_this_view=bool(instruction),
         )
         edit = record_edit(self.memory, asked, self.scratch)
+        edit = as_removal(self.memory, edit, segmenter, self.scratch) or edit
         after = edit.segment.read("rgb", 0)
         if edit.scope == "none":
             warnings.warn("The edited picture shows no change, so memory stays as it was.", stacklevel=2)
@@ -414,7 +419,10 @@ class World:
         if prompt is None:
             new_look = edit.scope in ("global", "grade")
             prompt = renewed_prompt(self.prompt, instruction, self.view, after) if new_look else self.prompt
-        edit = replace(edit, prompt=prompt, recipe=recipe or Recipe.of_step(f"edit ({edit.scope})", self.prompt))
+        recipe = recipe or Recipe.of_step(f"edit ({edit.scope})", self.prompt)
+        edit = replace(
+            edit, prompt=prompt, recipe=recipe.model_copy(update={"found": edit.recipe.found if edit.recipe else {}})
+        )
         return replace(self, memory=self.memory.with_edit(edit), prompt=prompt)
 
     def cut_to(self, frame: int) -> World:
@@ -422,24 +430,59 @@ class World:
         plan = Plan((Move(Cut(checked_frame(self.memory, frame)), 2),), Chunking())
         return self.advanced(plan, Position(), Engine(scratch=self.scratch), None)[0]
 
+    def remove(
+        self,
+        mask: Any = None,
+        *,
+        frame: int | None = None,
+        points: ArrayLike | None = None,
+        box: ArrayLike | None = None,
+        segmenter: Segmenter | None = None,
+        on_progress: OnProgress = lambda done, total: None,
+    ) -> World:
+        """Take a thing out of every frame, with its shadow and what it carries. A replay then shows what lay behind.
+
+        Give a `mask` for each frame, or pick the thing in one `frame`: by a mask, by `points` on it, or by a `box` of
+        left, top, right and bottom. Points and boxes are fractions of the picture. The `segmenter` follows the thing
+        through the clip; without one, it is followed by what was found to move.
+        """
+        check_no_fade(self.memory)
+        masks = outline(self.memory, Pick.of(self.memory, mask, frame, points, box), segmenter, on_progress)
+        return replace(
+            self, memory=self.memory.with_edit(record_removal(self.memory, masks, self.prompt, self.scratch))
+        )
+
+    def removed(self, frame: int) -> np.ndarray:
+        """bool H×W: the pixels of a frame that a replay will replace with the background."""
+        return self.memory.stored.removed(frame)
+
     def replay(
         self,
-        generator: Generator,
+        generator: Generator | None,
         *,
-        seed: int = 0,
-        chunk_frames: int | None = None,
-        on_progress: Callable[[float, int], None] = lambda done, total: None,
+        path: CameraPath | None = None,
+        size: Size | None = None,
+        stabilise: str | None = None,
+        script: str | None = None,
+        on_progress: OnProgress = lambda done, total: None,
         journal: Folder | None = None,
+        **settings: Any,
     ) -> World:
-        """A new world: the frames up to the first cut, with every edit in force. Only what one touched is generated.
+        """A new world: every shot, with every edit in force from its start. Only what memory lacks is generated.
 
-        Chunks are kept in a `journal` folder, if one is named, and the same replay doesn't generate those again.
+        The same moments can be seen from another camera: along a `path` with one pose for each frame, in the
+        coordinates of this world's; with `stabilise` as `smooth` or `locked`; with a `script`'s move added; or in a
+        frame of another `size`, which sees more and crops nothing. `settings` are the fields of `RunSettings`.
+
+        Generated chunks are kept in a `journal` folder, if one is named, and the same replay doesn't make them again.
         """
-        chunking = Chunking.of(generator, chunk_frames)
-        replay = Replay(
-            self.memory, self.prompt, generator, chunking, seed, self.scratch, on_progress, _folder(journal)
-        )
-        return replace(self, memory=Memory.of(replay.records(), self.size), lens_assumed=False)
+        cameras, working, full = other_camera(self.memory, self.fps, path, size, stabilise, script)
+        engine = Engine(generator, None, RunSettings(**settings | {"measure_poses": False}), self.scratch)
+        replay = Replay(self.memory, self.prompt, engine, cameras, working, full, on_progress, _folder(journal))
+        records = replay.records()
+        if lost := Tally.of_replay(records).lost:
+            logger.warning("An edit could not be carried to %s. Edit one of them too.", frame_ranges(lost))
+        return replace(self, memory=Memory.of(records, working), lens_assumed=False)
 
     def anchored(self, path: CameraPath) -> tuple[World, CameraPath]:
         """This world with its lens settled, and the path in its coordinates."""

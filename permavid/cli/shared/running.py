@@ -3,7 +3,7 @@
 import argparse
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +13,9 @@ from tqdm import tqdm
 from ...camera import CameraPath
 from ...camera.script import EditStep
 from ...engine.chunking import Chunking
+from ...engine.finished_frames import Tally
+from ...store.timeline import video_frames
+from ...memory.full_size import full_size
 from ...options import read_options
 from ...store.history import Moment
 from ...story import Models, Run, RunSettings
@@ -122,25 +125,38 @@ def quietly() -> Iterator[None]:
         logging.disable(logging.NOTSET)
 
 
+@contextmanager
+def progress_bar(hidden: bool) -> Iterator[Callable[[float, int], None]]:
+    """A bar that is told how much of how much work is done."""
+    with tqdm(disable=hidden, leave=False, bar_format="{l_bar}{bar}| {elapsed}<{remaining}") as bar:
+
+        def show(done: float, total: int) -> None:
+            bar.total = total
+            bar.update(int(done) - bar.n)
+
+        yield show
+
+
 def elsewhere(world: Path, out: Path | None) -> Path | None:
     """`out`, unless it is the world's own folder."""
     return None if out is None or out.resolve() == world.resolve() else out
 
 
-def report(folder: Folder, world: World, as_json: bool, since: int = 0) -> None:
+def report(folder: Folder, world: World, as_json: bool, since: int = 0, tally: Tally | None = None) -> None:
+    """Print where a command's result is, how the model followed the camera after frame `since`, and a replay's tally."""
     from ...inspector import summary
 
     assert folder.store.manifest
     take, takes = folder.store.manifest.take, len(folder.store.manifest.all_takes)
     if as_json:
-        print(
-            json.dumps(
-                summary(world, since=since) | {"world": str(folder.path), "video": str(folder.video), "take": take}
-            )
-        )
+        places = {"world": str(folder.path), "video": str(folder.video), "take": take}
+        print(json.dumps(summary(world, since=since) | places | (tally.figures if tally else {})))
         return
-    print(f"{len(world)} frames of {world.size[0]}x{world.size[1]} in {folder.video}; the world is {folder.path}")
-    if following := world.following(since):
-        print(following)
+    frames, full = len(video_frames(world.memory.records)), full_size(world.memory)
+    print(f"{frames} frames of {world.size[0]}x{world.size[1]} in {folder.video}; the world is {folder.path}")
+    for line in filter(None, (tally, world.following(since))):
+        print(line)
+    if full != world.size and frames > 1:
+        print(f"That is the working size. `permavid export` delivers larger: the source is {full[0]}x{full[1]}.")
     if takes > 1:
         print(f"This is take {take}. `permavid takes` lists all {takes}.")

@@ -1,0 +1,167 @@
+"""Filling a hole in one frame with the real pixels that other frames have of the same place.
+
+Poses and depth say roughly where each other frame, a donor, shows the hole. Optical flow between the two pictures
+around the hole makes that exact, and follows a background that moves. What still differs around the hole, such as a
+change of exposure, is continued smoothly across it and taken out. Donors are then averaged, and each counts for more
+the nearer it is in time and the better it fitted.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ..geometry.projection import TYPICAL_INVERSE_DEPTH, between, pixels, project
+from ..geometry.source_view import SourceView
+from ..media.filters import blur, distance_to, fill_holes, grow, magnitude, parts, shrink
+from ..media.images import size_of
+
+Window = tuple[slice, slice]
+
+_SURROUNDINGS = 24
+"""Pixels around a hole in which the pictures are compared. Flow needs a few of its patches' widths there."""
+_ENOUGH = 4
+"""How many donors a pixel should have. Averaging a few cancels noise and small errors; more only blur."""
+_WORTH_ALIGNING = 0.03
+"""The share of a hole that a donor must add to, unless it shows pixels that no other does."""
+_MOST_DONORS = 12
+"""The most donors that are aligned for one hole, which bounds the cost of a frame."""
+_NOISE = 2.0
+"""The difference, in levels of 255, that compression alone leaves between two frames."""
+_RIM = 4
+"""Pixels beside a hole in which flow and colour are unreliable, and over which both are smoothed."""
+_AT_EACH_SPACING = 4
+"""How many frames to either side are tried at each spacing of 1, 2, 4 and so on."""
+_FALLOFF = 2.5
+"""The power by which a donor's weight falls with its distance in time. Less lets passing things leave ghosts."""
+_ROUNDS = 2
+"""Rounds of flow. The first sees the hole's rim misplaced, and so finds only part of the shift."""
+
+
+@dataclass(frozen=True)
+class Donor:
+    """Another frame from which pixels may be taken."""
+
+    view: Callable[[], SourceView]
+    """Reads it at the working size. `valid` is false where it doesn't show the background."""
+    weight: float
+    picture: Callable[[], np.ndarray]
+    """Reads the same picture at full size. It is called only if the frame is used."""
+
+
+@dataclass(frozen=True)
+class _Aligned:
+    """A donor, as it lies in a window of the frame that is being filled."""
+
+    donor: Donor
+    places: np.ndarray
+    """h×w×2: where each pixel is in the donor, as fractions of its picture."""
+    correction: np.ndarray
+    """h×w×3: the levels that are added to the donor's colour."""
+    weight: np.ndarray
+
+
+def nearby_frames(frame: int, count: int) -> list[tuple[int, float]]:
+    """Frames to try as donors, the nearest first, each with its weight.
+
+    They are all the close ones, and ever sparser ones to both ends of the clip, so their number hardly grows with it.
+    The sparse ones lie on multiples of their spacing, so that neighbouring frames share them.
+    """
+    spacings = 2 ** np.arange(count.bit_length())[:, None]
+    others = np.unique((frame // spacings + np.arange(-_AT_EACH_SPACING, _AT_EACH_SPACING + 2)) * spacings).clip(
+        0, count - 1
+    )
+    nearest_first = sorted(set(others.tolist()) - {frame}, key=lambda other: (abs(other - frame), other))
+    return [(other, abs(other - frame) ** -_FALLOFF) for other in nearest_first]
+
+
+def fill_from(
+    target: SourceView, picture: np.ndarray, donors: Sequence[Donor], only: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fill the pixels of a view that are not `valid`, or `only` some of them, in a copy of its full-size `picture`.
+
+    The view's depth must be that of the background; where it is unknown, its surroundings are continued. `donors`
+    are the other frames, the best first. The result is the picture and, at the view's size, where it was filled.
+    """
+    assert target.valid is not None
+    hole, picture, found = ~target.valid if only is None else only, picture.copy(), np.zeros_like(target.valid)
+    inverse_depth = fill_holes(target.inverse_depth, target.inverse_depth > 0, TYPICAL_INVERSE_DEPTH)
+    points = pixels(inverse_depth).reshape(4, *hole.shape)
+    scale = np.divide(picture.shape[:2], hole.shape)
+    for window, part in parts(grow(hole, _SURROUNDINGS)):
+        wanted = hole[window] & part
+        if aligned := _aligned_donors(target, window, points[(slice(None), *window)], wanted, donors):
+            filled = wanted & (sum(one.weight for one in aligned) > 0)
+            found[window] |= filled
+            rows, columns = (
+                slice(round(side.start * factor), round((side.start + length) * factor))
+                for side, length, factor in zip(window, part.shape, scale, strict=True)
+            )
+            _blend_into(picture[rows, columns], aligned, filled)
+    return picture, found
+
+
+def _aligned_donors(
+    target: SourceView, window: Window, points: np.ndarray, wanted: np.ndarray, donors: Sequence[Donor]
+) -> list[_Aligned]:
+    """Align donors in turn, passing over those that add little, until every wanted pixel has enough of them."""
+    aligned, counts, sparse = [], np.zeros(wanted.shape, np.uint8), np.s_[::3, ::3]
+    for donor in donors:
+        matrix = between(target.camera, (view := donor.view()).camera)[0]
+        shown, have = _shown(view, _places(matrix, points[:, ::3, ::3]))[wanted[sparse]], counts[sparse][wanted[sparse]]
+        if (shown & (have == 0)).any() or (shown & (have < _ENOUGH)).sum() >= _WORTH_ALIGNING * len(shown):
+            aligned.append(_align(target, window, donor, _places(matrix, points)))
+            counts += aligned[-1].weight > 0
+            if len(aligned) == _MOST_DONORS or counts[wanted].min() >= _ENOUGH:
+                break
+    return aligned
+
+
+def _align(target: SourceView, window: Window, donor: Donor, places: np.ndarray) -> _Aligned:
+    """Refine where a window's pixels lie in a donor, by optical flow over the surroundings that both pictures show."""
+    view = donor.view()
+    assert target.rgb is not None and target.valid is not None and view.rgb is not None
+    own, visible = target.rgb[window], target.valid[window]
+    flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    grid = np.dstack(np.indices(visible.shape, np.float32)[::-1])
+    theirs, shown = _sample(view.rgb, places), _shown(view, places)
+    for _ in range(_ROUNDS if min(visible.shape) >= _SURROUNDINGS else 0):
+        # Each picture's hole is covered with the other's pixels, so that the flow never follows the thing removed.
+        first, second = (cv2.cvtColor(one, cv2.COLOR_RGB2GRAY) for one in (own, theirs))
+        shift = flow.calc(np.where(visible, first, second), np.where(shown, second, first), None)
+        shift = blur(fill_holes(shift, shrink(visible & shown, 1.5 * _RIM)), _RIM)
+        places = cv2.remap(places, grid + shift, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        theirs, shown = _sample(view.rgb, places), _shown(view, places)
+    residual, both = own.astype(np.float32) - theirs, visible & shown
+    correction, error = (blur(fill_holes(one, both), _RIM) for one in (residual, magnitude(residual)))
+    feather = (distance_to(~shown) / _RIM).clip(max=1)
+    return _Aligned(donor, places, correction, donor.weight * feather / (error + _NOISE))
+
+
+def _blend_into(picture: np.ndarray, aligned: list[_Aligned], filled: np.ndarray) -> None:
+    """Write the donors' weighted mean into the `filled` pixels of a full-size window."""
+    size, total, weights = size_of(picture), np.float32(0), sum(one.weight for one in aligned) + 1e-20
+    for one in aligned:
+        colour = _sample(one.donor.picture(), cv2.resize(one.places, size)) + cv2.resize(one.correction, size)
+        total = total + colour * cv2.resize(one.weight / weights, size)[..., None]
+    covered = cv2.resize(sum(one.weight for one in aligned) / weights, size)[..., None]
+    inside = cv2.resize(filled.astype(np.float32), size)[..., None] > 0.25
+    np.copyto(picture, np.rint(total / np.maximum(covered, 1e-6)).clip(0, 255), "unsafe", inside)
+
+
+def _places(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+    u, v, _ = project(matrix, points.reshape(4, -1))
+    return np.stack([u, v], axis=1).reshape(*points.shape[1:], 2).clip(-1, 2)
+
+
+def _sample(
+    picture: np.ndarray, places: np.ndarray, how: int = cv2.INTER_CUBIC, border: int = cv2.BORDER_REPLICATE
+) -> np.ndarray:
+    return cv2.remap(picture, places * np.float32(size_of(picture)) - 0.5, None, how, borderMode=border)
+
+
+def _shown(view: SourceView, places: np.ndarray) -> np.ndarray:
+    """Which places lie in a view's picture, on pixels that are valid."""
+    assert view.valid is not None
+    return _sample(view.valid.view(np.uint8), places, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT).view(bool)

@@ -1,0 +1,136 @@
+"""Stored frames as they are delivered: at the source's size, with each later grade, local edit and removal in force."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+
+import cv2
+import numpy as np
+
+from ..camera import CameraPath
+from ..edits.background import Donor, fill_from, nearby_frames
+from ..edits.grade import Grade
+from ..geometry.projection import invert
+from ..geometry.source_view import SourceView
+from ..media.filters import distance_to, fill_holes, grow, resized_mask
+from ..media.images import resize, size_of
+from ..store.records import Edit
+from ..store.segment import Segment
+from ..store.sources import Source
+from ..store.timeline import locate
+from .banks import Memory
+from .full_size import FullFrame
+from .repair import repair
+
+_FEATHER = 2
+"""Pixels at the working size, around a removed thing's mask, over which the fill fades into the frame."""
+_DEPTH_HALO = 0.012
+"""The share of the picture by which predicted depth spreads a near thing over its background."""
+_CACHED_DONORS = 32
+"""How many other frames stay in RAM at the working size. One frame looks at about that many."""
+_CACHED_PICTURES = 14
+"""How many stay in RAM at full size, which is a few more than one hole is filled from."""
+
+
+@dataclass(frozen=True)
+class Finished:
+    """One frame with every change in force. Only `picture` has the full size; the rest have the working size."""
+
+    camera: CameraPath
+    picture: np.ndarray
+    depth: np.ndarray
+    marks: np.ndarray
+    changed: np.ndarray
+    """The pixels that a local edit, a removal or another camera has changed."""
+    hole: np.ndarray
+    """The pixels that had to be filled, because something was removed or this frame's camera never saw them."""
+    missing: np.ndarray
+    """The pixels that no frame could supply. They only continue their surroundings, and are left to the model."""
+    lost: tuple[Edit, ...] = ()
+    """Local edits that could not be placed in this frame."""
+
+
+class Finisher:
+    """Finishes a memory's frames, and keeps those that it has read for filling the holes of others.
+
+    A grade that is still fading in is applied in full, unless it is told to leave such a grade to the video.
+    """
+
+    def __init__(self, memory: Memory, completes_fades: bool = True) -> None:
+        self.memory = memory
+        self._gradings = [one for one in memory.gradings if completes_fades or one.until is not None]
+        self._donor_view = lru_cache(_CACHED_DONORS)(self._read_donor)
+        self._donor_picture = lru_cache(_CACHED_PICTURES)(lambda frame: repair(memory, frame, self.picture(frame)).rgb)
+
+    def untouched(self, frame: int) -> bool:
+        """Whether a frame is sure to be no more than its source and its grades. No picture is decoded to tell that."""
+        if not self.memory.index.rgb_valid[frame] or self.memory.stored.removed(frame).any():
+            return False
+        full = FullFrame.of(self.memory, frame)
+        return all(isinstance(change, Grade) for change in full.changes) if full else not self.source(frame)
+
+    def grades(self, frame: int) -> tuple[Segment, ...]:
+        """The files of all the grades that are applied to a frame's source."""
+        later = [one for one in self._gradings if one.until is None or frame < one.until or frame == one.edit.frame]
+        return (*locate(self.memory.records, frame)[0].grades, *(one.edit.segment for one in later))
+
+    def source(self, frame: int) -> Source | None:
+        """The one frame of the user's file that a frame comes from."""
+        record, position = locate(self.memory.records, frame)
+        return record.source and record.source.at([position])
+
+    def picture(self, frame: int, small: bool = False) -> np.ndarray:
+        """A frame with its grades. It has the full size if the world has that, unless it is asked for `small`."""
+        full = None if small else FullFrame.of(self.memory, frame)
+        picture = full.picture() if full else self.memory.stored.read("rgb", frame)
+        for grading in self._gradings:
+            picture = grading.grade.apply(picture) if grading.until is None else grading.in_memory(picture, frame)
+        return picture
+
+    def finished(self, frame: int, small: bool = False) -> Finished:
+        """A frame with its later local edits laid in, and with what was removed replaced by the background."""
+        memory, removed = self.memory, self.memory.stored.removed(frame)
+        edited = repair(memory, frame, self.picture(frame, small))
+        changed, missing = (resized_mask(one, memory.size) for one in (edited.opacity, edited.missing))
+        marks = memory.marks(frame) * ~(changed | removed)
+        result = Finished(
+            memory.index.path[frame], edited.rgb, edited.depth, marks, changed, missing, missing, edited.lost
+        )
+        if not removed.any():
+            return result
+        behind = invert(edited.depth) * ~grow(removed, _DEPTH_HALO * max(memory.size))
+        depth = np.where(behind > 0, edited.depth, invert(fill_holes(behind, behind > 0)) * (edited.depth > 0))
+        result = filled(replace(result, depth=depth), removed, self.donors(frame))
+        return replace(result, missing=result.missing | missing & ~removed)
+
+    def donors(self, frame: int, still_only: bool = False) -> list[Donor]:
+        """The other frames that may show a frame's holes, the nearest in time first, with or without what moves."""
+        memory = self.memory
+        return [
+            self.donor(other, weight, still_only)
+            for other, weight in nearby_frames(frame, len(memory))
+            if memory.index.original[other] and not memory.relit(other)
+        ]
+
+    def donor(self, frame: int, weight: float, still_only: bool) -> Donor:
+        return Donor(partial(self._donor_view, frame, still_only), weight, partial(self._donor_picture, frame))
+
+    def _read_donor(self, frame: int, still_only: bool) -> SourceView:
+        edited = repair(self.memory, frame, self.picture(frame, small=True))
+        unusable = grow(self.memory.stored.removed(frame), 1) | edited.missing | self.memory.invented(frame)
+        unusable |= still_only & (self.memory.marks(frame) > 0)
+        return SourceView(self.memory.index.path[frame], invert(edited.depth), edited.rgb, ~unusable)
+
+
+def filled(frame: Finished, hole: np.ndarray, donors: list[Donor]) -> Finished:
+    """A frame whose hole is filled from other frames. What none of them shows is `missing`, and is smoothed over."""
+    size, feathered = size_of(frame.picture), grow(hole, _FEATHER)
+    small = resize(frame.picture, size_of(hole))
+    picture, found = fill_from(SourceView(frame.camera, invert(frame.depth), small, ~feathered), frame.picture, donors)
+    if (missing := hole & ~found).any():
+        smooth = cv2.convertScaleAbs(fill_holes(resize(picture, size_of(hole)), ~missing, 127))
+        picture = np.where(resize(missing.astype(np.float32), size)[..., None] > 0, resize(smooth, size), picture)
+    share = resize((1 - distance_to(hole) / (_FEATHER + 1)).clip(min=0), size)
+    picture = cv2.blendLinear(picture, frame.picture, share, 1 - share)
+    return replace(frame, picture=picture, changed=frame.changed | feathered, hole=frame.hole | hole, missing=missing)

@@ -1,0 +1,241 @@
+"""Finding a thing's mask in every frame, from the user's pick in one, and adding its shadow and what it carries.
+
+Whatever moves shows up when a frame is compared with the still background, which the other frames supply. That follows
+a thing if there is no segmenter. It also finds what a segmenter leaves out: anything that differs from the background,
+touches the thing, and stays in about the same place beside it for most of the clip.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..edits.background import Donor, fill_from, nearby_frames
+from ..errors import InputError
+from ..geometry.projection import invert
+from ..geometry.source_view import SourceView
+from ..media.filters import blur, distance_to, grid, grow, magnitude, nearest, resized_mask, unpacked_mask
+from ..media.images import as_mask, resize
+from ..store.timeline import locate, shots, video_frames
+from ..tracking.segmenter import Segmenter
+from .banks import Memory
+
+_PIXELS = 100_000
+"""The size at which frames are compared with their background. Finer costs more and finds the same things."""
+_DIFFERS = 14
+"""The levels of 255 by which a pixel must differ from the background. Misalignment and noise stay below that."""
+_STEP = 0.03
+"""The share of the picture by which a thing's outline may be off from where optical flow carries it in one frame."""
+_HALO = 0.004
+"""The share of the picture by which hair and motion blur reach beyond an outline."""
+_REACH = 2.5
+"""How far a shadow may reach, in multiples of the thing's size, which is the square root of its area."""
+_CELLS = 48
+"""The width of the grid around a thing in which the places of what goes with it are counted."""
+_MOSTLY = 0.5
+"""The share of the frames in which a place beside the thing must differ from the background to go with it."""
+
+
+@dataclass(frozen=True)
+class Pick:
+    """The user's choice of a thing: a mask for each frame, or points, a box or a mask in one frame."""
+
+    frame: int = 0
+    points: np.ndarray | None = None
+    """P×2 fractions of the picture."""
+    region: np.ndarray | None = None
+    """An H×W mask or box at the working size."""
+    is_box: bool = False
+    masks: dict[int, np.ndarray] | None = None
+    """By frame, as packed bits."""
+
+    @classmethod
+    def of(cls, memory: Memory, mask: Any, frame: int | None, points: ArrayLike | None, box: ArrayLike | None) -> Pick:
+        """Check the arguments of `World.remove`."""
+        if sum(one is not None for one in (mask, points, box)) != 1:
+            raise InputError("Pick the thing to remove in one way: by points on it, by a box, or by masks.")
+        if frame is None and mask is not None and (isinstance(mask, (list, Iterator)) or np.ndim(mask) == 3):
+            return cls(masks=_by_frame(memory, mask))
+        frame = len(memory) - 1 if frame is None else frame
+        if not -len(memory) <= frame < len(memory):
+            raise InputError(f"The world has {len(memory)} frames, counted from 0, so there is no frame {frame}.")
+        record = locate(memory.records, frame := frame % len(memory))[0]
+        cut_to = record.recipe.found.get("frame") if record.cut and record.recipe else None
+        frame = cut_to if isinstance(cut_to, int) else frame
+        if mask is not None:
+            return cls(frame, region=as_mask(mask, memory.size))
+        places = np.reshape(np.asarray(box if points is None else points, float), (-1, 2))
+        if not len(places) or not ((places >= 0) & (places <= 1)).all():
+            raise InputError("Give points and boxes as fractions of the picture, from 0 to 1: 0.5 0.5 is its centre.")
+        if points is not None:
+            return cls(frame, points=places)
+        region, (left, top, right, bottom) = (
+            np.zeros(memory.size[::-1], bool),
+            (np.sort(places, 0) * memory.size).astype(int).flat,
+        )
+        region[top : bottom + 1, left : right + 1] = True
+        return cls(frame, region=region, is_box=True)
+
+
+def _by_frame(memory: Memory, masks: Any) -> dict[int, np.ndarray]:
+    bits, frames = [np.packbits(as_mask(mask, memory.size)) for mask in masks], video_frames(memory.records)
+    if len(bits) not in (len(memory), len(frames)):
+        raise InputError(
+            f"There are {len(bits)} masks for {len(frames)} frames. Give one for each, or one and its frame."
+        )
+    return dict(zip(range(len(memory)) if len(bits) == len(memory) else frames, bits, strict=True))
+
+
+def outline(
+    memory: Memory, pick: Pick, segmenter: Segmenter | None, on_progress: Callable[[float, int], None]
+) -> np.ndarray:
+    """The picked thing's mask in every frame, as packed bits, with all that goes with it."""
+    masks, total = dict(pick.masks or {}), 2 * len(memory)
+    if pick.masks is None:
+        shot = next((shot for shot in shots(memory.records) if pick.frame in shot), range(pick.frame, pick.frame + 1))
+        for frames in (range(pick.frame, shot.stop), range(pick.frame, shot.start - 1, -1)):
+            found = _segmented(memory, frames, pick, segmenter) if segmenter else _followed(memory, frames, pick)
+            for frame, mask in zip(frames, found, strict=False):
+                masks[frame] = np.packbits(grow(mask, _HALO * max(memory.size)))
+                on_progress(len(masks), total)
+    result = np.zeros((len(memory), -(-memory.size[0] * memory.size[1] // 8)), np.uint8)
+    for frame, bits in masks.items():
+        result[frame] = bits
+    if not result.any():
+        raise InputError("The mask is empty, so there is nothing to remove. Paint the thing white.")
+    for frame, extra in _attached(
+        Subtraction(memory, result.copy()), lambda done: on_progress(len(memory) + done, total)
+    ):
+        result[frame] |= np.packbits(extra)
+    return result
+
+
+class Subtraction:
+    """Compares small copies of a memory's frames with the still background that other frames show there."""
+
+    def __init__(self, memory: Memory, masks: np.ndarray | None = None) -> None:
+        """What moves is no background, and nor is anything under the packed `masks`."""
+        self.memory, self.size, self._masks = memory, grid(_PIXELS, memory.size), masks
+        self.view = lru_cache(64)(self._view)
+
+    def mask(self, frame: int) -> np.ndarray:
+        """The given mask of a frame, made small."""
+        if self._masks is None:
+            return np.zeros(self.size[::-1], bool)
+        whole = unpacked_mask(self._masks[frame], self.memory.size)
+        return resized_mask(whole, self.size)
+
+    def background(self, frame: int, region: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A frame with a region replaced by the still background, and where other frames could supply that."""
+        view, index = self.view(frame), self.memory.index
+        others = [(other, weight) for other, weight in nearby_frames(frame, len(index)) if index.original[other]]
+        donors = [Donor(partial(self.view, other), weight, partial(self._picture, other)) for other, weight in others]
+        assert view.valid is not None
+        hidden = SourceView(view.camera, view.inverse_depth * (view.valid & ~region), view.rgb, view.valid & ~region)
+        return fill_from(hidden, self._picture(frame), donors, only=region)
+
+    def differs(self, frame: int, region: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The pixels of a region that differ from the background, and those whose background no frame shows."""
+        background, found = self.background(frame, region)
+        different = magnitude(blur(self._picture(frame), 1) - blur(background, 1)) > _DIFFERS
+        return different & found & region, region & ~found
+
+    def _picture(self, frame: int) -> np.ndarray:
+        rgb = self.view(frame).rgb
+        assert rgb is not None
+        return rgb
+
+    def _view(self, frame: int) -> SourceView:
+        memory, size = self.memory, self.size
+        still = (nearest(memory.marks(frame), size) == 0) & ~grow(self.mask(frame), 2)
+        depth = nearest(memory.depth(frame), size)
+        return SourceView(memory.index.path[frame], invert(depth), resize(memory.image(frame), size), still)
+
+
+def _segmented(memory: Memory, frames: range, pick: Pick, segmenter: Segmenter) -> Iterator[np.ndarray]:
+    points = None if pick.points is None else pick.points * memory.size
+    return segmenter.follow(map(memory.image, frames), points, pick.region, pick.is_box)
+
+
+def _followed(memory: Memory, frames: range, pick: Pick) -> Iterator[np.ndarray]:
+    """Carry a mask from frame to frame by optical flow. That of a moving thing is found afresh near each guess."""
+    subtraction, flow = Subtraction(memory), cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    size, step = subtraction.size, _STEP * max(subtraction.size)
+    guess = np.zeros(size[::-1], bool) if pick.region is None else resized_mask(pick.region, size)
+    for u, v in () if pick.points is None else pick.points:
+        guess[min(int(v * size[1]), size[1] - 1), min(int(u * size[0]), size[0] - 1)] = True
+    marked = nearest(memory.marks(pick.frame), size) > 0
+    moves = 2 * (guess & marked).sum() > guess.sum() or (pick.is_box and 5 * (guess & marked).sum() > guess.sum())
+    if pick.points is not None and not moves:
+        raise InputError(
+            f"Nothing moves at that point of frame {pick.frame}. Give a box or a mask, or use a segmenter."
+        )
+    share, before = guess.astype(np.float32), None
+    for frame in frames:
+        view = subtraction.view(frame)
+        assert view.rgb is not None and view.valid is not None
+        gray, region = cv2.cvtColor(view.rgb, cv2.COLOR_RGB2GRAY), guess
+        if before is not None:
+            places = np.dstack(np.indices(gray.shape, np.float32)[::-1]) + flow.calc(gray, before, None)
+            guess = (share := cv2.remap(share, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)) > 0.5
+            region = grow(guess, step)
+        elif pick.points is not None:
+            region, guess = _touching(marked, guess), grow(guess, 2)
+        if moves and guess.any():
+            different, unknown = subtraction.differs(frame, region)
+            guess = _touching(_closed(different | unknown & ~view.valid), guess)
+            share = guess.astype(np.float32)
+        if not guess.any():
+            return
+        yield resize(guess.astype(np.float32), memory.size) > 0.25
+        before = gray
+
+
+def _attached(subtraction: Subtraction, on_frame: Callable[[int], None]) -> Iterator[tuple[int, np.ndarray]]:
+    """For each frame that has any, the mask of the things that go with the masked one, at the working size."""
+    beside, votes = {}, []
+    for frame in range(len(subtraction.memory)):
+        on_frame(frame)
+        if (mask := subtraction.mask(frame)).any():
+            valid, own = subtraction.view(frame).valid, grow(mask, 1)
+            assert valid is not None
+            region = _touching(~valid, mask) & grow(mask, _REACH * np.sqrt(mask.sum()))
+            extra = _touching(_closed(subtraction.differs(frame, region)[0]) & ~own, grow(own, 3))
+            beside[frame] = np.packbits(extra)
+            votes.append(
+                cv2.warpAffine(
+                    grow(extra, 0.15 * np.sqrt(mask.sum())) * np.float32(1), _to_grid(mask), (_CELLS, _CELLS)
+                )
+            )
+    usual = (np.mean(votes, axis=0) > _MOSTLY) * np.float32(1)
+    for frame, bits in beside.items() if usual.any() else ():
+        mask = subtraction.mask(frame)
+        extra = unpacked_mask(bits, subtraction.size)
+        expected = cv2.warpAffine(usual, _to_grid(mask), subtraction.size, flags=cv2.WARP_INVERSE_MAP) > 0
+        if (kept := _touching(extra, expected, least=0.25)).any():
+            yield frame, resized_mask(grow(kept, 2), subtraction.memory.size)
+
+
+def _to_grid(mask: np.ndarray) -> np.ndarray:
+    """The affine map from a picture to a grid that is centred on a mask and scaled to its size."""
+    scale, (row, column) = _CELLS / (2 * _REACH * np.sqrt(mask.sum())), np.mean(np.nonzero(mask), axis=1)
+    return np.array([[scale, 0, _CELLS / 2 - scale * column], [0, scale, _CELLS / 2 - scale * row]])
+
+
+def _touching(mask: np.ndarray, seeds: np.ndarray, least: float = 0) -> np.ndarray:
+    """The connected parts of a mask that lie on the seeds with more than this share of their area."""
+    count, labels = cv2.connectedComponents(mask.astype(np.uint8))
+    chosen = np.bincount(labels[seeds], minlength=count) > least * np.bincount(labels.ravel())
+    return chosen[labels] & mask
+
+
+def _closed(mask: np.ndarray) -> np.ndarray:
+    """A mask without specks, and with the gaps closed where a thing happens to have the background's colour."""
+    solid = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, np.ones((2, 2), np.uint8)).view(bool)
+    return distance_to(~grow(solid, 3)) > 3

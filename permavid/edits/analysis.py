@@ -1,7 +1,7 @@
 """What an edit did, read from the picture before it and the picture after it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cv2
@@ -9,8 +9,8 @@ import numpy as np
 
 from ..errors import InputError
 from ..limits import SCOPES
-from ..media.filters import blur, distance_to, grow, magnitude
-from ..media.images import as_depth, as_image, as_mask, check_orientation, size_of
+from ..media.filters import Size, blur, distance_to, grow, magnitude, square
+from ..media.images import as_depth, as_image, as_mask, check_orientation, resize, size_of
 from .geometry import changes_geometry, guess_depth
 from .grade import Grade, fit_grade
 from .grade_check import check_grade
@@ -19,6 +19,8 @@ from .scope import MOST_LOCAL, decide_scope, measure_drift
 
 FEATHER = 3
 """Pixels beyond the mask over which a local edit fades out."""
+_VISIBLY = 3
+"""Levels by which a pixel must change to belong to an edit."""
 _CLEAR_CHANGE = 12
 """Levels. No file format or resampling changes a smoothed picture by as much."""
 
@@ -36,6 +38,14 @@ class Analysis:
     depth: np.ndarray | None
     """The best guess at the edited frame's depth, if the depth before the edit was given."""
     grade: Grade | None = None
+    registered: Registered | None = None
+    """How the edited picture lay on the frame, unless it changed nothing."""
+
+    def at_size(self, edited: np.ndarray, size: Size) -> np.ndarray:
+        """Return `image` at a larger size, with the detail that the `edited` picture has beyond the working size."""
+        assert self.registered
+        corrections = resize(self.image.astype(np.int16) - self.registered.image, size)
+        return cv2.add(self.registered.at_size(edited, size), corrections, dtype=cv2.CV_8U)
 
 
 def analyse_edit(
@@ -76,8 +86,15 @@ def analyse_edit(
     if check_view:
         check_view(after.image, scope == "local" and mask.mean() < MOST_LOCAL)
     if scope == "local":
-        return _local(before, after, mask, depth)
-    return _whole(before, after, scope, depth)
+        return replace(_local(before, after, mask, depth), registered=after)
+    return replace(_whole(before, after, scope, depth), registered=after)
+
+
+def change_opacity(before: np.ndarray, after: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Return the H×W opacity, from 0 to 1, of an edit's own pixels and a soft rim, without the margin of its mask."""
+    changed = (cv2.absdiff(before, after).max(axis=2) > _VISIBLY) & grow(mask, FEATHER)
+    whole = cv2.morphologyEx(changed.view(np.uint8), cv2.MORPH_CLOSE, square(2))
+    return np.maximum(cv2.blur(cv2.dilate(whole, square(1)).astype(np.float32), (3, 3)), whole)
 
 
 def _checked_mask(mask: Any, size: tuple[int, int]) -> np.ndarray:

@@ -1,6 +1,8 @@
 """Whether a local edit changed the shape of the scene, and what that shape may be now.
 
-Both functions take the frame before the edit, the frame that enters memory, and the edit's mask.
+Each connected change is one of three things. It is a removal if the old picture had an outline there and the new one
+has none. It is an added solid if it has a new outline and casts a shadow. Anything else is flat: paint, a poster, a
+logo, or an old thing in a new colour.
 """
 
 from collections.abc import Iterator
@@ -9,34 +11,65 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..media.filters import LUMA, blur, grow, magnitude, parts, shrink
+from ..media.filters import LUMA, blur, grow, magnitude, nearest, parts, shrink
+from ..media.images import size_of
+from .scope import working_size
+
+_ALIGNED = 0.68
+"""The share of the edges' strength that runs along an outline, if that is a real thing's. Chance gives 0.5."""
+_TEXTURE_KEPT = 0.7
+"""The share of a surface's detail that must show through a new colour, for it to be the same surface."""
+_LEAST_TEXTURE = 0.5
+"""Levels per pixel. Fainter detail proves nothing."""
+_LEAST_SHADOW = 0.03
+"""The share of a change that must be shadow, for it to be a solid thing."""
+_PLAIN_SHAPE = 0.96
+"""The share of its convex hull that a poster or a disc fills. A thing together with its shadow fills less."""
+_ON_A_WALL = 1.04
+"""The ratio of depth from top to bottom below which a surface is upright, so that nothing can stand on it."""
+_PATCH_PIXELS = 128 * 128
+"""The size to which a larger change is shrunk, so that it is read alike at any size of picture."""
 
 
 def changes_geometry(before: np.ndarray, after: np.ndarray, mask: np.ndarray) -> bool:
-    """False only if every changed patch shows the same surface in another colour."""
-    return not all(patch.is_recoloured() for patch in _patches(before, after, mask))
+    """Whether some solid thing was added or removed under the mask."""
+    return any(change.is_removal() or change.is_solid() for change in _changes(before, after, mask))
+
+
+def changes_content(before: np.ndarray, after: np.ndarray, mask: np.ndarray) -> bool:
+    """Whether anything under the mask is more than the same surface in another colour."""
+    return not all(change.is_recoloured() for change in _changes(before, after, mask))
 
 
 def guess_depth(before: np.ndarray, after: np.ndarray, mask: np.ndarray, depth: np.ndarray) -> np.ndarray:
-    """Depth for the edited frame without a depth model, given that geometry changed. It differs only in `mask`.
+    """Guess the edited frame's depth without a depth model, given that geometry changed. It differs only in `mask`.
 
-    Behind something removed, the surround continues. Something new stands on the surface under its lowest points.
+    Behind something removed, the surroundings continue. Something new stands on the surface under its lowest points.
     """
     guess = depth.astype(np.float32)
-    for patch in _patches(before, after, mask):
-        if patch.is_removed():
-            hole = np.zeros_like(mask)
-            hole[patch.window] = patch.area
-            hole = grow(hole, 6 + 0.01 * np.sqrt(mask.size)) & mask
+    for change in _changes(before, after, mask):
+        if change.loses_outline():
+            hole = grow(change.in_frame(change.area, mask), 6 + 0.01 * np.sqrt(mask.size)) & mask
             guess[hole] = np.maximum(_continue_rows(np.where(mask, 0, depth), hole), depth)[hole]
         else:
-            guess[patch.window] = _stand(guess[patch.window], patch.solid() & mask[patch.window])
+            solid = grow(shrink(change.area & ~change.shadow(), 1), 1)
+            guess = _stand(guess, change.in_frame(solid if solid.sum() > change.area.sum() / 4 else change.area, mask))
     return guess
 
 
+def follows_an_outline(picture: np.ndarray, area: np.ndarray) -> bool:
+    """Whether the border of an area runs along the edges of a picture, as the border of a thing in it does."""
+    normals = np.dstack(np.gradient(blur(area, 1.5))[::-1])
+    lengths = np.linalg.norm(normals, axis=2)
+    rim = (lengths > 0.1) | (lengths == lengths.max())
+    slopes = _slopes(picture)[rim].reshape(-1, 2, 3)
+    across = np.einsum("pdc,pd->pc", slopes, normals[rim] / (lengths[rim, None] + 1e-6))
+    return bool(np.mean((across**2).sum(axis=1) / ((slopes**2).sum(axis=(1, 2)) + 0.1)) > _ALIGNED)
+
+
 @dataclass(frozen=True)
-class _Patch:
-    """One connected change, with float crops of both frames."""
+class _Change:
+    """One connected change, with float crops of both pictures that may be shrunk."""
 
     window: tuple[slice, slice]
     area: np.ndarray
@@ -44,70 +77,75 @@ class _Patch:
     after: np.ndarray
 
     def is_recoloured(self) -> bool:
-        """Its texture shows through, or both frames have an edge all along its outline."""
-        kept, strength = self._texture()
+        """Whether the old texture shows through, or both pictures have an edge all along the outline."""
         old, new = self._outline()
         same_outline = np.mean(np.minimum(old, new) > np.maximum(0.15 * np.maximum(old, new), 1.5)) > 0.85
-        return bool((kept > 0.7 and strength > 0.5) or (same_outline and self._alignment() > 0.68))
+        both = (follows_an_outline(picture, self.area) for picture in (self.before, self.after))
+        return self._keeps_texture() or bool(same_outline and all(both))
 
-    def is_removed(self) -> bool:
+    def loses_outline(self) -> bool:
+        """Whether the edge along most of the outline was stronger before the edit."""
         old, new = self._outline()
         return bool(np.mean(old > new) > 0.5)
 
-    def solid(self) -> np.ndarray:
-        """The patch without the shadow that it casts: pixels that only got darker."""
+    def is_removal(self) -> bool:
+        return self.loses_outline() and not self.is_recoloured()
+
+    def is_solid(self) -> bool:
+        """Whether the change is a new thing that casts a shadow. A plain shape is a poster, even with dark parts."""
+        hull = cv2.fillConvexPoly(
+            np.zeros(self.area.shape, np.uint8), cv2.convexHull(cv2.findNonZero(self.area * np.uint8(1))), 1
+        )
+        shaded = grow(shrink(self.area & self.shadow(), 1), 1).sum() > _LEAST_SHADOW * self.area.sum()
+        return bool(shaded and self.area.sum() < _PLAIN_SHAPE * hull.sum()) and not self.is_recoloured()
+
+    def shadow(self) -> np.ndarray:
+        """Find the pixels that only got darker, and kept their hue."""
         ratio = (blur(self.after, 0.7) + 4) / (blur(self.before, 0.7) + 4)
         darkening = ratio @ LUMA
-        shadow = (darkening < 1) & (darkening > 0.3) & (np.ptp(ratio, axis=2) < 0.3 * darkening)
-        solid = grow(shrink(self.area & ~shadow, 1), 1)
-        return solid if solid.sum() > 0.25 * self.area.sum() else self.area
+        return (darkening < 0.98) & (darkening > 0.3) & (np.ptp(ratio, axis=2) < 0.3 * darkening)
+
+    def in_frame(self, pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        """Turn a mask over the crops into one over the whole frame, within the edit's `mask`."""
+        whole = np.zeros_like(mask)
+        whole[self.window] = nearest(pixels.view(np.uint8), size_of(mask[self.window]))
+        return whole & mask
 
     def _outline(self) -> tuple[np.ndarray, np.ndarray]:
-        """The strength of the edge at each point of the outline, before and after."""
+        """Return the strength of the edge at each point of the outline, before and after."""
         rim = self.area & ~shrink(self.area, 1)
         rim = rim if rim.any() else self.area
         old, new = (cv2.dilate(magnitude(_slopes(image)), np.ones((3, 3)))[rim] for image in (self.before, self.after))
         return old, new
 
-    def _alignment(self) -> float:
-        """How well edges follow the outline in the frame where they do so least: 1 wholly, 0.5 by chance."""
-        normals = np.dstack(np.gradient(blur(self.area, 1.5))[::-1])
-        lengths = np.linalg.norm(normals, axis=2)
-        rim = (lengths > 0.1) | (lengths == lengths.max())
-        shares = []
-        for image in (self.before, self.after):
-            slopes = _slopes(image)[rim].reshape(-1, 2, 3)
-            across = np.einsum("pdc,pd->pc", slopes, normals[rim] / (lengths[rim, None] + 1e-6))
-            shares.append(np.mean((across**2).sum(axis=1) / ((slopes**2).sum(axis=(1, 2)) + 0.1)))
-        return float(min(shares))
-
-    def _texture(self) -> tuple[float, float]:
-        """The share of the inner detail that each frame explains of the other, and that detail's strength."""
-        inner = shrink(self.area, 3)
-        if inner.sum() < 12:
-            return 0.0, 0.0
+    def _keeps_texture(self) -> bool:
+        """Whether each picture's inner detail is a mix of the other's colour channels."""
+        if (inner := shrink(self.area, 3)).sum() < 12:
+            return False
         old, new = (_slopes(image)[inner].reshape(-1, 3) for image in (self.before, self.after))
-        strength = max(np.sqrt(np.mean(old**2)), np.sqrt(np.mean(new**2)))
-        return min(_explained(old, new), _explained(new, old)), float(strength)
+        strength = np.sqrt(max(np.mean(old**2), np.mean(new**2)))
+        return bool(strength > _LEAST_TEXTURE and min(_explained(old, new), _explained(new, old)) > _TEXTURE_KEPT)
 
 
-def _patches(before: np.ndarray, after: np.ndarray, mask: np.ndarray) -> Iterator[_Patch]:
-    """The clear changes in each part of the mask, without its margin."""
+def _changes(before: np.ndarray, after: np.ndarray, mask: np.ndarray) -> Iterator[_Change]:
+    """Yield the clear change in each part of the mask, without the mask's margin."""
     for window, part in parts(mask):
-        old, new = before[window].astype(np.float32), after[window].astype(np.float32)
+        old, new, part = working_size(before[window], after[window], part, _PATCH_PIXELS)
+        old, new = old.astype(np.float32), new.astype(np.float32)
         difference = magnitude(blur(new - old, 0.7)) * part
-        clear = difference > max(2.0, 0.25 * np.quantile(difference[part], 0.97))
+        clear = difference > max(2.0, 0.25 * np.quantile(difference[part], 0.97)) if part.any() else part
         if clear.any():
-            yield _Patch(window, shrink(grow(clear, 2), 2) | clear, old, new)
+            yield _Change(window, shrink(grow(clear, 2), 2) | clear, old, new)
 
 
 def _slopes(image: np.ndarray) -> np.ndarray:
-    """H×W×6 levels per pixel: each channel across, then each channel down."""
+    """Return H×W×6 levels per pixel: the slope of each channel across, then of each channel down."""
     smooth = blur(image, 0.8)
     return np.dstack([cv2.Sobel(smooth, -1, 1, 0, scale=1 / 8), cv2.Sobel(smooth, -1, 0, 1, scale=1 / 8)])
 
 
 def _explained(source: np.ndarray, target: np.ndarray) -> float:
+    """Return the share of the N×3 `target` that a linear mix of the columns of `source` accounts for."""
     mixing = np.linalg.solve(source.T @ source + 0.02 * len(source) * np.eye(3), source.T @ target)
     return float(1 - np.sum((target - source @ mixing) ** 2) / (np.sum(target**2) + 1e-6)) if target.any() else 0.0
 
@@ -123,13 +161,13 @@ def _continue_rows(depth: np.ndarray, hole: np.ndarray) -> np.ndarray:
 
 
 def _stand(depth: np.ndarray, solid: np.ndarray) -> np.ndarray:
-    """Put an upright object on the surface under its lowest points. One that lies wholly on a wall is paint."""
+    """Put an upright thing on the surface under its lowest points. One that lies wholly on a wall stays flat."""
     rows = np.nonzero(solid & (depth > 0))[0]
     if not len(rows):
         return depth
     feet = solid & (depth > 0) & (np.arange(len(depth))[:, None] >= np.quantile(rows, 0.97))
     known = np.ma.masked_array(depth, ~solid | (depth <= 0))
-    if np.quantile((known.max(axis=0) / known.min(axis=0)).compressed(), 0.8) < 1.04:
+    if np.quantile((known.max(axis=0) / known.min(axis=0)).compressed(), 0.8) < _ON_A_WALL:
         return depth
     distance = np.median(depth[feet])
     return np.where(solid & ((depth > distance) | (depth <= 0)), distance, depth)

@@ -5,7 +5,7 @@ import numpy as np
 from ..errors import InputError
 from ..media.filters import LUMA, blur, correlation, local_contrast, magnitude, shrink
 from .comparison import compare
-from .geometry import changes_geometry
+from .geometry import changes_content
 from .grade import Grade
 from .registration import Registered
 from .scope import decide_scope, working_size
@@ -22,7 +22,7 @@ def check_grade(grade: Grade, before: np.ndarray, after: Registered) -> None:
     An editor's evening also lights windows and moves some shadows. That passes, and stays in the edited frame alone.
     """
     old, new, valid = working_size(before, after.image, after.valid)
-    if reason := _objection(old, grade.apply(old), Registered(new, valid, after.moved)):
+    if reason := _objection(old, grade.apply(old), Registered(new, valid, after.transform)):
         raise InputError(f"This edit is not a grade: {reason}")
 
 
@@ -64,5 +64,5 @@ def _new_object(graded: np.ndarray, after: Registered, errors: np.ndarray, varie
     if verdict.scope != "local" or errors[after.valid & ~verdict.mask].mean() > 0.08 * variety:
         return 0.0
     solid = shrink(verdict.mask & (errors > 8), 2)
-    is_object = solid.mean() > 3e-4 and changes_geometry(graded, after.image, verdict.mask)
+    is_object = solid.mean() > 3e-4 and changes_content(graded, after.image, verdict.mask)
     return float(verdict.mask.mean()) if is_object else 0.0

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..media.filters import LUMA, correlation, local_contrast, pixels, sample
+from ..media.filters import LUMA, Size, correlation, local_contrast, pixels, sample
 from ..media.images import resize, size_of
+from .alignment import rescaling
 from .likeness import likeness
 
 SEARCH_SIDE = 208
@@ -28,17 +29,29 @@ class Registered:
     """The edited picture at the original's size, mirrored into any border that it doesn't reach."""
     valid: np.ndarray
     """Where the edited picture reaches."""
-    moved: bool
+    transform: np.ndarray | None = None
+    """The 3×3 matrix from the original's pixels to the edited picture's at the same size. None if they line up."""
+
+    @property
+    def moved(self) -> bool:
+        return self.transform is not None
+
+    def at_size(self, edited: np.ndarray, size: Size) -> np.ndarray:
+        """Put the edited picture on the pixels of the original, if that had another size."""
+        if self.transform is None:
+            return resize(edited, size)
+        enlarge = rescaling(size_of(self.image), size)
+        return _warp(resize(edited, size), enlarge @ self.transform @ np.linalg.inv(enlarge), cv2.INTER_CUBIC)
 
 
 def register(before: np.ndarray, edited: np.ndarray) -> Registered:
     size = size_of(before)
     stretched = resize(edited, size)
     transform = _fit(before, stretched, _framings(size, size_of(edited))) if min(size) >= 24 else None
-    unmoved = Registered(stretched, np.ones(before.shape[:2], bool), moved=False)
+    unmoved = Registered(stretched, np.ones(before.shape[:2], bool))
     if transform is None:
         return unmoved
-    moved = Registered(_warp(stretched, transform, cv2.INTER_CUBIC), _reach(transform, size), moved=True)
+    moved = Registered(_warp(stretched, transform, cv2.INTER_CUBIC), _reach(transform, size), transform)
     kept, restored = (_identical(before, one.image, moved.valid) for one in (unmoved, moved))
     # New hues can turn contrast round, and a shift then seems to fit. The directions of edges stay as they were.
     still, shifted = (likeness(before, one.image, reach=0) or 0 for one in (unmoved, moved))
@@ -99,8 +112,7 @@ def _pyramid(before: np.ndarray, edited: np.ndarray) -> list[_Level]:
         {min(1, max(SEARCH_SIDE * step / max(width, height), 24 / min(width, height))) for step in (1, 2, 4)}
     ):
         size = round(width * scale), round(height * scale)
-        x, y = size[0] / width, size[1] / height
-        from_full = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+        from_full = rescaling((width, height), size)
         levels.append(_Level(local_contrast(resize(grays[0], size)), local_contrast(resize(grays[1], size)), from_full))
     return levels
 

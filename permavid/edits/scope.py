@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..media.filters import LUMA_CHROMA, blur, magnitude, parts, pixels, sample, shrink
+from ..media.filters import LUMA_CHROMA, blur, grid, magnitude, parts, pixels, sample, shrink
 from ..media.images import resize, size_of
 from .comparison import Comparison, compare
 from .regions import changed_pixels, cover
@@ -61,9 +61,11 @@ def measure_drift(before: np.ndarray, after: np.ndarray, where: np.ndarray) -> D
     return _drift(old, compare(old, new, where), where)
 
 
-def working_size(before: np.ndarray, after: np.ndarray, where: np.ndarray) -> tuple[np.ndarray, ...]:
-    scale = min(1, np.sqrt(WORKING_PIXELS / where.size))
-    size = round(where.shape[1] * scale), round(where.shape[0] * scale)
+def working_size(
+    before: np.ndarray, after: np.ndarray, where: np.ndarray, most: int = WORKING_PIXELS
+) -> tuple[np.ndarray, ...]:
+    """Shrink two pictures and a mask to at most about so many pixels."""
+    size = grid(most, size_of(where)) if where.size > most else size_of(where)
     return resize(before, size), resize(after, size), resize(where.astype(np.float32), size) > 0.5
 
 

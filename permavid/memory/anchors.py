@@ -14,9 +14,9 @@ from ..tracking.chunks import LEAST_SIDE
 from ..tracking.matching import Frame
 from ..tracking.tracker import Tracker
 from ..tracking.views import View
-from .body import Body
 from .index import Index
 from .shortlist import spread
+from .volume import Volume
 
 TIGHT, _LOOSE = np.radians(0.5), np.radians(8)
 """How far a frame may be off: once it is measured, and if nothing ever placed it."""
@@ -48,14 +48,14 @@ class Past(Protocol):
     def depth(self, frame: int) -> np.ndarray: ...
 
 
-def measure_anchors(past: Past, body: Body, margin: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def measure_anchors(past: Past, volume: Volume, margin: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The fields `anchors`, `corrections` and `slack` of a `Trace`.
 
     The camera is followed away from the edited frame until its stored poses have proved true. Of the frames beyond
-    that, only some are matched: those that have the `body` within a `margin` of their picture.
+    that, only some are matched: those that have the `volume` within a `margin` of their picture.
     """
     index = past.index
-    facing = np.flatnonzero(body.in_view(index.projections[:-1], margin) & index.original[:-1])
+    facing = np.flatnonzero(volume.in_view(index.projections[:-1], margin) & index.original[:-1])
     if max(past.size) < LEAST_SIDE:
         anchors = spread(facing, _MOST_REVISITS).astype(np.int64)
         return anchors, np.tile(np.eye(4), (len(anchors), 1, 1)), np.full(len(anchors), TIGHT)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,24 +10,30 @@ import numpy as np
 
 from ..camera import CameraPath
 from ..camera.script.motions import gravity
+from ..edits.analysis import change_opacity
 from ..edits.grade import Grade
 from ..geometry.projection import invert, projections, typical_inverse_depth, view_distance
 from ..geometry.source_view import SourceView
 from ..media.filters import Size, nearest
+from ..media.images import resize
+from ..store.layers import Layer, read_layer
 from ..store.records import Edit, Frames, Lens, Record
 from ..store.segment import Segment
 from ..store.timeline import placed
-from ..store.traces import Trace
+from ..store.traces import FIT_NUMBERS, Trace
 from ..tracking.vertical import find_vertical
+from .compositing import Canvas, followed
+from .full_size import FullFrame, full_size
 from .grading import Grading
 from .index import Index
 from .invalidation import Invalidation
 from .moving import Marked, unpacked
+from .patches import EditedFrame, moved_surfaces
 from .rendering import Rendering, render
 from .retrieval import Reference, Retrieval, retrieve
 from .shortlist import spread
 from .stored_frames import StoredFrames
-from .tracing import trace
+from .tracing import Outliner, trace_old_thing
 
 _JUMP = 0.2
 """The view distance between two frames beyond which they are not one continuous motion."""
@@ -121,13 +127,14 @@ class Memory:
 
     def with_frames(self, *chunks: Frames) -> Memory:
         """Add chunks of frames to both banks."""
-        stored, parts, gradings = self.stored, [self.index], self.gradings
+        stored, parts, memory = self.stored, [self.index], self
         for chunk in chunks:
             parts.append(_entries(chunk, self.size, age=len(stored.places)))
             stored = stored.with_record(chunk)
-            if gradings:
-                gradings = (*gradings[:-1], gradings[-1].after_chunk(len(stored.places)))
-        return replace(self, stored=stored, index=Index.concatenate(parts), gradings=gradings)
+            if (fading := memory.fading) and len(stored.places) > fading.frame + fading.fade:
+                last = replace(memory.gradings[-1], until=len(stored.places))
+                memory = replace(memory, gradings=memory.gradings[:-1])._with_grading(last)
+        return replace(memory, stored=stored, index=Index.concatenate(parts))
 
     def with_lens(self, lens: Lens) -> Memory:
         """Set the camera of a memory that has one frame."""
@@ -152,19 +159,58 @@ class Memory:
         if edit.scope != "none" and not edit.fade:
             memory = memory._replaced(edit, self.invented() & ~edit.mask if edit.scope == "local" else self.invented())
         if edit.scope == "grade":
-            grading = Grading(edit, Grade.of_edit(edit), None if edit.fade else edit.frame)
-            memory = replace(memory, gradings=(*memory.gradings, grading))
+            memory = memory._with_grading(Grading(edit, Grade.of_edit(edit), None if edit.fade else edit.frame))
         lost = (self.index.rgb_valid & ~memory.index.rgb_valid, self.index.depth_valid & ~memory.index.depth_valid)
         outdated = (*self.outdated, Outdated(*map(np.flatnonzero, lost)))
         return replace(memory, stored=memory.stored.with_record(edit), outdated=outdated)
 
+    def _with_grading(self, grading: Grading) -> Memory:
+        """Add a grade. Once it is no longer fading in, the patches of earlier edits take it on too."""
+        graded = (one if grading.until is None else one.graded(grading.grade) for one in self.invalidations)
+        return replace(self, gradings=(*self.gradings, grading), invalidations=tuple(graded))
+
     def _invalidated(self, edit: Edit) -> Memory:
-        found = Trace.stored_in(edit.segment) or trace(self, edit.mask, edit.segment.read("depth", 0), edit.geometry)
-        earlier, latest = self.invalidations, Invalidation.of(edit.frame, edit.geometry, found)
-        if edit.geometry and edit.scope == "local":
-            reshaped = edit.mask & (edit.segment.read("depth", 0) > self.depth(-1))
-            earlier = tuple(one.without(reshaped, self.index.projections[-1]) for one in earlier)
+        edited, trace = self._edited_frame(edit), Trace.stored_in(edit.segment)
+        if trace is None or trace.keyframes is None:  # The file is of an older format.
+            trace = self.traced(edit, known=trace)
+        latest, removed = Invalidation.of(edit, trace, list(edited.patches())), edited.mask & (edited.new < edited.old)
+        earlier = (one.without(removed, edited.projection) if removed.any() else one for one in self.invalidations)
         return replace(self, index=latest.applied_to(self.index, self.size), invalidations=(*earlier, latest))
+
+    def traced(
+        self,
+        edit: Edit,
+        masks: Mapping[int, np.ndarray] | None = None,
+        outliner: Outliner | None = None,
+        known: Trace | None = None,
+    ) -> Trace:
+        """Look for the place of an edit of the newest frame in the frames before it, for the edit's file to store.
+
+        `masks` or an `outliner` help to find a thing that it removed, unless that is `known` already.
+        """
+        edited, index = self._edited_frame(edit), self.index
+        patches, usual = list(edited.patches()), np.zeros(self.size[::-1], np.uint8)
+        trace = known or trace_old_thing(self, edited, patches, edit.geometry, masks or {}, outliner)
+        since = max([0, *(one.frame for one in self.edits if one.scope == "global")])
+        frames = since + np.flatnonzero(index.original[since:-1] & (edit.scope == "local"))
+        keyframes, fits = [np.zeros((0, 2), np.int64)], [np.zeros((0, FIT_NUMBERS))]
+        for number, patch in enumerate(patches):
+            under = [one for one in self.invalidations if one.reaches(patch.window, index, self.size)]
+            patch = followed(patch, index, frames, replace(self, invalidations=tuple(under)).updated)
+            keyframes.append(np.column_stack([np.full_like(patch.keyframes, number), patch.keyframes]))
+            fits.append(patch.fits)
+            usual[patch.window] = np.maximum(usual[patch.window], patch.usual_difference)
+        return replace(trace, keyframes=np.vstack(keyframes), keyframe_fits=np.vstack(fits), usual_difference=usual)
+
+    def _edited_frame(self, edit: Edit) -> EditedFrame:
+        """Gather the newest frame before and after an edit. Of an edit of the whole picture, only moved surfaces count."""
+        before, after = self.frame(-1), edit.segment.read("rgb", 0)
+        old, new = invert(self.depth(-1)), invert(edit.segment.read("depth", 0))
+        mask = edit.mask if edit.scope == "local" else moved_surfaces(old, new)
+        layer, size = read_layer(edit.segment, 0) if edit.scope == "local" else None, full_size(self)
+        if layer is None:
+            layer, size = Layer.cropped(after, change_opacity(before, after, mask)), self.size
+        return EditedFrame(self.index.projections[-1], before, after, old, new, self.marks(-1), mask, layer, size)
 
     def _replaced(self, edit: Edit, invented: np.ndarray) -> Memory:
         """Make the edited picture the newest frame. Its `invented` pixels, from a preview, stay out of the banks."""
@@ -210,14 +256,18 @@ class Memory:
         """Whether a global edit has outdated the colour of this frame."""
         return any(edit.scope == "global" and edit.frame > frame for edit in self.edits)
 
-    def stale(self, frame: int, inverse_depth: np.ndarray) -> np.ndarray:
-        """2×H×W, given a frame's inverse depth: where local edits have outdated its colour, and its surface too."""
-        stale = np.zeros((2, *inverse_depth.shape), bool)
+    def updated(self, frame: int, picture: np.ndarray | None = None, exact: bool = False) -> Canvas:
+        """Lay the later local edits into a frame, and into a `picture` of it at another size.
+
+        What a removal uncovers is only marked as outdated. For `exact`, see `Invalidation.lay_into`.
+        """
+        rgb, inverse_depth = self.image(frame), invert(self.depth(frame))
+        picture = rgb if picture is None else picture.copy()
+        canvas = Canvas(frame, self.index.projections[frame], rgb, inverse_depth, self.marks(frame), picture)
         for one in self.invalidations:
-            if one.frame > frame:
-                one.mark_stale(self.index, frame, inverse_depth, stale[int(one.geometry)], self.size)
-        stale[0] |= stale[1]
-        return stale
+            if one.edit.frame > frame:
+                one.lay_into(canvas, self.index, exact)
+        return canvas
 
     def marks(self, frame: int) -> np.ndarray:
         """Return a frame's H×W marks on what moves, as the bits `ROAMS` and `LASTS`."""
@@ -250,12 +300,18 @@ class Memory:
         return len(self) - 1 if self.index.original[-1] else None
 
     def source(self, frame: int, size: Size) -> SourceView:
-        """Prepare a frame for warping: without what moves, what a preview invented and what edits have outdated."""
-        inverse_depth = invert(self.depth(frame))
-        outdated, erased = self.stale(frame, inverse_depth)
-        erased |= self.invented(frame) | ((self.marks(frame) > 0) & (frame != self.frozen))
-        rgb = None if self.relit(frame) else self.image(frame)
-        return SourceView(self.index.path[frame], inverse_depth * ~erased, rgb, ~(outdated | erased))
+        """Prepare a frame for warping: with later edits laid in, and without what moves or what a preview invented.
+
+        Its colour comes from the user's own file if `size` is larger than the working size, and is at most that large.
+        """
+        full = FullFrame.of(self, frame) if size[0] > self.size[0] and not self.relit(frame) else None
+        larger = (
+            full and full.size[0] > self.size[0] and self.graded(resize(full.picture(), min(size, full.size)), frame)
+        )
+        canvas = self.updated(frame, larger if isinstance(larger, np.ndarray) else None)
+        erased = self.invented(frame) | ((canvas.marks > 0) & (frame != self.frozen))
+        rgb = None if self.relit(frame) else canvas.picture
+        return SourceView(self.index.path[frame], canvas.inverse_depth * ~erased, rgb, ~(canvas.outdated | erased))
 
 
 def _entries(frames: Frames, size: Size, age: int) -> Index:

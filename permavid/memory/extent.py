@@ -18,12 +18,11 @@ from scipy.spatial import cKDTree
 from ..geometry.projection import SKY_INVERSE_DEPTH, pixels
 from ..media.filters import nearest
 from ..media.images import size_of
-from .body import one_per_cube
+from .volume import one_per_cube
 
 _PLANES, _TRIES = 6, 120
 _LARGE = 0.03
 """The share of a view that a plane must fill to be background."""
-_BEHIND = 0.03
 _FLAT, _PARALLEL = 0.015, 0.75
 """A point is on a plane within this share of its distance from its camera, if its normal has this cosine with it."""
 _FINENESS, _LINK, _NEIGHBOURS = 0.012, 3.5, 10
@@ -69,6 +68,11 @@ class Cloud:
     def __len__(self) -> int:
         return len(self.points)
 
+    @property
+    def homogeneous(self) -> np.ndarray:
+        """The points as a 4×N array."""
+        return np.vstack([self.points.T, np.ones(len(self))])
+
     def heights(self, planes: np.ndarray) -> np.ndarray:
         """N×K, over K planes that are given as a unit normal and an offset, in multiples of each point's noise."""
         return (self.points @ planes[:, :3].T - planes[:, 3]) / (_FLAT * self.ranges[:, None])
@@ -97,14 +101,6 @@ def background_planes(cloud: Cloud) -> np.ndarray:
         planes.append(plane)
         cloud = cloud[~on]
     return np.reshape(planes, (-1, 4))
-
-
-def bounding_planes(cloud: Cloud) -> np.ndarray:
-    """The large planes with next to nothing behind them: floor and walls, but not the side of a cupboard."""
-    planes = background_planes(cloud)
-    heights = cloud[np.arange(0, len(cloud), 7)].heights(planes)
-    behind = np.minimum((heights > 2).sum(axis=0), (heights < -2).sum(axis=0))
-    return planes[behind < _BEHIND * len(heights)]
 
 
 def claimed(ours: Cloud, others: Cloud, unseen: Cloud, reach: np.ndarray) -> Cloud:

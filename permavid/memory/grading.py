@@ -1,6 +1,6 @@
 """Which frames a grade applies to, in memory and in the video."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -21,11 +21,6 @@ class Grading:
     grade: Grade
     until: int | None
     """The first frame that is stored in the new look. None while the fade is under way."""
-
-    def after_chunk(self, frames: int) -> "Grading":
-        """Return the grading once a chunk has brought the world to this many frames, which may end the fade."""
-        ended = self.until is None and frames > self.edit.frame + self.edit.fade
-        return replace(self, until=frames) if ended else self
 
     def in_memory(self, image: np.ndarray, frame: int) -> np.ndarray:
         """Bring a stored frame into the new look, if memory has taken that on and the frame is older."""

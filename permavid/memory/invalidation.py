@@ -1,4 +1,4 @@
-"""What a local edit outdates in the frames before it: the old object's pixels, and those that a new one would hide."""
+"""What one local edit changes in the frames before it: its patches go in, and the thing that it replaced goes out."""
 
 from __future__ import annotations
 
@@ -7,127 +7,157 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from ..edits.grade import Grade
 from ..geometry.projection import cells_of, project
-from ..media.filters import Size, grid, nearest, square
+from ..geometry.visibility import depth_gap
+from ..media.filters import Size, grid, grow, nearest, square
 from ..media.images import size_of
+from ..store.records import Edit
 from ..store.traces import Trace
-from .body import Body
+from .compositing import Canvas, Placement, aligned
 from .index import Index
+from .moving import LASTS
+from .patches import Patch, Window
+from .volume import Volume
 
-_NEARER, _FARTHER = 1.08, 0.75
-"""Ratios of inverse depth between which a pixel in an outline is the object. Predicted depth often flattens small
-things."""
+_IN_FRONT = 0.08
+"""The depth gap by which a pixel must be nearer than the old thing, to be something else that hides it."""
+_BEHIND = 0.25
+"""The gap by which it must be farther, to be background. Predicted depth often flattens small things."""
 _SURE_SLACK = np.radians(1)
+"""A frame whose pose may be off by more gets the wider of those two gaps on both sides."""
 _SPILL = 1 / 150
-"""The share of the picture by which colour spills over an outline."""
+"""The share of the picture by which a thing's colour spills over its outline."""
+_UNCHANGED = 8
+"""Levels within which a pixel shows the same as the aligned picture from before the edit."""
 _OUTLINE_CELLS = 16_000
-_NEAR_VIEW = 0.4
+"""The resolution at which the old thing's outline is drawn."""
 _THUMBNAIL_BALLS = 200
+"""The balls that are enough to draw it in a thumbnail."""
+_NEAR_VIEW = 0.4
+"""The share of the picture by which its points may lie outside a frame, while their slack reaches in."""
+_PATCH_MARGIN = 0.05
+"""The same for a patch, which alignment and blur move only a little."""
 _MOST_REPAIRED = 0.5
-"""A frame that has lost more is no reference."""
-BESIDE = np.float32(1e-6)
-"""In place of an inverse depth, around an added thing's outline: it hides nothing, but may no longer be empty."""
+"""The share of a frame that may be outdated, if the frame is still to serve as a reference."""
 
 
 @dataclass(frozen=True)
 class Invalidation:
     """One local edit's effect on the frames before it."""
 
-    frame: int
-    geometry: bool
+    edit: Edit
     trace: Trace
-    old: Body
-    new: Body
+    old: Volume
+    """The solid thing that the edit removed, replaced or repainted. It is empty if the edit only covered a surface."""
+    patches: tuple[Patch, ...]
 
     @classmethod
-    def of(cls, frame: int, geometry: bool, trace: Trace) -> Invalidation:
-        return cls(frame, geometry, trace, Body(trace.old_balls), Body(trace.new_balls))
+    def of(cls, edit: Edit, trace: Trace, patches: list[Patch]) -> Invalidation:
+        """Join an edit's patches with the keyframes that its trace holds for them."""
+        assert trace.keyframes is not None and trace.keyframe_fits is not None and trace.usual_difference is not None
+        for number, patch in enumerate(patches):
+            own, usual = trace.keyframes[:, 0] == number, trace.usual_difference[patch.window].copy()
+            keyframes, fits = trace.keyframes[own, 1], trace.keyframe_fits[own]
+            patches[number] = replace(patch, keyframes=keyframes, fits=fits, usual_difference=usual)
+        return cls(edit, trace, Volume(trace.old_balls), tuple(patches))
 
     def applied_to(self, index: Index, size: Size) -> Index:
-        """Mark the frames that show the edit's place, and where their thumbnails are stale."""
-        touched, stale = np.zeros((2, *index.coloured.shape), bool)
-        for body in filter(len, (self.old, self.new)):
-            small = body.thinned(_THUMBNAIL_BALLS)
-            for projections, slack in self._placings(index, np.arange(len(index) - 1)):
-                frames = np.flatnonzero(body.in_view(projections, _NEAR_VIEW))
-                projections, slack = projections[frames], slack[frames]
-                front, back = small.outlines(projections, index.grid, slack + 1 / index.grid[0])
-                touched[frames] |= index.farthest[frames] < front * _NEARER
-                if body is self.old:
-                    stale[frames] |= _within(front, back, index.inverse_depth[frames], slack[:, None, None])
+        """Take the frames that show the edit's place out of the banks, and the old thing out of their thumbnails."""
+        earlier, stale = np.arange(len(index) - 1), np.zeros(index.coloured.shape, bool)
+        whole = np.ones(len(index), bool)
+        for patch in self.patches:
+            whole[:-1] &= ~patch.in_view(index.projections[:-1], _PATCH_MARGIN, earlier)
+        for projections, slack in self._placings(index, earlier):
+            frames = np.flatnonzero(self.old.in_view(projections, _NEAR_VIEW))
+            thinned, slack = self.old.thinned(_THUMBNAIL_BALLS), slack[frames]
+            front, back = thinned.outlines(projections[frames], index.grid, slack + 1 / index.grid[0])
+            whole[frames] &= ~((front > 0) & (depth_gap(index.farthest[frames], front) < _IN_FRONT)).any(axis=(1, 2))
+            stale[frames] |= _within(front, back, index.inverse_depth[frames], slack[:, None, None])
         for frame in self.trace.outlined.tolist():
-            touched[frame] |= cv2.resize(self._outline(frame, size) * 1.0, index.grid, interpolation=cv2.INTER_AREA) > 0
-            stale[frame] |= nearest(self._outline(frame, size), index.grid) > 0
-        whole, usable = ~touched.any(axis=(1, 2)), (index.coloured & ~stale).mean(axis=(1, 2)) > 1 - _MOST_REPAIRED
-        index = replace(index, rgb_valid=index.rgb_valid & whole, rgb_usable=index.rgb_usable & (usable | whole))
-        index = replace(index, coloured=index.coloured & ~stale)
-        if not self.geometry:
-            return index
-        usable = index.depth_usable & (stale.mean(axis=(1, 2)) < _MOST_REPAIRED)
-        return replace(
-            index,
-            depth_valid=index.depth_valid & whole,
-            depth_usable=usable,
-            inverse_depth=index.inverse_depth * ~stale,
-        )
+            whole[frame], stale[frame] = False, stale[frame] | (nearest(self._outline(frame, size), index.grid) > 0)
+        usable = whole | ((index.coloured & ~stale).mean(axis=(1, 2)) > 1 - _MOST_REPAIRED)
+        index = replace(index, rgb_valid=index.rgb_valid & whole, rgb_usable=index.rgb_usable & usable)
+        if self.edit.geometry:
+            usable = stale.mean(axis=(1, 2)) < _MOST_REPAIRED
+            index = replace(index, depth_valid=index.depth_valid & whole, depth_usable=index.depth_usable & usable)
+            index = replace(index, inverse_depth=index.inverse_depth * ~stale)
+        return replace(index, coloured=index.coloured & ~stale)
 
-    def mark_stale(self, index: Index, frame: int, inverse_depth: np.ndarray, stale: np.ndarray, size: Size) -> None:
-        """Set, in an earlier frame with this H×W inverse depth, the pixels that show what the edit replaced."""
-        spill = square(1 + round(_SPILL * max(inverse_depth.shape)))
-        if frame in self.trace.outlined:
-            stale |= cv2.dilate(nearest(self._outline(frame, size), size_of(inverse_depth)), spill).view(bool)
-        for window, front, back, slack in self._windows(self.old, index, frame, size_of(inverse_depth)):
-            stale[window] |= cv2.dilate(_within(front, back, inverse_depth[window], slack).view(np.uint8), spill).view(
-                bool
-            )
+    def lay_into(self, canvas: Canvas, index: Index, exact: bool) -> None:
+        """Bring a frame up to date with this edit.
 
-    def mark_hidden(self, index: Index, frame: int, inverse_depth: np.ndarray, hidden: np.ndarray) -> None:
-        """Likewise, the pixels that an added thing would hide."""
-        for window, front, _, _ in self._windows(self.new, index, frame, size_of(inverse_depth)):
-            hidden[window] |= inverse_depth[window] < front * _NEARER
+        A patch's fit comes from its keyframes. If it is to be `exact`, it is aligned anew in the frames between them.
+        """
+        placements = []
+        for patch in self.patches:
+            placement = Placement.of(patch, canvas, patch.fit_at(canvas.frame))
+            if placement and exact and canvas.frame not in patch.keyframes:
+                placement = Placement.of(patch, canvas, aligned(patch, canvas, placement.fit))
+            placements += [placement] if placement else []
+        if len(self.old) or len(self.trace.outlined):
+            stale = self._stale(index, canvas, placements)
+            canvas.outdated |= stale
+            canvas.inverse_depth[stale & self.edit.geometry] = 0
+        for placement in placements:
+            if exact and placement.lost:
+                canvas.lost.append(self.edit)
+            if placement.patch.kind != "removed":
+                placement.draw()
 
-    def hiding(self, projection: np.ndarray, size: Size) -> np.ndarray | None:
-        """2×h×w over a new view: the inverse depth below which an added thing hides earlier frames, and the edited
-        one."""
-        if not len(self.new) or not self.new.in_view(projection, 0.1):
-            return None
-        (front,), (back,) = self.new.outlines(projection[None], grid(_OUTLINE_CELLS, size), None)
-        beside = cv2.dilate((front > 0).view(np.uint8), square(2)) * BESIDE
-        return np.array([np.maximum(front, beside), cv2.erode(back, square(1)) / _NEARER])
+    def reaches(self, window: Window, index: Index, size: Size) -> bool:
+        """Whether the edit lies in or near a window of the newest frame."""
+        (top, bottom), (left, right) = ((one.start, one.stop) for one in window)
+        crop = np.diag([size[0] / (right - left), size[1] / (bottom - top), 1, 1])
+        crop[:2, 2] = -left / (right - left), -top / (bottom - top)
+        projection, newest = crop @ index.projections[-1:], np.array([len(index) - 1])
+        return any(patch.in_view(projection, _PATCH_MARGIN, newest)[0] for patch in self.patches)
+
+    def graded(self, grade: Grade) -> Invalidation:
+        return replace(self, patches=tuple(patch.graded(grade) for patch in self.patches))
 
     def without(self, mask: np.ndarray, projection: np.ndarray) -> Invalidation:
-        """Less the added things that a later edit, with this mask and view, has reshaped."""
-        cells, inside = cells_of(*project(projection, self.new.points)[:2], size_of(mask))
-        gone = inside & mask.ravel()[cells]
-        return replace(self, new=Body(self.new.balls[:0] if gone.sum() > 0.6 * len(gone) else self.new.balls[~gone]))
+        """Drop the added things that a later edit has removed, given the mask of that and its frame's projection."""
+
+        def stays(patch: Patch) -> bool:
+            cells, inside = cells_of(*project(projection @ patch.to_world, patch.hull)[:2], size_of(mask))
+            return patch.kind != "added" or (inside & mask.ravel()[cells]).mean() < 0.6
+
+        return replace(self, patches=tuple(filter(stays, self.patches)))
+
+    def _stale(self, index: Index, canvas: Canvas, placements: list[Placement]) -> np.ndarray:
+        """Find the H×W pixels of a frame that show the old thing.
+
+        Its volume gives a generous outline. Where a patch is aligned, the pictures trim that: a pixel stays if it shows
+        what the edited frame has beside the thing, or something that moves in front of it.
+        """
+        size, spill = canvas.size, 1 + round(_SPILL * max(canvas.size))
+        stale = np.zeros(size[::-1], bool)
+        for projections, slack in self._placings(index, np.array([canvas.frame])):
+            if self.old.in_view(projections[0], _NEAR_VIEW):
+                outlines = self.old.outlines(projections, grid(_OUTLINE_CELLS, size), slack)
+                front, back = (nearest(outline[0], size) for outline in outlines)
+                left, top, width, height = cv2.boundingRect((front > 0).view(np.uint8))
+                box = np.s_[top : top + height, left : left + width]
+                stale[box] |= _within(front[box], back[box], canvas.inverse_depth[box], slack)
+        stale = cv2.dilate(stale.view(np.uint8), square(spill)).view(bool)
+        for one in placements:
+            if one.patch.kind != "added":
+                marks, own = canvas.marks[one.window], one.looked_up(one.patch.rgba)[..., 3] > 0
+                beside = one.covered & ~own & ~grow(one.difference > _UNCHANGED, spill)
+                passing = one.hidden & (marks > 0)
+                stale[one.window] &= ~(beside | passing) if one.fit.found else ~(passing & (marks & LASTS > 0))
+        if canvas.frame in self.trace.outlined:
+            stale |= cv2.dilate(self._outline(canvas.frame, size), square(spill)).view(bool)
+        return stale
 
     def _placings(self, index: Index, frames: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-        """The frames' projections and slack: as stored, and as corrected. Either may be the one that is wrong."""
-        stored, anchors = index.projections[frames], self.trace.anchors
-        if not len(anchors):
-            return [(stored, np.zeros(len(frames)))]
+        """Return the frames' projections and slack, as stored and as corrected. Either may be the one that is wrong."""
+        stored, anchors = (index.projections[frames], np.zeros(len(frames))), self.trace.anchors
+        if not len(self.old) or not len(anchors):
+            return [stored] if len(self.old) else []
         closest = np.searchsorted((anchors[1:] + anchors[:-1]) / 2, frames)
-        return [(stored, np.zeros(len(frames))), (stored @ self.trace.corrections[closest], self.trace.slack[closest])]
-
-    def _windows(
-        self, body: Body, index: Index, frame: int, size: Size
-    ) -> list[tuple[tuple[slice, slice], np.ndarray, np.ndarray, np.ndarray]]:
-        """The body's front and back in a frame, within the box of pixels that holds them."""
-        coarse, windows = grid(_OUTLINE_CELLS, size), []
-        for projections, slack in self._placings(index, np.array([frame])):
-            if not body.in_view(projections[0], _NEAR_VIEW):
-                continue
-            (front,), (back,) = body.outlines(projections, coarse, slack)
-            left, top, width, height = cv2.boundingRect(cv2.dilate((front > 0).view(np.uint8), square(3)))
-            if width:
-                x0, y0, x1, y1 = np.rint(
-                    np.multiply((left, top, left + width, top + height), np.tile(np.divide(size, coarse), 2))
-                ).astype(int)
-                maps = (
-                    nearest(one[top : top + height, left : left + width], (x1 - x0, y1 - y0)) for one in (front, back)
-                )
-                windows.append((np.s_[y0:y1, x0:x1], next(maps), next(maps), slack))
-        return windows
+        return [stored, (stored[0] @ self.trace.corrections[closest], self.trace.slack[closest])]
 
     def _outline(self, frame: int, size: Size) -> np.ndarray:
         bits = self.trace.outlines[self.trace.outlined.tolist().index(frame)]
@@ -135,6 +165,6 @@ class Invalidation:
 
 
 def _within(front: np.ndarray, back: np.ndarray, inverse_depth: np.ndarray, slack: np.ndarray) -> np.ndarray:
-    """Pixels in an outline that are neither in front of the body nor behind it. Unknown depth may be either."""
-    nearer = np.where(slack > _SURE_SLACK, 1 / _FARTHER, _NEARER).astype(np.float32)
-    return (inverse_depth < front * nearer) & ((inverse_depth > back * _FARTHER) | (inverse_depth == 0))
+    """Find the pixels in a volume's outline that are neither in front of it nor behind. Unknown depth may be either."""
+    unhidden = depth_gap(inverse_depth, front) < np.where(slack > _SURE_SLACK, _BEHIND, _IN_FRONT)
+    return (front > 0) & unhidden & ((depth_gap(inverse_depth, back) > -_BEHIND) | (inverse_depth == 0))

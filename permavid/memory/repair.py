@@ -1,16 +1,21 @@
-"""A stored frame, brought up to date: what later edits touched is drawn from memory as it is now."""
+"""A stored frame brought up to date, with every later local edit laid in and what a removal uncovers filled."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from ..geometry.projection import invert
-from ..media.filters import fill_holes, nearest
+from ..media.filters import blur, fill_holes, grow, nearest
 from ..media.images import resize, size_of
 from ..store.records import Edit
 from .banks import Memory
+from .compositing import Canvas
 from .retrieval import Reference, Retrieval
+
+_RING = 1 / 40
+"""The width, as a share of the picture, of the ring around a hole in which memory's exposure is matched to a frame's."""
 
 
 @dataclass(frozen=True)
@@ -32,48 +37,41 @@ class Repaired:
         return self.opacity > 0
 
 
-def touched_pixels(memory: Memory, frame: int) -> np.ndarray:
-    """H×W: what local edits since have outdated, or would hide."""
-    inverse_depth = invert(memory.depth(frame))
-    touched = memory.stale(frame, inverse_depth)[0]
-    for invalidation in memory.invalidations:
-        if invalidation.frame > frame:
-            invalidation.mark_hidden(memory.index, frame, inverse_depth, touched)
-    return touched
-
-
 def repair(memory: Memory, frame: int, picture: np.ndarray | None = None) -> Repaired:
-    """Lay every later local edit into a frame, or into a `picture` of it at any size that has the grades applied."""
-    picture = memory.image(frame) if picture is None else picture
-    if not (touched := touched_pixels(memory, frame)).any():
-        nothing = np.zeros(picture.shape[:2], bool)
-        return Repaired(picture, nothing.astype(np.float32), nothing, memory.depth(frame))
-    seen, size = memory.render(memory.index.path[frame]), size_of(picture)
-    rgb = fill_holes(np.where(touched[..., None], seen.rgb[0], memory.image(frame)), ~touched | seen.known[0], 127)
-    changed, missing = (nearest(mask.view(np.uint8), size).view(bool) for mask in (touched, touched & ~seen.known[0]))
-    rgb = np.where(changed[..., None], resize(np.rint(rgb).astype(np.uint8), size), picture)
-    return Repaired(rgb, changed.astype(np.float32), missing, repaired_depth(memory, frame, touched, seen.depth[0]))
+    """Lay every later local edit into a frame, or into a `picture` of it at any size, graded as `Memory.image` is."""
+    canvas = memory.updated(frame % len(memory), picture, exact=True)
+    missing = _fill_outdated(memory, canvas) if canvas.outdated.any() else canvas.outdated
+    missing = nearest(missing.view(np.uint8), size_of(canvas.picture)).view(bool)
+    return Repaired(canvas.picture, canvas.opacity, missing, invert(canvas.inverse_depth), tuple(canvas.lost))
 
 
-def repaired_depth(memory: Memory, frame: int, touched: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """A frame's depth, with the `touched` pixels from the depth that is `seen` in memory from its pose."""
-    if not any(one.geometry and one.frame > frame for one in memory.invalidations):
-        return memory.depth(frame)
-    inverse_depth = invert(np.where(touched, seen, memory.depth(frame)))
-    return invert(np.where(touched & (seen == 0), fill_holes(inverse_depth, inverse_depth > 0), inverse_depth))
+def _fill_outdated(memory: Memory, canvas: Canvas) -> np.ndarray:
+    """Fill a frame's outdated pixels with what other frames show there. Return the mask of those that none shows."""
+    seen, holes, size = memory.render(memory.index.path[canvas.frame]), canvas.outdated, size_of(canvas.picture)
+    rgb, known = seen.rgb[0].astype(np.float32), seen.known[0]
+    if (ring := grow(holes, _RING * max(canvas.size)) & known & ~holes).any():
+        rgb += np.median(canvas.rgb[ring] - rgb[ring], axis=0)
+    rgb = fill_holes(np.where((known & grow(holes, 3))[..., None], rgb, canvas.rgb), ~holes | known, 127)
+    share = resize(np.maximum(blur(grow(holes, 1), 0.7).round(2), holes), size)
+    canvas.picture = cv2.blendLinear(
+        resize(cv2.convertScaleAbs(rgb.clip(min=0)), size), canvas.picture, share, 1 - share
+    )
+    canvas.opacity += share * (1 - canvas.opacity)
+    inverse_depth = np.where(holes & (canvas.inverse_depth == 0), invert(seen.depth[0]), canvas.inverse_depth)
+    canvas.inverse_depth = np.where(holes, fill_holes(inverse_depth, inverse_depth > 0), inverse_depth)
+    return holes & ~known
 
 
 def reference_pictures(memory: Memory, references: Sequence[Reference], retrieval: Retrieval) -> list[np.ndarray]:
-    """What goes to the model."""
+    """Return the picture that the model is shown for each reference, with later edits laid in."""
     return [_picture(memory, reference, retrieval) for reference in references]
 
 
 def _picture(memory: Memory, reference: Reference, retrieval: Retrieval) -> np.ndarray:
     frame, index = reference.frame, memory.index
     if reference.modality == "depth":
-        return index.depth_picture(
-            frame, memory.depth(frame) if index.depth_valid[frame] else repair(memory, frame).depth
-        )
+        depth = memory.depth(frame) if index.depth_valid[frame] else repair(memory, frame).depth
+        return index.depth_picture(frame, depth)
     if retrieval.memory == "entangled":
         return memory.frame(frame)
     return memory.image(frame) if index.rgb_valid[frame] else repair(memory, frame).rgb

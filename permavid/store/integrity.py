@@ -110,5 +110,5 @@ def _check_arrays(segment: Segment, size: Size, edit: Edit | None) -> None:
                 raise InputError(f"'{name}' in chunks/{segment.file.name} is not {dtype} of shape {shape}.")
     if scope == "local" and not np.any(segment.read("mask")):
         raise InputError(f"the mask in chunks/{segment.file.name} is empty.")
-    if (trace := Trace.stored_in(segment)) and not trace.fits(bits):
+    if (trace := Trace.stored_in(segment)) and not trace.fits(size):
         raise InputError(f"the arrays that place the edit in chunks/{segment.file.name} don't fit together.")

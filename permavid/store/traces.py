@@ -1,47 +1,57 @@
-"""Where a local edit lies in space and in the frames before it, as its file stores that."""
+"""Where a local edit lies in space and in the frames before it, as the edit's file stores that."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 
 import numpy as np
 
 from .segment import Segment
 
+FIT_NUMBERS = 18
+"""The length of one row of `Trace.keyframe_fits`."""
+
 
 @dataclass(frozen=True)
 class Trace:
-    """It is stored with the edit, as arrays of these names."""
+    """The results of looking for an edit's place in earlier frames. Each field is an array of that name in the file."""
 
-    old_balls: np.ndarray
-    """The `Body` of what was there. It is empty if the edit only hid a background."""
-    new_balls: np.ndarray
-    """That of what now stands in space that was empty."""
-    anchors: np.ndarray
-    """Some earlier frames, in time order. Any other takes after the closest of these."""
-    corrections: np.ndarray
-    """K×4×4, from the world as the edited frame has it to the world as each anchor has it."""
-    slack: np.ndarray
-    """Radians by which each may still be off."""
-    outlined: np.ndarray
-    """The frames for which the old object's mask is known."""
-    outlines: np.ndarray
+    old_balls: np.ndarray = field(default_factory=lambda: np.zeros((0, 4), np.float32))
+    """The `Volume` of the solid thing that the edit removed or changed. It is empty if there was none."""
+    anchors: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    """The earlier frames whose poses were measured against the edited one. Any other takes after the closest."""
+    corrections: np.ndarray = field(default_factory=lambda: np.zeros((0, 4, 4)))
+    """K×4×4 matrices from the world as the edited frame has it to the world as each anchor has it."""
+    slack: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    """The radians by which each anchor may still be off."""
+    outlined: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    """The frames for which a mask of the old thing is known."""
+    outlines: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.uint8))
     """Those masks, as packed bits."""
+    keyframes: np.ndarray | None = None
+    """N×2: the number of one of the edit's patches, and a frame that it was aligned with. Older files have none."""
+    keyframe_fits: np.ndarray | None = None
+    """The result of each of those alignments, as a row of numbers."""
+    usual_difference: np.ndarray | None = None
+    """uint8 H×W: the median levels by which the keyframes differ from the edited frame, before its edit."""
 
     @property
     def arrays(self) -> dict[str, np.ndarray]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: array for name, array in vars(self).items() if array is not None}
 
-    def fits(self, packed_pixels: int) -> bool:
-        """Whether arrays from a file have the shapes and kinds that they need."""
-        anchors, outlined = self.anchors.size, self.outlined.size
-        balls = [(one.size // 4, 4) for one in (self.old_balls, self.new_balls)]
-        shapes = [*balls, (anchors,), (anchors, 4, 4), (anchors,), (outlined,), (outlined, packed_pixels)]
-        return all(
-            one.shape == shape and one.dtype.kind == kind and np.isfinite(one).all()
-            for one, shape, kind in zip(self.arrays.values(), shapes, "ffiffiu", strict=True)
+    def fits(self, size: tuple[int, int]) -> bool:
+        """Whether arrays from a file have the shapes and the kinds of number that they need, for frames of a size."""
+        anchors, outlined, keyframes = self.anchors.size, self.outlined.size, np.size(self.keyframes) // 2
+        bits = -(-size[0] * size[1] // 8) if outlined else self.outlines.shape[-1]
+        shapes = [(self.old_balls.size // 4, 4), (anchors,), (anchors, 4, 4), (anchors,), (outlined,), (outlined, bits)]
+        shapes += [] if self.keyframes is None else [(keyframes, 2), (keyframes, FIT_NUMBERS), size[::-1]]
+        return len(shapes) == len(self.arrays) and all(
+            array.shape == shape and array.dtype.kind == kind and np.isfinite(array).all()
+            for array, shape, kind in zip(self.arrays.values(), shapes, "fiffiuifu", strict=False)
         )
 
     @classmethod
     def stored_in(cls, segment: Segment) -> Trace | None:
-        return cls(*(segment.read(field.name) for field in fields(cls))) if "old_balls" in segment.names else None
+        """Read the trace in an edit's file. A file of format 1 has none."""
+        arrays = {one.name: segment.read(one.name) for one in fields(cls) if one.name in segment.names}
+        return cls(**arrays) if arrays else None

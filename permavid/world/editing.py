@@ -1,7 +1,7 @@
 """From an edited picture to the record that memory keeps."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -10,25 +10,25 @@ import numpy as np
 
 from ..depth.alignment import align
 from ..depth.predictor import DepthPredictor
-from ..edits.analysis import Analysis, analyse_edit
+from ..edits.analysis import FEATHER, Analysis, analyse_edit, change_opacity
 from ..edits.geometry import guess_depth
 from ..errors import InputError
 from ..geometry.projection import invert
 from ..limits import MAX_FRAMES
-from ..media.filters import blur, grow, magnitude
-from ..media.images import as_depth, as_image, as_mask
+from ..media.filters import Size, grow
+from ..media.images import as_depth, as_image, as_mask, resize, size_of
 from ..memory import Memory
+from ..memory.full_size import full_picture, full_size
 from ..memory.moving import stored
-from ..memory.tracing import trace
+from ..memory.patches import moved_surfaces
+from ..store.layers import Layer, layer_arrays
 from ..store.records import Edit, Scope
 from ..store.segment import Segment
 from ..tracking.segmenter import Segmenter
 from .view_check import check_view
 
-_VISIBLY = 4
-"""Levels."""
-_MOVED, _SHARE_MOVED = 0.04, 0.05
-"""Geometry has changed when this share of the mask is nearer or farther by this fraction."""
+_SHARE_MOVED = 0.05
+"""The share of a local edit's mask that must be nearer or farther in the given depth, for geometry to have changed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,12 +49,14 @@ class EditRequest:
 
 
 def record_edit(memory: Memory, asked: EditRequest, scratch: Path | None) -> Edit:
+    """Read what an edited picture did to the newest frame, and write the file that holds all of that."""
     _check_fade(memory, asked)
-    before, old_depth, image = memory.frame(-1), memory.depth(-1), as_image(asked.image)
-    given, masks = (
-        None if asked.depth is None else as_depth(asked.depth, memory.size),
-        _masks(memory, asked.earlier_masks),
-    )
+    stored_frame, old_depth, image = memory.frame(-1), memory.depth(-1), as_image(asked.image)
+    given = None if asked.depth is None else as_depth(asked.depth, memory.size)
+    masks = _masks(memory, asked.earlier_masks)
+    # A larger picture was edited from the frame at full size, which the stored frame only approximates.
+    full = full_picture(memory, -1) if min(image.shape[1], full_size(memory)[0]) > memory.size[0] else stored_frame
+    before = resize(full, memory.size)
     analysis = analyse_edit(
         before,
         image,
@@ -69,19 +71,27 @@ def record_edit(memory: Memory, asked: EditRequest, scratch: Path | None) -> Edi
     extra = {"mask": analysis.mask} | stored([memory.marks(-1) * ~(analysis.mask & local)])
     if analysis.grade is not None:
         extra |= {"grade_matrix": analysis.grade.matrix, "grade_curves": analysis.grade.curves}
-    if len(memory) > 1 and (local or geometry):
-        region = _without_margin(before, analysis, new_depth < old_depth) if local else _moved(old_depth, new_depth)
-        extra |= trace(
-            memory, region, new_depth, geometry, masks, asked.segmenter.outline if asked.segmenter else None
-        ).arrays
-    segment = Segment.write(scratch, memory.index.path[-1], analysis.image[None], new_depth[None], **extra)
-    return Edit(len(memory) - 1, cast(Scope, analysis.scope), geometry, segment, fade=asked.fade)
+    if local or (analysis.scope == "global" and full is not stored_frame):
+        extra |= layer_arrays([_layer(full, image, analysis, full_size(memory))])
+    rgb = np.where(grow(analysis.mask, FEATHER)[..., None], analysis.image, stored_frame)
+    segment = Segment.write(scratch, memory.index.path[-1], rgb[None], new_depth[None], **extra)
+    edit = Edit(len(memory) - 1, cast(Scope, analysis.scope), geometry, segment, fade=asked.fade)
+    if edit.frame and (local or geometry):
+        trace = memory.traced(edit, masks, asked.segmenter.outline if asked.segmenter else None)
+        return replace(edit, segment=segment.with_arrays(trace.arrays))
+    return edit
 
 
-def _without_margin(before: np.ndarray, analysis: Analysis, nearer: np.ndarray) -> np.ndarray:
-    """Around an added thing, what the mask has to spare is still true. A removed one may have parts that look alike."""
-    changed = analysis.mask & (nearer | grow(magnitude(blur(analysis.image, 1) - blur(before, 1)) > _VISIBLY, 1))
-    return changed if 2 * (nearer & changed).sum() > changed.sum() else analysis.mask
+def _layer(before: np.ndarray, edited: np.ndarray, analysis: Analysis, size: Size) -> Layer | None:
+    """Cut the edit's own pixels out of the user's picture, at the world's full size.
+
+    `before` has the size at which the two pictures can be compared: the full size, or else the working size.
+    """
+    after = analysis.at_size(edited, size_of(before))
+    opacity = np.ones(before.shape[:2], np.float32)
+    if analysis.scope == "local":
+        opacity = change_opacity(before, after, resize(analysis.mask.astype(np.float32), size_of(before)) > 0)
+    return Layer.cropped(resize(after, size), resize(opacity, size).clip(0, 1))
 
 
 def check_no_fade(memory: Memory) -> None:
@@ -140,5 +150,4 @@ def _merged(old_depth: np.ndarray, prediction: np.ndarray, metric: bool, mask: n
 
 
 def _moved(old_depth: np.ndarray, new_depth: np.ndarray) -> np.ndarray:
-    old, new = invert(old_depth), invert(new_depth)
-    return (np.abs(new - old) > _MOVED * np.maximum(old, new)) & (old > 0) & (new > 0)
+    return moved_surfaces(invert(old_depth), invert(new_depth))

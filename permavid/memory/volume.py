@@ -1,4 +1,4 @@
-"""A thing in space, as points on or in it, and its outline in any view."""
+"""A solid thing in space, as a cloud of small balls, and its outline in any view."""
 
 from __future__ import annotations
 
@@ -8,21 +8,25 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from ..geometry.projection import cells_of, invert, project
+from ..geometry.projection import cells_of, invert, project, z_buffer
 from ..media.filters import Size, square
 
 _WIDEST = 24
-"""Cells by which a point may be spread."""
+"""The most cells by which a ball is spread in an outline."""
+_PROBES = 48
+"""The points that are enough to tell whether a camera faces the volume."""
 
 
 @dataclass(frozen=True)
-class Body:
+class Volume:
+    """The space that a thing takes up."""
+
     balls: np.ndarray
     """N×4: each point in the world, and a radius that reaches its neighbours."""
 
     @classmethod
-    def of(cls, points: np.ndarray, radii: np.ndarray, most: int) -> Body:
-        """Thinned out to at most `most` balls."""
+    def of(cls, points: np.ndarray, radii: np.ndarray, most: int) -> Volume:
+        """Build a volume of at most `most` balls, by keeping one of N×3 points in each cube of a fine enough grid."""
         side = float(np.median(radii)) if len(points) else 1.0
         while len(kept := one_per_cube(points, side)) > most:
             side *= 1.25
@@ -33,22 +37,21 @@ class Body:
 
     @cached_property
     def points(self) -> np.ndarray:
-        """4×N, homogeneous."""
+        """The balls' centres, as 4×N homogeneous points."""
         return np.vstack([self.balls[:, :3].T, np.ones(len(self), np.float32)])
 
-    def thinned(self, most: int) -> Body:
-        return Body.of(self.balls[:, :3], self.balls[:, 3], most)
+    def thinned(self, most: int) -> Volume:
+        return Volume.of(self.balls[:, :3], self.balls[:, 3], most)
 
     def in_view(self, projections: np.ndarray, margin: float) -> np.ndarray:
-        """For each camera, whether some of the body lies within a share of the picture of its borders."""
-        u, v, _ = project(projections, self.points[:, :: 1 + len(self) // 48])
+        """For each camera, whether some of the volume lies within a share of the picture of its borders."""
+        u, v, _ = project(projections, self.points[:, :: 1 + len(self) // _PROBES])
         return (np.maximum(np.abs(u - 0.5), np.abs(v - 0.5)) < 0.5 + margin).any(axis=-1)
 
-    def outlines(self, projections: np.ndarray, size: Size, slack: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """N×H×W inverse depth of the body's front and of its back in each view, 0 beside it.
+    def outlines(self, projections: np.ndarray, size: Size, slack: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the N×H×W inverse depth of the volume's front and of its back in each view, with 0 beside it.
 
-        Each point is spread by its radius and by the view's `slack`, in radians. Without slack the outline is drawn
-        back to the points themselves, so that only the gaps between them are closed.
+        Each ball is spread by its radius and by the view's `slack`, in radians.
         """
         padded = size[0] + 2 * _WIDEST, size[1] + 2 * _WIDEST
         u, v, inverse_depth = project(projections, self.points)
@@ -58,17 +61,14 @@ class Body:
             at, near, rows = cells[view, inside[view]], inverse_depth[view, inside[view]], projections[view, [0, 2], :3]
             focal = np.linalg.norm(np.cross(*rows)) / (rows[1] @ rows[1]) * size[0]
             angles = self.balls[inside[view], 3] * near * np.linalg.norm(rows[1])
-            angle = np.sort(angles)[len(angles) * 9 // 10] + (0 if slack is None else slack[view])
+            angle = np.sort(angles)[len(angles) * 9 // 10] + slack[view]
             reach = square(int(min(angle * focal + 0.7, _WIDEST)))
-            for result, values in ((front, near * (1 + angles * (slack is not None))), (back, 1 / near)):
-                splat = np.zeros(padded[::-1], np.float32)
-                np.maximum.at(splat.ravel(), at, values)
-                spread = cv2.morphologyEx(splat, cv2.MORPH_CLOSE if slack is None else cv2.MORPH_DILATE, reach)
-                result[view] = spread[_WIDEST:-_WIDEST, _WIDEST:-_WIDEST]
+            for result, values in ((front, near * (1 + angles)), (back, 1 / near)):
+                result[view] = cv2.dilate(z_buffer(at, values, padded), reach)[_WIDEST:-_WIDEST, _WIDEST:-_WIDEST]
         return front, invert(back)
 
 
 def one_per_cube(points: np.ndarray, side: float) -> np.ndarray:
-    """The numbers of some of N×3 points: one from each cube of a grid."""
+    """Choose one of N×3 points from each cube of a grid, and return their numbers."""
     cubes = np.floor(points / max(side, 1e-6)).astype(np.int64) @ (73_856_093, 19_349_663_000_017, 83_492_791_031)
     return np.unique(cubes, return_index=True)[1]

@@ -1,0 +1,267 @@
+"""Laying an edit's patches into another frame: poses and depth find the place, and the pictures make it exact."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from ..edits.alignment import magnification, rescaling, smeared, warped
+from ..edits.occlusion import difference, occluded
+from ..geometry.projection import SKY_INVERSE_DEPTH, cells_of, project, typical_inverse_depth, view_distance, z_buffer
+from ..geometry.visibility import SAME_SURFACE, depth_gap, depth_test
+from ..media.filters import Size, square
+from ..media.images import size_of
+from ..store.records import Edit
+from .index import Index
+from .moving import LASTS
+from .patches import CHANGED_DEPTH, Fit, Patch, Window, corner, scaled_window, window_around
+from .shortlist import spread
+
+_KEYFRAMES = 48
+"""The most frames that a patch is aligned with when the edit is made, so that the cost doesn't grow with the world."""
+_DRIFT = 0.3
+"""The share of the picture by which stored poses may put a patch outside a frame that shows it."""
+_MARGIN = 10
+"""Pixels around a patch in which it may be smeared by blur, and in which things in front of it are outlined."""
+_TRUST_IN_MARKED = 40
+"""How far a pixel that is marked as moving is trusted to show the patch's surface, out of 255."""
+_IN_FRONT = 0.1
+"""The depth gap by which a frame's own surface must be nearer than an added thing to hide it."""
+_WIDEST_GAP = 12
+"""The most pixels by which the points of an added thing are spread to close the gaps between them."""
+
+
+@dataclass(eq=False)
+class Canvas:
+    """One frame while later edits are laid into it, one after the other."""
+
+    frame: int
+    projection: np.ndarray
+    rgb: np.ndarray
+    inverse_depth: np.ndarray
+    """H×W, with 0 where it is unknown or where a surface was removed."""
+    marks: np.ndarray
+    picture: np.ndarray
+    """The frame at the size that is asked for. It may be `rgb` itself."""
+    outdated: np.ndarray = field(init=False)
+    """H×W: the pixels whose colour an edit has made wrong, and for which no patch had the right one."""
+    opacity: np.ndarray = field(init=False)
+    """The patches' share of each pixel of `picture`, from 0 to 1."""
+    lost: list[Edit] = field(default_factory=list)
+    """The edits that the frame should show, going by depth, but whose surface was not found in it."""
+
+    def __post_init__(self) -> None:
+        self.outdated, self.opacity = np.zeros(self.marks.shape, bool), np.zeros(self.picture.shape[:2], np.float32)
+
+    @property
+    def size(self) -> Size:
+        return size_of(self.rgb)
+
+    @cached_property
+    def trust(self) -> np.ndarray:
+        """uint8 H×W: how likely each pixel is to show the still scene."""
+        return np.where(self.marks, np.uint8(_TRUST_IN_MARKED), np.uint8(255))
+
+
+def aligned(patch: Patch, canvas: Canvas, guess: Fit) -> Fit:
+    """Improve a guess at a patch's fit by aligning the picture from before the edit with the frame."""
+    matrix = patch.matrix(canvas.projection, guess)
+    test = depth_test(matrix, patch.samples, canvas.inverse_depth)
+    homography = _to_pixels(canvas.size)[:3, :3] @ matrix[:3, :3]
+    match = patch.template.match(canvas.rgb, canvas.trust, homography, guess.gain)
+    if not match.found:
+        hidden = test.unoccluded().mean() < 0.5
+        return replace(guess, gain=guess.gain if hidden else match.gain, blur=match.blur, found=False)
+    correction = guess.correction @ match.correction
+    fit = Fit(correction / correction[2, 2], match.gain, match.blur, True, guess.depth_scale)
+    test = depth_test(patch.matrix(canvas.projection, fit), patch.samples, canvas.inverse_depth)
+    known = test.inside & (test.surface > 0) & (test.inverse_depth > 0)
+    # Things in front can only raise the ratio, so a low quantile finds the surface itself.
+    ratio = np.quantile(test.surface[known] / test.inverse_depth[known], 0.3) if known.any() else 1
+    return replace(fit, depth_scale=float(np.clip(fit.depth_scale * ratio, 0.25, 4)))
+
+
+def followed(patch: Patch, index: Index, frames: np.ndarray, canvas_of: Callable[[int], Canvas]) -> Patch:
+    """Align a patch of the newest frame with some of the earlier `frames`, and return it with those keyframes.
+
+    Each keyframe starts from the fit of the most similar one that is done already. So the patch is followed outwards
+    from its own view in small steps, however far the poses drift.
+    """
+    frames = np.append(
+        spread(frames[patch.in_view(index.projections[frames], _DRIFT, frames)], _KEYFRAMES), len(index) - 1
+    )
+    poses, thumbnails = index.path.camera_to_world[frames], index.brightness[frames] / np.float32(255)
+    typical = typical_inverse_depth(index.inverse_depth[-1].astype(np.float32))
+    apart = view_distance(poses, poses[:, None], typical) + np.abs(thumbnails - thumbnails[:, None]).mean(axis=(2, 3))
+    fits, differences = {len(frames) - 1: Fit()}, [np.zeros(patch.area.shape, np.uint8)]
+    while left := [number for number in range(len(frames)) if number not in fits]:
+        done = list(fits)
+        row, column = divmod(int(apart[np.ix_(left, done)].argmin()), len(done))
+        canvas, fit = canvas_of(int(frames[left[row]])), replace(fits[done[column]], found=False)
+        if Placement.of(patch, canvas, fit, _DRIFT / 3):
+            fit = aligned(patch, canvas, fit)
+        if placement := Placement.of(patch, canvas, fit):
+            differences.append(placement.unexplained())
+        fits[left[row]] = fit
+    rows = np.array([fits[number].row for number in range(len(frames))])
+    usual = cv2.dilate(np.median(differences, axis=0).astype(np.uint8), square(1))
+    return replace(patch, keyframes=frames, fits=rows, usual_difference=usual)
+
+
+@dataclass(frozen=True)
+class Placement:
+    """A patch in one frame. Its arrays cover the `window` of the frame in which the patch lies."""
+
+    patch: Patch
+    canvas: Canvas
+    fit: Fit
+    window: Window
+    matrix: np.ndarray
+    """The 4×4 matrix from points of the patch to (column, row, 1, inverse depth) in the window."""
+
+    @classmethod
+    def of(cls, patch: Patch, canvas: Canvas, fit: Fit, reach: float = 0) -> Placement | None:
+        """Place a patch, unless it faces away or lies outside the picture by more than the share `reach`."""
+        matrix = _to_pixels(canvas.size) @ patch.matrix(canvas.projection, fit)
+        x, y, _ = project(matrix, patch.hull)
+        behind, margin = x < -1e5, _MARGIN + round(reach * max(canvas.size))
+        if behind.all() or (patch.kind != "added" and np.linalg.det(matrix[:3, :3]) <= 0):
+            return None
+        box = (0, 0, *canvas.size) if behind.any() else (x.min(), y.min(), x.max(), y.max())
+        window = window_around(*box, margin, canvas.size)
+        matrix[:3] = np.linalg.solve(corner(window), matrix[:3])
+        return cls(patch, canvas, fit, window, matrix) if min(canvas.marks[window].shape) > 1 else None
+
+    @cached_property
+    def inverse_depth(self) -> np.ndarray:
+        """The patch's own inverse depth at each pixel. For an added thing it is 0 beside the thing."""
+        height, width = self.canvas.marks[self.window].shape
+        if self.patch.kind != "added":
+            slopes = (self.matrix[3, :3] @ np.linalg.inv(self.matrix[:3, :3])).astype(np.float32)
+            return np.add.outer(
+                np.arange(height, dtype="f4") * slopes[1], np.arange(width, dtype="f4") * slopes[0] + slopes[2]
+            )
+        x, y, inverse_depth = project(self.matrix, self.patch.hull)
+        cells, inside = cells_of((x + 0.5) / width, (y + 0.5) / height, (width, height))
+        splat = z_buffer(cells[inside], inverse_depth[inside], (width, height))
+        steps = np.hypot(np.diff(x), np.diff(y))[inside[1:]]
+        gap = max(np.median(steps) if len(steps) else 1, max(width, height) / 32)
+        closed = cv2.morphologyEx(splat, cv2.MORPH_CLOSE, square(int(min(gap / 2 + 1, _WIDEST_GAP))))
+        return np.where(closed > 0, closed, cv2.dilate(closed, square(1)))
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """3×h×w: the column, the row and the relief of the point of the patch that each pixel shows."""
+        rows, columns = np.indices(self.inverse_depth.shape, np.float32)
+        pixels = np.array([columns, rows, np.ones_like(rows), self.inverse_depth]).reshape(4, -1)
+        points = np.array(project(np.linalg.inv(self.matrix), pixels)).reshape(3, *rows.shape)
+        if self.patch.kind == "added":
+            points[0, self.inverse_depth == 0] = -1e6
+        return points.clip(-1e4, 1e4)
+
+    def looked_up(self, image: np.ndarray, border: int = cv2.BORDER_CONSTANT) -> np.ndarray:
+        """Warp an array that covers the patch's window into this one."""
+        return cv2.remap(image, self.points[0], self.points[1], cv2.INTER_LINEAR, borderMode=border)
+
+    @cached_property
+    def difference(self) -> np.ndarray:
+        """The levels by which the frame differs from the picture before the edit, and 0 where either is void."""
+        expected = self.looked_up(self._filtered(self.patch.before, 1), cv2.BORDER_REPLICATE)
+        expected = cv2.transform(expected, np.diag(self.fit.gain))
+        return difference(expected, self.canvas.rgb[self.window]) * (self.covered & ~self.canvas.outdated[self.window])
+
+    @cached_property
+    def covered(self) -> np.ndarray:
+        """The pixels that the patch or its surroundings reach."""
+        return self.looked_up(np.full(self.patch.area.shape, 255, np.uint8)) == 255
+
+    @cached_property
+    def gap(self) -> np.ndarray:
+        """The depth gap by which the frame's surface is nearer than it should be, away from the edges of depth."""
+        relief = self.looked_up(cv2.dilate(self.patch.relief[0].clip(min=0), square(3)))
+        expected = self.inverse_depth * (1 + relief / self.looked_up(self.patch.plane).clip(min=SKY_INVERSE_DEPTH))
+        return depth_gap(cv2.erode(self.canvas.inverse_depth[self.window], square(2)), np.abs(expected)) * self.covered
+
+    @cached_property
+    def hidden(self) -> np.ndarray:
+        """The pixels in which something stands in front of the patch."""
+        patch, marks = self.patch, self.canvas.marks[self.window]
+        if patch.kind == "added":
+            hidden = depth_gap(self.canvas.inverse_depth[self.window], self.inverse_depth) > _IN_FRONT * (marks == 0)
+        else:
+            usual = np.zeros_like(marks) if patch.usual_difference is None else self.looked_up(patch.usual_difference)
+            hidden = occluded(self.difference, usual, self.gap, marks > 0, self.fit.found)
+        return hidden if patch.freed else hidden | (marks & LASTS > 0)
+
+    @property
+    def lost(self) -> bool:
+        """Whether most of the patch is left out, although neither depth nor motion shows anything in front of it."""
+        if self.fit.found or self.patch.kind != "flat":
+            return False
+        area = self.looked_up(self.patch.rgba)[..., 3] > 0
+        return bool((self.hidden & self._clear & area).sum() > area.sum() / 2)
+
+    @property
+    def _clear(self) -> np.ndarray:
+        return (np.abs(self.gap) < SAME_SURFACE / 2) & (self.canvas.marks[self.window] == 0)
+
+    def unexplained(self) -> np.ndarray:
+        """Return, in the patch's own window, the difference that nothing in front of the patch accounts for."""
+        if self.patch.kind == "added":
+            return np.zeros(self.patch.area.shape, np.uint8)
+        return warped(self.difference * self._clear, self.matrix[:3, :3], size_of(self.patch.area), cv2.BORDER_CONSTANT)
+
+    def draw(self) -> None:
+        """Lay the patch over the canvas, with the frame's exposure and blur, and behind whatever is in front of it."""
+        canvas, window = self.canvas, self.window
+        visible = cv2.blur((~self.hidden).astype(np.float32), (3, 3)) * ~self.hidden
+        opacity = self._composite(canvas.rgb[window], self.patch.rgba, self.points[:2], visible, 1)
+        large, share = window, opacity
+        if canvas.picture is not canvas.rgb:
+            large = scaled_window(window, canvas.size, size := size_of(canvas.picture))
+            shrink = np.linalg.solve(corner(window), rescaling(size, canvas.size) @ corner(large))
+            maps = warped(np.dstack([*self.points[:2], visible]), shrink, size_of(canvas.picture[large]))
+            (scale_x, _, x), (_, scale_y, y), _ = self.patch.to_detail.tolist()
+            places = maps[..., 0] * scale_x + x, maps[..., 1] * scale_y + y
+            zoom = size[0] / canvas.size[0]
+            share = self._composite(canvas.picture[large], self.patch.detail, places, maps[..., 2], zoom, scale_x)
+        canvas.opacity[large] += share * (1 - canvas.opacity[large])
+        opaque = opacity > 0.5
+        fresh = opaque & (canvas.outdated[window] & (canvas.inverse_depth[window] == 0) | (self.patch.kind == "added"))
+        canvas.outdated[window] = canvas.outdated[window] & (opacity < 0.95) | opaque & self._sides()
+        np.copyto(canvas.inverse_depth[window], self.inverse_depth.clip(min=SKY_INVERSE_DEPTH), where=fresh)
+
+    def _sides(self) -> np.ndarray:
+        """Find the pixels that show a side or the back of an added thing, which the edited picture doesn't."""
+        # The homography of a plane that faces the edited view mirrors the picture once the camera is behind that plane.
+        facing = self.matrix[:3, :3] + np.outer(self.matrix[:3, 3], self.patch.facing)
+        if self.patch.kind != "added" or np.linalg.det(facing) <= 0:
+            return np.full(self.inverse_depth.shape, self.patch.kind == "added")
+        plane, front = map(self.looked_up, (self.patch.plane, cv2.erode(self.patch.relief[1], square(1))))
+        return depth_gap(plane + front, plane + self.points[2]) > CHANGED_DEPTH
+
+    def _composite(
+        self, under: np.ndarray, rgba: np.ndarray, places, visible: np.ndarray, zoom: float, scale: float = 1
+    ):
+        """Blend one size of the patch into a window of a picture in place, and return its opacity there."""
+        layer = self._filtered(cv2.cvtColor(rgba, cv2.COLOR_RGBA2mRGBA), scale, zoom)
+        layer = cv2.remap(layer, places[0], places[1], cv2.INTER_CUBIC).astype(np.float32)
+        opacity = layer[..., 3] * (visible / 255)
+        colour = np.minimum(layer[..., :3] * self.fit.gain.astype(np.float32), layer[..., 3:]) * visible[..., None]
+        under[:] = cv2.convertScaleAbs(colour + under * (1 - opacity[..., None]))
+        return opacity
+
+    def _filtered(self, image: np.ndarray, scale: float, zoom: float = 1) -> np.ndarray:
+        """Blur a picture of the patch, `scale` times its working size, as the frame is blurred and shrinking needs."""
+        shrunk = scale / max(zoom * magnification(self.matrix[:3, :3], size_of(self.patch.area)), 0.1)
+        shrunk = 1 if self.patch.kind == "added" else shrunk
+        return smeared(image, self.fit.blur * scale**2 + np.eye(2) * max(shrunk**2 - 1.5, 0) / 6)
+
+
+def _to_pixels(size: Size) -> np.ndarray:
+    """Return the 4×4 matrix from (u, v, 1, inverse depth) to (column, row, 1, inverse depth)."""
+    return np.array([[size[0], 0, -0.5, 0], [0, size[1], -0.5, 0], [0, 0, 1, 0], [0, 0, 0, 1]])

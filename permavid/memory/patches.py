@@ -1,0 +1,271 @@
+"""A local edit as patches: pieces of the edited picture that can be laid into any other frame.
+
+Each patch lies on a plane that is fitted to the depth under it. A point of a patch is the vector (column, row, 1,
+relief), where the relief is its inverse depth less the plane's. One 4×4 matrix takes such points to another frame, and
+its upper left 3×3 is the plane's homography. A flat patch has no relief, so noise in the depth can't tear it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from ..edits.alignment import Template, rescaling, shifting
+from ..edits.grade import Grade
+from ..geometry.fitting import robust_fit, robust_weights
+from ..geometry.projection import SKY_INVERSE_DEPTH, project, typical_inverse_depth
+from ..geometry.visibility import depth_gap
+from ..media.filters import Size, distance_to, fill_holes, grow, nearest, square
+from ..media.images import resize, size_of
+from ..store.layers import Layer
+from .moving import LASTS
+
+Window = tuple[slice, slice]
+
+CHANGED_DEPTH = 0.03
+"""The depth gap from which an edit has moved a surface."""
+_SHARE_CHANGED = 0.25
+"""The share of a patch that must have come nearer for it to be an added thing, or gone back for a removed one."""
+_APART = 0.015
+"""Changes that are twice this share of the picture's longer side apart are separate patches."""
+_CONTEXT = 0.04
+"""The share of the picture's longer side, plus a quarter of its own, that is aligned along with a patch on each side."""
+_SAME_PLANE = 0.05
+"""The depth gap to a patch's plane at which a pixel counts half in aligning it."""
+_POINTS = 5000
+"""The most points by which an added thing's surface is carried into another frame."""
+_LAYERS = 16
+"""The number of steps in which an added thing's outline is continued backwards, to give it sides."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    """What the pictures add to poses and depth in placing a patch in one frame. See `Match` for the first four."""
+
+    correction: np.ndarray = field(default_factory=lambda: np.eye(3))
+    gain: np.ndarray = field(default_factory=lambda: np.ones(3))
+    blur: np.ndarray = field(default_factory=lambda: np.zeros((2, 2)))
+    found: bool = True
+    depth_scale: float = 1.0
+    """The frame's own inverse depth at the patch, over the one that the edited frame and the poses predict."""
+
+    @property
+    def row(self) -> np.ndarray:
+        return np.concatenate([np.ravel(value) for value in vars(self).values()])
+
+    @classmethod
+    def of_row(cls, row: np.ndarray) -> Fit:
+        return cls(row[:9].reshape(3, 3), row[9:12], row[12:16].reshape(2, 2), row[16] > 0.5, float(row[17]))
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    """One connected piece of a local edit. Its arrays cover a window of the edited frame, with some surroundings."""
+
+    kind: Literal["flat", "added", "removed"]
+    """A removed thing's patch is only aligned, never drawn, since other frames may show what was really behind it."""
+    window: Window
+    to_world: np.ndarray
+    """The 4×4 matrix from points of the patch to the world."""
+    plane: np.ndarray
+    """The plane's inverse depth at each pixel."""
+    relief: np.ndarray
+    """2×h×w: the relief before the edit, and after it."""
+    before: np.ndarray
+    """The picture before the edit."""
+    rgba: np.ndarray
+    """The picture after the edit, opaque only where it changed."""
+    detail: np.ndarray
+    """The same at the size of the user's source."""
+    to_detail: np.ndarray
+    """The 3×3 matrix from the pixels of `rgba` to those of `detail`."""
+    marks: np.ndarray
+    """The marks on what moved, before the edit."""
+    keyframes: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))
+    """The frames that the patch was aligned with, in time order. Until there are any, one stands for all."""
+    fits: np.ndarray = field(default_factory=lambda: Fit().row[None])
+    """The `Fit.row` of each keyframe."""
+    usual_difference: np.ndarray | None = None
+    """The median levels by which the keyframes differ from `before`."""
+
+    @cached_property
+    def area(self) -> np.ndarray:
+        """The mask of the pixels that the edit changed."""
+        return self.rgba[..., 3] > 0
+
+    @cached_property
+    def freed(self) -> bool:
+        """Whether the patch lies on something that the user marked as moving, so that those marks can't hide it."""
+        return bool((self.marks[self.area] & LASTS > 0).mean() > 0.5)
+
+    @cached_property
+    def template(self) -> Template:
+        """The picture before the edit, weighted towards the still pixels that are near the patch and on its plane."""
+        near = robust_weights(distance_to(self.area), 0.4 * np.sqrt(self.area.sum()) + 4) ** 2
+        on_plane = robust_weights(depth_gap(self.plane + self.relief[0], self.plane), _SAME_PLANE)
+        return Template(self.before, (near * on_plane * np.where(self.marks, 0.2, 1)).astype(np.float32))
+
+    @cached_property
+    def samples(self) -> np.ndarray:
+        """4×P: about a hundred points of the surface under the patch, as it was before the edit."""
+        return _points(self.area, self.relief[0], 100)
+
+    @cached_property
+    def hull(self) -> np.ndarray:
+        """4×P points that span the patch in any view: the corners of a flat one, and all sides of an added thing.
+
+        An added thing is taken to be as deep as it is wide, unless the old surface comes first.
+        """
+        if self.kind != "added":
+            left, top, width, height = cv2.boundingRect(self.area.view(np.uint8))
+            return np.array([(x, y, 1, 0) for x in (left, left + width) for y in (top, top + height)], np.float32).T
+        old, new = self.plane + self.relief
+        solid = self.area & (depth_gap(new, old) > CHANGED_DEPTH)
+        width = min(solid.any(axis=0).sum(), 1.5 * np.sqrt(solid.sum())) * np.linalg.norm(self.to_world[:3, 0])
+        back, rim = np.maximum(new / (1 + width), old), solid & grow(~np.pad(solid, 1), 1)[1:-1, 1:-1]
+        layers = (self.relief[1] + share * (back - new) for share in np.linspace(0, 1, _LAYERS))
+        sides = [_points(rim, relief, _POINTS // 4) for relief in layers]
+        return np.hstack([_points(self.area, self.relief[1], _POINTS), *sides])
+
+    @cached_property
+    def facing(self) -> np.ndarray:
+        """The factors of (column, row, 1) that give the relief of a plane through the patch that faces the camera."""
+        slopes = self.plane[0, 1] - self.plane[0, 0], self.plane[1, 0] - self.plane[0, 0], self.plane[0, 0]
+        return np.array([0, 0, np.median((self.plane + self.relief[1])[self.area])]) - slopes
+
+    def fit_at(self, frame: int) -> Fit:
+        """Return a keyframe's fit, or for any other frame a blend of the keyframes on either side in time."""
+        return Fit.of_row(self._rows(np.array([frame]))[0])
+
+    def matrix(self, projection: np.ndarray, fit: Fit) -> np.ndarray:
+        """Return the 4×4 matrix from points of the patch to (u, v, 1, inverse depth) in a frame."""
+        correction = np.eye(4)
+        correction[:3, :3] = fit.correction
+        return np.diag([1, 1, 1, fit.depth_scale]) @ projection @ self.to_world @ correction
+
+    def in_view(self, projections: np.ndarray, margin: float, frames: np.ndarray) -> np.ndarray:
+        """For each of some frames, whether the patch's box reaches to within a share of the picture of its borders."""
+        corrections = np.tile(np.eye(4), (len(frames), 1, 1))
+        corrections[:, :3, :3] = self._rows(frames)[:, :9].reshape(-1, 3, 3)
+        u, v, _ = project(projections @ self.to_world @ corrections, self.hull[:, :: 1 + self.hull.shape[1] // 100])
+        places = np.ma.masked_array([u, v], [u < -1e5] * 2)
+        return ((places.max(axis=-1) > -margin) & (places.min(axis=-1) < 1 + margin)).all(axis=0).filled(False)
+
+    def graded(self, grade: Grade) -> Patch:
+        """Return the patch in the look that a later grade gives to all of memory."""
+        rgba, detail = (np.dstack([grade.apply(one[..., :3].copy()), one[..., 3]]) for one in (self.rgba, self.detail))
+        return replace(self, before=grade.apply(self.before), rgba=rgba, detail=detail)
+
+    def _rows(self, frames: np.ndarray) -> np.ndarray:
+        """Interpolate the rows of the keyframes' fits at some frames."""
+        position = np.interp(frames, self.keyframes, np.arange(len(self.keyframes)))
+        first, last = (self.fits[side(position).astype(int)] for side in (np.floor, np.ceil))
+        return first + (position % 1)[:, None] * (last - first)
+
+
+@dataclass(frozen=True)
+class EditedFrame:
+    """An edited frame, before and after its edit."""
+
+    projection: np.ndarray
+    before: np.ndarray
+    after: np.ndarray
+    old: np.ndarray
+    """Inverse depth before the edit."""
+    new: np.ndarray
+    """Inverse depth after the edit."""
+    marks: np.ndarray
+    mask: np.ndarray
+    """The edited region, with a margin."""
+    layer: Layer | None
+    """The pixels that the edit changed, on a picture of `full_size`."""
+    full_size: Size
+
+    def patches(self) -> Iterator[Patch]:
+        """Cut the edit into one patch for each group of changes."""
+        size, full = size_of(self.before), np.zeros((*self.full_size[::-1], 4), np.uint8)
+        if self.layer:
+            full[self.layer.window] = self.layer.rgba
+        opacity = resize(full[..., 3].copy(), size)
+        _, labels, boxes, _ = cv2.connectedComponentsWithStats(grow(opacity > 0, _APART * max(size)).view(np.uint8))
+        for label, (left, top, width, height, _) in enumerate(boxes[1:].tolist(), start=1):
+            context = round((_CONTEXT - _APART) * max(size) + max(width, height) / 4)
+            window = window_around(left, top, left + width, top + height, context, size)
+            yield self._patch(window, labels[window] == label, opacity[window], full)
+
+    def _patch(self, window: Window, own: np.ndarray, opacity: np.ndarray, full: np.ndarray) -> Patch:
+        size, area = size_of(self.before), own & (opacity > 0)
+        old = fill_holes(self.old[window], self.old[window] > 0, typical_inverse_depth(self.old))
+        new = np.where(self.new[window] > 0, self.new[window], old)
+        gap = depth_gap(new, old) * area
+        nearer, farther = ((side * gap[area] > CHANGED_DEPTH).mean() > _SHARE_CHANGED for side in (1, -1))
+        if farther and not nearer:  # Parts of a removed thing may have matched what lay behind them.
+            opacity = np.maximum(opacity, self.mask[window] * np.uint8(255))
+        if nearer:  # The soft rim goes with the thing, and what it has uncovered is left to other frames.
+            new = cv2.dilate(np.where(area, new, 0), square(2)).clip(min=SKY_INVERSE_DEPTH)
+            own = own & (depth_gap(new, old) > -CHANGED_DEPTH)
+        slopes, plane = _plane(old, area)
+        to_frame = np.diag([1 / size[0], 1 / size[1], 1]) @ shifting(window[1].start + 0.5, window[0].start + 0.5)
+        lift = np.block([[to_frame, np.zeros((3, 1))], [slopes, 1]])
+        large = scaled_window(window, size, self.full_size)
+        detail = full[large].copy()
+        detail[..., 3] *= nearest(own.view(np.uint8), size_of(detail))
+        return Patch(
+            kind="added" if nearer else "removed" if farther else "flat",
+            window=window,
+            to_world=np.linalg.solve(self.projection, lift),
+            plane=plane,
+            relief=np.array([old, new]) - plane,
+            before=self.before[window].copy(),
+            rgba=np.dstack([self.after[window], opacity * own]),
+            detail=detail,
+            to_detail=np.linalg.solve(corner(large), rescaling(size, self.full_size) @ corner(window)),
+            marks=self.marks[window].copy(),
+        )
+
+
+def moved_surfaces(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Find the pixels whose inverse depth an edit has changed, among those for which both are known."""
+    return (np.abs(depth_gap(new, old)) > CHANGED_DEPTH) & (old > 0) & (new > 0)
+
+
+def window_around(left: float, top: float, right: float, bottom: float, margin: int, size: Size) -> Window:
+    """Return the rows and columns of a box with a margin, within a picture of this size."""
+    x0, x1 = np.clip([left - margin, right + margin], 0, size[0]).astype(int).tolist()
+    y0, y1 = np.clip([top - margin, bottom + margin], 0, size[1]).astype(int).tolist()
+    return np.s_[y0:y1, x0:x1]
+
+
+def scaled_window(window: Window, size: Size, other: Size) -> Window:
+    """Return the window of a picture at another size that shows the same as this window does."""
+    rows, columns = window
+    box = np.multiply([columns.start, rows.start, columns.stop, rows.stop], np.tile(np.divide(other, size), 2))
+    return window_around(*np.floor(box[:2] + 1e-6), *np.ceil(box[2:] - 1e-6), 0, other)  # type: ignore[call-arg]
+
+
+def corner(window: Window) -> np.ndarray:
+    """Return the 3×3 matrix from a window's own pixels to those of its picture."""
+    return shifting(window[1].start, window[0].start)
+
+
+def _points(where: np.ndarray, relief: np.ndarray, most: int) -> np.ndarray:
+    """Return 4×P points of a patch, on a grid that takes at most about `most` of the pixels `where`."""
+    stride = int(np.ceil(np.sqrt(where.sum() / most))) or 1
+    rows, columns = np.multiply(np.nonzero(where[::stride, ::stride]), stride)
+    return np.array([columns, rows, np.ones(len(rows)), relief[rows, columns]], np.float32)
+
+
+def _plane(inverse_depth: np.ndarray, area: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Fit a plane to most of an area. Return the factors of (column, row, 1) that give its inverse depth, and that."""
+    rows, columns = np.indices(area.shape, np.float32)
+    design, step = np.dstack([columns, rows, np.ones_like(rows)]), 1 + area.sum() // 1000
+    places, values = design[area][::step].astype(float), inverse_depth[area][::step]
+    middle, level = places.mean(axis=0) * (1, 1, 0), max(float(np.median(values)), SKY_INVERSE_DEPTH)
+    factors = robust_fit(places - middle, values, start=np.array([0, 0, level]), ridge=np.array([1, 1, 0]), strict=True)
+    factors[2] -= factors @ middle
+    return factors, (design @ factors).astype(np.float32)

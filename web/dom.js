@@ -14,8 +14,20 @@ export function svg(tag, attributes = {}, ...children) {
   return build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
-/** Where a pointer is, as fractions of an element. This holds at any zoom of the graph. */
+/** Where a pointer is, as fractions of an element, kept within it. This holds at any zoom of the graph. */
 export function pointerAt(event, element) {
   const box = element.getBoundingClientRect();
-  return [(event.clientX - box.left) / box.width, (event.clientY - box.top) / box.height];
+  const shares = [(event.clientX - box.left) / box.width, (event.clientY - box.top) / box.height];
+  return shares.map((share) => Math.min(Math.max(share, 0), 1));
+}
+
+/** Shows something over the whole page, under a bar of `controls`. ComfyUI's shortcuts are off meanwhile. */
+export function showDialog(controls, content) {
+  const bar = html("form", { method: "dialog" }, ...controls, html("button", {}, "Close"));
+  const dialog = html("dialog", { class: "pv-dialog" }, bar, content);
+  dialog.addEventListener("close", () => dialog.remove());
+  dialog.addEventListener("keydown", (event) => event.stopPropagation());
+  document.body.append(dialog);
+  dialog.showModal();
+  return dialog;
 }

@@ -1,16 +1,19 @@
-// The pack's extension: the camera editor, and the widgets that bring files in and results out.
+// The pack's extension: the camera editor, the player, and the widgets that bring files in and results out.
 
 import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
 import { html } from "./dom.js";
-import { addEditor, refreshEditors } from "./widgets/camera.js";
-import { keepScrolling } from "./widgets/host.js";
-import { expandName, showNote, showNotes } from "./widgets/notes.js";
+import { addEditor, waitForKeys } from "./widgets/camera.js";
+import { addPlayer, PLAYERS, showNewClip } from "./widgets/footage.js";
+import { keepScrolling, refreshAll } from "./widgets/host.js";
+import { dropOldPicture, expandName, showNote, showNotes } from "./widgets/notes.js";
 import { addPainting } from "./widgets/painting.js";
-import { addUploads } from "./widgets/uploads.js";
+import { addUploads, dragOverElement } from "./widgets/uploads.js";
 import { addWorldList } from "./widgets/worlds.js";
 
 const CHANGES = ["graphChanged", "executed", "execution_success", "execution_error", "execution_interrupted"];
+/** Evaluate's table fits this many pixels. */
+const TABLE_WIDTH = 620;
 
 /** A template opens fitted to the window, where it is too small for any text to be drawn. Ours ask for their view. */
 let openingView;
@@ -21,18 +24,23 @@ app.registerExtension({
   setup() {
     document.head.append(html("link", { rel: "stylesheet", href: new URL("permavid.css", import.meta.url) }));
     window.addEventListener("wheel", keepScrolling, { capture: true });
-    for (const event of CHANGES) api.addEventListener(event, () => queueMicrotask(refreshEditors));
+    window.addEventListener("dragover", dragOverElement, { capture: true });
+    for (const event of ["keydown", "click"]) window.addEventListener(event, waitForKeys, { capture: true });
+    for (const event of CHANGES) api.addEventListener(event, () => queueMicrotask(refreshAll));
   },
   nodeCreated(node) {
     if (!node.comfyClass?.startsWith("PermaVid")) return;
-    addUploads(node);
+    addUploads(node, showNewClip);
+    if (PLAYERS.includes(node.comfyClass)) addPlayer(node);
     if (node.constructor.nodeData.output_node) expandName(node);
     if (node.comfyClass === "PermaVidView") addPainting(node);
     if (node.comfyClass === "PermaVidLoadWorld") addWorldList(node);
+    if (node.comfyClass === "PermaVidEvaluate") node.setSize([TABLE_WIDTH, node.size[1]]);
     const { onExecuted } = node;
     node.onExecuted = (output) => {
       onExecuted?.call(node, output);
       showNote(node, output);
+      dropOldPicture(node, output);
     };
   },
   beforeConfigureGraph({ extra }) {
@@ -41,7 +49,7 @@ app.registerExtension({
   },
   afterConfigureGraph() {
     if (openingView) Object.assign(app.canvas.ds, openingView);
-    refreshEditors();
+    refreshAll();
   },
   onNodeOutputsUpdated: showNotes,
 });

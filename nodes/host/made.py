@@ -43,10 +43,10 @@ def list_inputs(**values: object) -> None:
             _list(value, links[name])
 
 
-def find(graph: Graph, link: Link) -> Any:
+def find(graph: Graph, link: Any) -> Any:
     """Give the latest value of an output, or None if it has not run since it or any node before it was changed."""
     for prompt, made_by, value in reversed(_values.copy().values()):
-        if _same(prompt, made_by, graph, link):
+        if is_link(link) and _same(prompt, made_by, graph, link):
             return value()
     return None
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 from comfy_execution.graph_utils import is_link
@@ -12,6 +13,7 @@ from ...permavid.camera.script import EditStep
 from ...permavid.camera.trajectory import DEFAULT_MOVE_FRAMES
 from ...permavid.engine.chunking import Chunking, Plan
 from ...permavid.errors import InputError
+from ...permavid.store.take import Take
 from ...permavid.story import Models, Run, RunSettings
 from ...permavid.studio import Context, Draft
 from ...permavid.studio.takes import MadeTakes
@@ -22,7 +24,8 @@ from .takes import Takes
 Node = Mapping[str, Any]
 
 _MODELS = {"generator": "generator", "depth_model": "predictor", "editor": "editor", "captioner": "captioner"}
-"""Run Script's inputs, and their names in `Models`."""
+"""For each model input of Run Script, which recipes name likewise, its field in `Models`."""
+_KEEP_TAKES = ("PermaVidRunScript", "PermaVidMove")
 _ONE_PICTURE = ("PermaVidStart", "PermaVidSample")
 _CAMERA_STAYS = ("PermaVidEdit", "PermaVidPrompt", "PermaVidSaveWorld")
 
@@ -37,33 +40,39 @@ class _Widgets(BaseModel):
 
     @classmethod
     def of(cls, node: Node) -> "_Widgets":
-        """One that comes over a wire keeps its default."""
+        """Read a node's widgets. One whose value comes over a wire keeps its default."""
         return cls(**{name: value for name, value in node["inputs"].items() if not (value is None or is_link(value))})
 
 
 def draft_of(node: Node) -> Draft | None:
-    """The script of a Run Script or Camera Script node, unless it comes over a wire."""
+    """Give the script of a Run Script or Camera Script node, unless it comes over a wire."""
     widgets, path_only = _Widgets.of(node), node["class_type"] == "PermaVidCameraScript"
-    detached = path_only and "world" not in node["inputs"]
-    return None if widgets.script is None else Draft(widgets.script, widgets.frames, path_only, detached)
+    lacks_world = path_only and "world" not in node["inputs"]
+    return None if widgets.script is None else Draft(widgets.script, widgets.frames, path_only, lacks_world)
 
 
 def context_of(graph: Graph, node_id: str, move_id: str | None) -> Context:
-    """`move_id` names the Move node that films a Camera Script's path."""
-    node, runner = graph[node_id], graph[move_id or node_id]
+    """Gather what is known around a script node. `move_id` names the node that films a Camera Script's path."""
+    runner = graph[move_id or node_id]
     inputs, widgets = runner["inputs"], _Widgets.of(runner)
-    link = node["inputs"].get("world", inputs.get("world"))
-    context = _history(graph, link) if "world" in {*node["inputs"], *inputs} else Context()
-    models = {name: _value(graph, inputs[socket]) for socket, name in _MODELS.items() if socket in inputs}
+    context = _history(graph, inputs["world"]) if "world" in inputs else Context()
+    models = {socket: made.find(graph, inputs[socket]) for socket in _MODELS if socket in inputs}
     chunking = Chunking.of(models.get("generator"), widgets.chunk_frames or None)
     context = replace(context, chunking=chunking, check_edit=partial(_check_edit, has_editor="editor" in inputs))
-    if move_id:
-        return replace(context, result=None if context.earlier else made.find(graph, [move_id, 0]))
-    if (world := _value(graph, link)) is None or "generator" not in models or None in models.values():
+    if runner["class_type"] not in _KEEP_TAKES or "generator" not in models or not context.world or context.earlier:
         return context
+    takes = tuple(Takes.of(context.world))
+    chosen = Models(**{_MODELS[socket]: model or _last_used(socket, takes) for socket, model in models.items()})
     settings = run_settings(widgets.seed, widgets.chunk_frames, widgets.match_colour)
-    run = Run(world, Plan((), chunking, widgets.seed), Models(**models), settings)
-    return replace(context, takes=MadeTakes(run, tuple(Takes.of(world))))
+    run = Run(context.world, Plan((), chunking, widgets.seed), chosen, settings)
+    return replace(context, takes=MadeTakes(run, takes, models_assumed=None in models.values()))
+
+
+def _last_used(kind: str, takes: tuple[Take, ...]) -> Any:
+    """Stand in for a model that isn't loaded, as after a restart, with the identity that the latest take records."""
+    recipes = (getattr(record, "recipe", None) for take in reversed(takes) for record in reversed(take.records))
+    identities = (recipe.settings.get(kind) for recipe in recipes if recipe)
+    return SimpleNamespace(identity=next(filter(None, identities), "unknown"))
 
 
 def run_settings(seed: int, chunk_frames: int, match_colour: bool) -> RunSettings:
@@ -71,19 +80,15 @@ def run_settings(seed: int, chunk_frames: int, match_colour: bool) -> RunSetting
     return RunSettings(seed=seed, chunk_frames=chosen, match_colour=match_colour, folder=folders.input_folder())
 
 
-def _value(graph: Graph, link: Any) -> Any:
-    return made.find(graph, link) if is_link(link) else None
-
-
 def _source(graph: Graph, link: Any) -> Node | None:
     return graph.get(link[0]) if is_link(link) else None
 
 
 def _history(graph: Graph, link: Any) -> Context:
-    """Goes back along the world's wire to one that is made, and collects the moves on the way."""
+    """Go back along the `world` wires to a world that has been made, and collect the moves on the way."""
     earlier: tuple[Draft, ...] = ()
     for _ in graph:
-        if (world := _value(graph, link)) is not None:
+        if (world := made.find(graph, link)) is not None:
             return Context(world=world, earlier=earlier)
         if (node := _source(graph, link)) is None:
             break

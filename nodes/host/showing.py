@@ -7,7 +7,6 @@ from comfy_api.latest import io, ui
 from comfy_execution.utils import get_executing_context
 from torch import Tensor
 
-from ... import permavid
 from ...permavid.world import World
 from . import made
 
@@ -29,7 +28,7 @@ class _Warnings(logging.Handler):
 
 
 _warnings = _Warnings()
-logging.getLogger(permavid.__name__).addHandler(_warnings)
+logging.getLogger(__name__.replace("nodes.host.showing", "permavid")).addHandler(_warnings)
 
 
 def sketched(world: World, *others: Any, note: str = "") -> io.NodeOutput:

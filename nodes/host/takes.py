@@ -40,10 +40,8 @@ class Takes:
     start: History
 
     @classmethod
-    def of(cls, world: World, _: object = None) -> "Takes":
+    def of(cls, world: World) -> "Takes":
         return cls(world.memory.records)
-
-    all_from = of
 
     def __iter__(self) -> Iterator[Take]:
         """Yield the takes in the order in which they were made, each as far as its files are still there."""

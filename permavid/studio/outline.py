@@ -1,4 +1,4 @@
-"""A course as the editor draws it: its steps, poses, chunk joins and mistakes. It is quick enough for each key."""
+"""Describes a script for the editor to draw: its steps, poses, chunk joins and mistakes. This runs at every key."""
 
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
@@ -18,15 +18,18 @@ from .scene import levelling
 from .takes import can_reroll
 
 _MOST_POSES = 1000
+"""A longer path is sampled, since the map has fewer pixels than this across."""
 _UNKNOWN = "The frames before this script aren't known yet, so the map may start in the wrong place. Show the scene."
 _ORBIT = f"An orbit with no radius is drawn at {DEFAULT_ORBIT_RADIUS:g} m until you show the scene."
 _NOT_RUN = "The steps before this script have changed or not run, so the scene is an earlier one. Show the scene."
+_ASSUMED = "These takes were made with the models of the last run. If you have changed those, Run makes new ones."
 _NO_DEPTH = "This world has no depth, so the map has no surfaces and travel is a guess. Give it depth or a depth model."
 
 
 def outline(course: Course) -> dict[str, Any]:
-    """JSON-ready. `poses`, `lenses` and `measured` are those of `frames`; `measured` goes as far as frames are made.
+    """Describe a course as JSON.
 
+    `poses`, `lenses` and `measured` are those of `frames`, but `measured` goes only as far as frames have been made.
     `scene` and `takes` only tell the editor when the world or the takes are others than before.
     """
     joins, world = course.joins, course.context.world
@@ -65,7 +68,7 @@ def _described(step: Step) -> dict[str, Any]:
 
 
 def _rows(level: np.ndarray, path: CameraPath) -> list[list[float]]:
-    """Each camera-to-world matrix as sixteen numbers, by rows."""
+    """Give each camera-to-world matrix as sixteen numbers, by rows."""
     return (level @ path.camera_to_world).reshape(-1, 16).round(5).tolist()
 
 
@@ -76,6 +79,8 @@ def _notes(course: Course) -> Iterator[str]:
         yield course.doubt or _UNKNOWN
     elif world and course.context.earlier:
         yield _NOT_RUN
+    if (takes := course.context.takes) and takes.models_assumed and takes.takes:
+        yield _ASSUMED
     if world and not world.memory.index.inverse_depth.any():
         yield _NO_DEPTH
     if not world and any(isinstance(one, Glide) and one.orbit and one.radius is None for one in motions):

@@ -1,4 +1,4 @@
-"""A world as the editor shows it: its surfaces for the map, and pictures for the viewfinder."""
+"""Draws a world for the editor: its surfaces for the map, and its pictures for the viewfinder."""
 
 from base64 import b64encode
 from dataclasses import replace
@@ -15,19 +15,24 @@ from ..media.filters import grid
 from ..memory.points import point_cloud
 from ..world import World
 
-_MOST_FRAMES, _POINTS = 12, 48_000
+_MOST_FRAMES = 12
+"""How many frames the map's points are taken from. They cover a full turn, and are read in a moment."""
+_POINTS = 48_000
+"""How many points the map gets: about one for every two of its pixels."""
 VIEW_PIXELS = 256 * 144
+"""The area of the viewfinder's picture, which is about the size at which it is shown."""
 _BARE = (84, 104, 140)
 """The colour of a surface whose look is outdated."""
 _UNSEEN = np.array([(98, 68, 119)] * 3 + [(24, 22, 32)] * 7)
-"""Stripes, for what no frame shows."""
+"""The colours across one stripe of the pattern that marks what no frame shows."""
 _MOST_DEPTHS = 64
+"""How many views' depth maps are cached for a world. A script has one for each orbit."""
 
 _depths: WeakKeyDictionary[World, dict[bytes, np.ndarray]] = WeakKeyDictionary()
 
 
 def surroundings_of(world: World) -> Surroundings:
-    """The world's own, but each orbit's view is warped once, and not again for every key."""
+    """Give the world's surroundings with a cache, so that each orbit's view is warped once and not at every key."""
     depths = _depths.setdefault(world, {})
 
     def depth_from(view: Trajectory) -> np.ndarray:
@@ -42,7 +47,7 @@ def surroundings_of(world: World) -> Surroundings:
 
 
 def levelling(world: World) -> np.ndarray:
-    """4×4, to the editor's coordinates: the first view is at the origin and faces +z, and +y is the world's down."""
+    """Give the 4×4 matrix to the editor's coordinates: the first view is at the origin facing +z, and +y is down."""
     first, down = world.path.camera_to_world[0], world.memory.down
     ahead, level = heading(first, down), np.eye(4)
     level[:3, :3] = np.cross(down, ahead), down, ahead
@@ -51,7 +56,7 @@ def levelling(world: World) -> np.ndarray:
 
 
 def sketch(world: World) -> dict[str, Any]:
-    """JSON-ready surface points, in the editor's coordinates.
+    """Describe a world's surfaces as JSON: a cloud of points in the editor's coordinates.
 
     `points` holds little-endian int16 triples of `unit` metres and `colours` holds bytes, both in base 64.
     """
@@ -67,14 +72,21 @@ def sketch(world: World) -> dict[str, Any]:
 
 
 def view_from(world: World, view: CameraPath) -> np.ndarray:
-    """A small picture of memory from one pose, by the warp that a run uses."""
+    """Draw a small picture of memory from one pose, by the warp that a run uses."""
     seen = world.memory.render(view, grid(VIEW_PIXELS, world.size))
     stripes = _UNSEEN[np.indices(seen.known[0].shape).sum(axis=0) % len(_UNSEEN)]
     behind = np.where(seen.depth[0, ..., None] > 0, _BARE, stripes)
     return np.where(seen.known[0, ..., None], seen.rgb[0], behind).astype(np.uint8)
 
 
+def encoded(image: np.ndarray) -> tuple[bytes, str]:
+    """Encode a picture for the browser, and give its media type: JPEG for RGB, and PNG for RGBA."""
+    if image.shape[2] == 4:
+        return cv2.imencode(".png", cv2.cvtColor(image, cv2.COLOR_RGBA2BGRA))[1].tobytes(), "image/png"
+    return cv2.imencode(".jpg", image[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes(), "image/jpeg"
+
+
 def picture_address(image: np.ndarray) -> str:
-    """A URL that holds the picture itself."""
-    _, data = cv2.imencode(".jpg", image[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 85])
-    return f"data:image/jpeg;base64,{b64encode(data.tobytes()).decode()}"
+    """Give a data URL, which holds the picture itself."""
+    data, kind = encoded(image)
+    return f"data:{kind};base64,{b64encode(data).decode()}"

@@ -1,4 +1,4 @@
-"""A course held against its world: what is unseen, what is in the way, and which takes exist. This reads frames."""
+"""Checks a script against its world: what is unseen, what is in the way, and which takes exist. This reads frames."""
 
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..camera.script import Move, ScriptError
-from ..geometry.projection import SKY_INVERSE_DEPTH, cells_of, invert, project
+from ..geometry.projection import SKY_INVERSE_DEPTH, invert
+from ..geometry.visibility import depth_test
 from ..media.filters import grid, nearest
 from ..memory import Memory
 from ..memory.shortlist import spread
@@ -16,21 +17,25 @@ from .outline import marked
 from .scene import VIEW_PIXELS
 
 _MOST_VIEWS = 32
-_MOST_FRAMES, _DEPTH_CELLS = 24, 160 * 90
+"""At how many views along the path the unseen share is measured. That is one for every 18 pixels of the timeline."""
+_MOST_FRAMES = 24
+"""How many stored frames are searched for surfaces in the camera's way. They cover two full turns."""
+_DEPTH_CELLS = 160 * 90
+"""The area to which their depth maps are shrunk. A post is still a cell wide there."""
 _PLACES = 4000
-"""Along the path, so that neighbours lie close on either side of any surface."""
+"""How many places along the path are tested, so that two neighbours lie close on either side of any surface."""
 _AT_SURFACE = 0.12
 """The share of a surface's distance within which a place is at it. A floor's depth changes that much in a cell."""
 
 
 def survey(course: Course) -> dict[str, Any]:
-    """JSON-ready. `unseen` pairs frames with the share of their view that the memory before the script lacks."""
+    """Give the findings as JSON. `unseen` pairs frames with the share of their view that the starting memory lacks."""
     world, takes = course.context.world, course.context.takes
     steps = [step for step in course.steps if not course.refusals or step.span < course.refusals[0].span]
     return {
         "unseen": _unseen(world.memory, course) if world else [],
         "collisions": list(_collisions(world.memory, course)) if world else [],
-        "takes": takes.of_steps(steps) if takes else [],
+        "takes": takes.of_steps(steps) if takes else None,
     }
 
 
@@ -42,7 +47,7 @@ def _unseen(memory: Memory, course: Course) -> list[tuple[int, float]]:
 
 
 def _collisions(memory: Memory, course: Course) -> Iterator[dict[str, Any]]:
-    """The first in each move."""
+    """Find the first frame in each move at which the camera passes through a surface."""
     if not course.path[course.start :].travels:
         return
     joins, told = course.joins, set()
@@ -58,7 +63,7 @@ def _collisions(memory: Memory, course: Course) -> Iterator[dict[str, Any]]:
 
 
 def _crossings(memory: Memory, places: np.ndarray) -> np.ndarray:
-    """For each pair of neighbours among 4×P places: whether a stored frame shows a surface between them.
+    """Tell, for each pair of neighbours among 4×P places, whether a stored frame shows a surface between them.
 
     Seen from that frame, one place is then just in front of the depth at its pixel, and the other just behind it.
     Passing behind a thing also changes sides, but there the depth jumps.
@@ -68,10 +73,7 @@ def _crossings(memory: Memory, places: np.ndarray) -> np.ndarray:
     for frame in {*spread(np.flatnonzero(memory.index.original), _MOST_FRAMES).tolist(), *edited}:
         inverse_depth = invert(nearest(memory.depth(frame), size))
         gone = memory.stale(frame, inverse_depth)[1] | (nearest(memory.marks(frame), size) > 0)
-        u, v, own = project(memory.index.projections[frame], places.astype(np.float32))
-        cells, inside = cells_of(u, v, size)
-        surface = np.where(gone, 0, inverse_depth).ravel()[cells]
-        behind = surface / own - 1
-        close = inside & (surface > SKY_INVERSE_DEPTH) & (np.abs(behind) < _AT_SURFACE)
-        crossed |= close[:-1] & close[1:] & (np.sign(behind[:-1]) != np.sign(behind[1:]))
+        test = depth_test(memory.index.projections[frame], places.astype(np.float32), np.where(gone, 0, inverse_depth))
+        close = test.on_surface(_AT_SURFACE) & (test.surface > SKY_INVERSE_DEPTH)
+        crossed |= close[:-1] & close[1:] & (np.diff(np.sign(test.gap)) != 0)
     return crossed

@@ -1,4 +1,4 @@
-"""What earlier runs have made of a script, step by step. The runner decides what counts as made."""
+"""Finds what earlier runs have made of a script, step by step. `Run` decides what counts as made."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -20,24 +20,29 @@ from ..world import World
 from .scene import picture_address
 
 _THUMBNAIL_PIXELS = 128 * 72
+"""The area of a take's picture on its step's card: twice as sharp as it is shown."""
 
 _reached: WeakKeyDictionary[World, World] = WeakKeyDictionary()
-"""For each start, the world that was last built from its takes. Building one reads all its frames."""
+"""For each starting world, the one that was last built from its takes. Building one reads all its frames."""
 
 
 def can_reroll(step: Step) -> bool:
-    """Whether a seed has any part in the step."""
+    """Tell whether a step's result depends on a seed."""
     return not step.cuts if isinstance(step, Move) else isinstance(step, EditStep) and bool(step.prompt)
 
 
 @dataclass(frozen=True)
 class MadeTakes:
+    """The takes that have been made from a script's starting world, in the order in which they were made."""
+
     run: Run
-    """With the node's world, models and settings, and no steps."""
+    """A run with the node's world, models and settings, and no steps."""
     takes: tuple[Take, ...]
+    models_assumed: bool = False
+    """Whether the node's models are not loaded, and the run has those of the latest take in their place."""
 
     def reached(self, steps: Sequence[Step]) -> tuple[World, Position]:
-        """The world that a run of these steps would go on from, and how far into them that is."""
+        """Give the world that a run of these steps would go on from, and how far into them that is."""
         start, (records, at) = self.run.world, self._reusable(steps)
         if at == Position():
             return start, at
@@ -48,7 +53,7 @@ class MadeTakes:
         return last, at
 
     def of_steps(self, steps: Sequence[Step]) -> list[list[dict[str, Any]]]:
-        """JSON-ready: for each step that a run has reached, every take that follows the steps before it as they are.
+        """List as JSON, for each step that a run has reached, the takes that follow the steps before it as they are.
 
         A seed is text, since JavaScript's numbers can't hold them all, or None for the node's own.
         """
@@ -58,13 +63,14 @@ class MadeTakes:
     def _of_last(self, steps: Sequence[Step]) -> Iterator[dict[str, Any]]:
         if not isinstance(step := steps[-1], (Move, EditStep)):
             return
-        for seed in [None, *self._seeds] if can_reroll(step) else [step.seed]:
-            if (other := replace(step, seed=seed)).text in self._texts:
-                records, at = self._reusable([*steps[:-1], other])
-                if at.step == len(steps):
-                    picture = resize(_last_picture(records), grid(_THUMBNAIL_PIXELS, self.run.world.size))
-                    named = None if seed is None else str(seed)
-                    yield {"seed": named, "picture": picture_address(picture), "chosen": seed == step.seed}
+        seeds = [None, *self._seeds] if can_reroll(step) else [step.seed]
+        versions = {(other := replace(step, seed=seed)).text: other for seed in seeds}
+        for other in (versions[text] for text in self._texts if text in versions):
+            records, at = self._reusable([*steps[:-1], other])
+            if at.step == len(steps):
+                picture = resize(_last_picture(records), grid(_THUMBNAIL_PIXELS, self.run.world.size))
+                seed = None if other.seed is None else str(other.seed)
+                yield {"seed": seed, "picture": picture_address(picture), "chosen": other.seed == step.seed}
 
     def _reusable(self, steps: Sequence[Step]) -> tuple[history.History, Position]:
         return replace(self.run, plan=replace(self.run.plan, steps=tuple(steps))).reusable(self.takes)
@@ -74,12 +80,12 @@ class MadeTakes:
         return [step for take in self.takes for step in history.steps_of(take.records)]
 
     @cached_property
-    def _texts(self) -> set[str]:
-        return {step.text for step in self._steps}
+    def _texts(self) -> list[str]:
+        return list(dict.fromkeys(step.text for step in self._steps))
 
     @cached_property
-    def _seeds(self) -> list[int]:
-        return sorted({step.seed for step in self._steps if step.seed is not None})
+    def _seeds(self) -> set[int]:
+        return {step.seed for step in self._steps if step.seed is not None}
 
 
 def _last_picture(records: history.History) -> np.ndarray:

@@ -180,16 +180,9 @@ def test_undo_stays_in_its_own_editor(both):
 def test_a_prompt_is_typed_at_once_after_enter_however_slow_the_server(both):
     script, _ = sample(both)
     script.write("hold")
-    both.page.evaluate(
-        """() => {
-            const { fetchApi } = app.api;
-            const held = new Promise((release) => (window.release = release));
-            app.api.fetchApi = (...request) => held.then(() => fetchApi.apply(app.api, request));
-        }"""
-    )
-    script.steer("w", "Enter", *"sand", "Escape", "h")
-    expect(script.box).to_have_value("hold\nedit: sand")
-    both.page.evaluate("release()")
+    with both.slow_server():
+        script.steer("w", "Enter", *"sand", "Escape", "h")
+        expect(script.box).to_have_value("hold\nedit: sand")
     script.holds(typed := "hold\nforward 1 for 17 frames\nedit: sand\nhold for 17 frames")
     expect(script.message).to_contain_text("Connect an editor")
     both.press("Enter", "Escape")
@@ -199,6 +192,51 @@ def test_a_prompt_is_typed_at_once_after_enter_however_slow_the_server(both):
     script.holds("forwad\nedit: fog")
     both.press("Escape", "Backspace")
     script.holds("forwad")
+
+
+def test_keys_keep_their_order_in_an_empty_script_and_a_save_waits_for_them(both):
+    script, _ = sample(both)
+    script.write("")
+    both.page.evaluate(
+        """() => {
+            const save = app.extensionManager.command.commands.find(({ id }) => id === "Comfy.SaveWorkflow");
+            const real = save.function;
+            save.function = () => ([window.saved, save.function] = [JSON.stringify(app.graph.serialize()), real]);
+        }"""
+    )
+    with both.slow_server():
+        script.steer("w", "ArrowLeft", "Enter", *"fog", "Escape", "h", "Control+s")
+    script.holds("smooth\nforward 1 for 17 frames\nturn left 15 for 17 frames\nedit: fog\nhold for 17 frames")
+    both.until("() => window.saved")
+    assert "edit: fog\\nhold for 17 frames" in both.page.evaluate("window.saved")
+
+
+def test_a_workflow_that_is_left_in_the_midst_of_typing_stays_whole(both):
+    script, _ = sample(both)
+    script.write("hold")
+    both.press("x")
+    left = both.page.evaluate_handle("app.extensionManager.workflow.activeWorkflow")
+    both.load(read("2_block_a_shot"))
+    nodes = left.evaluate("(workflow) => workflow.activeState.nodes")
+    assert len(nodes) == len(read("1_no_download_preview")["nodes"]) and "holdx" in str(nodes)
+
+
+def test_typing_is_undone_a_pause_at_a_time_in_the_box_and_on_the_canvas(both):
+    script, _ = sample(both)
+    script.write("hold")
+    recorded = "(text) => JSON.stringify(app.extensionManager.workflow.activeWorkflow.activeState).includes(text)"
+    for letter, text in (("", '"hold"'), ("1", '"hold1"'), ("7", '"hold17"')):
+        both.press(*letter)
+        both.until(recorded, text)
+    both.press("Control+z")
+    script.holds("hold1")
+    both.press("Control+Shift+z", "3")
+    both.page.mouse.click(80, 300)
+    for keys, text in (("Control+z", "hold17"), ("Control+Shift+z", "hold173")):
+        both.press(keys)
+        both.until(recorded, f'"{text}"')
+        both.until("() => !app.extensionManager.workflow.activeWorkflow.changeTracker._restoringState")
+        script.holds(text)
 
 
 def test_b_returns_to_the_start_unless_a_frame_is_clicked_on_the_timeline(both):
@@ -305,7 +343,12 @@ def test_a_step_is_rerolled_and_its_first_take_is_picked_again(both):
     expect(script.box).to_have_value(re.compile(r"seed \d+$"))
     both.run()
     expect(script[".pv-step img"]).to_have_count(2)
-    script[".pv-step [aria-pressed=false]"].click()
+    expect(script[".pv-step b"]).to_have_text(["1", "2"])
+    script.button("⛶ view").click()
+    large = both.page.locator(".pv-dialog")
+    large.get_by_role("button", name="Take 1").click()
+    expect(large.locator(".pv-before")).to_have_js_property("naturalWidth", 48)
+    large.get_by_role("button", name="Use this take").click()
     script.holds("turn left 5 for 5 frames")
     both.run()
     assert done.chunks == 2
@@ -342,6 +385,20 @@ def test_a_scene_that_cannot_be_made_says_why(both):
     expect(script.message).to_contain_text("absent.pth")
 
 
+def test_show_the_scene_comes_back_when_its_job_is_taken_off_the_queue(both):
+    _, script = sample(both)
+    both.page.evaluate(
+        """() => {
+            const { queuePrompt } = app.api;
+            app.api.queuePrompt = async () => (app.api.queuePrompt = queuePrompt) && { prompt_id: "deleted" };
+            window.refuse = queuePrompt;
+        }"""
+    )
+    script.button("Show the scene").click()
+    both.until("() => app.api.queuePrompt === window.refuse")
+    expect(script.button("Show the scene")).to_be_enabled()
+
+
 def test_a_user_goes_from_their_own_files_to_an_edited_video_and_a_report(both, tmp_path):
     """Nothing here is put on the server's disk by hand."""
     filmed, graph = (
@@ -358,22 +415,21 @@ def test_a_user_goes_from_their_own_files_to_an_edited_video_and_a_report(both, 
     view = graph.add("PermaVidView", world=footage)
     graph_of(both, graph)
     both.drop(depth.id, maps)
-    both.drop(footage.id, tmp_path / "my clip.mp4")
+    both.drop(footage.id, tmp_path / "my clip.mp4", on=both.widget(footage.id, "textarea"))
     both.choose_files(camera.id, "upload files", tmp_path / "poses.txt")
     named = """(ids) => ids.map((id) => app.graph.getNodeById(id).widgets.find(({ name }) => name === "file").value)
         .every((file, number) => file?.includes(["maps_", "my clip", "poses"][number]))"""
     both.until(named, [depth.id, footage.id, camera.id])
-    both.run()
 
-    both.look_at(view.id)
-    both.until("(id) => app.graph.getNodeById(id).imgs?.length", view.id)
-    both.click(view.id, "paint or mask")
-    painter = both.page.get_by_role("dialog")
-    expect(painter).to_contain_text("96x64")
-    painter.get_by_test_id("pointer-zone").click()
-    painter.get_by_role("button", name="Save").click()
-    both.until("(id) => app.graph.getNodeById(id).widgets[1].value", view.id)
-    painter.wait_for(state="hidden")
+    for frame in (0, -1):  # Nothing has run before the first, and the second must not open the first one's picture.
+        both.set_widgets({view.id: {"frame": frame}})
+        both.click(view.id, "paint or mask")
+        painter = both.page.get_by_role("dialog")
+        expect(painter).to_contain_text("96x64")
+        painter.get_by_test_id("pointer-zone").click()
+        painter.get_by_role("button", name="Save").click()
+        painter.wait_for(state="hidden")
+        assert both.prompt()[view.id]["inputs"]["image"]
 
     graph.update(both.prompt())
     blue = graph.add("EmptyImage", width=96, height=64, color=0xFF)
@@ -386,21 +442,29 @@ def test_a_user_goes_from_their_own_files_to_an_edited_video_and_a_report(both, 
     note = both.widget(report.id, ".pv-note")
     assert len(note.locator("pre").inner_text().splitlines()) > 5
     note.get_by_role("button", name="Open the report").click()
-    expect(both.page.frame_locator(".pv-report iframe").get_by_role("row", name="View recall PSNR")).to_contain_text(
+    expect(both.page.frame_locator(".pv-dialog iframe").get_by_role("row", name="View recall PSNR")).to_contain_text(
         "dB"
     )
     both.press("Escape")
+    assert note.evaluate("(note) => note.scrollWidth <= note.clientWidth")
     with both.page.expect_download() as download:
         both.widget(save.id, ".pv-note").get_by_text("Download").click()
     shutil.unpack_archive(download.value.path(), tmp_path / "download", "zip")
     (folder,) = (tmp_path / "download").iterdir()
     assert tuple(World.load(folder).view[32, 48]) == pytest.approx((0, 0, 255), abs=10)
 
+    pictures = "(id) => app.graph.getNodeById(id).imgs?.length"
+    both.look_at(report.id)
+    both.until(pictures, report.id)
+    both.set_widgets({world.id: {"script": "turn left 20"}})
+    both.page.evaluate("(id) => (app.graph.getNodeById(id).mode = 2)", save.id)
+    both.run()
+    assert not both.page.evaluate(pictures, report.id)
+
     graph_of(both, {"1": {"class_type": "PermaVidLoadWorld", "inputs": {"name": ""}}})
     newest = both.widget("1", ".pv-worlds").get_by_role("button").first
     expect(newest).to_contain_text(f"{folder.name} [output]11 frames · 0.7 s")
     expect(newest.locator("img")).to_have_js_property("naturalWidth", 96)
-    newest.click()
     assert folder.name in both.prompt()["1"]["inputs"]["name"]
 
 

@@ -1,5 +1,7 @@
 """The editor's routes on a real server, asked as the browser asks them."""
 
+from io import BytesIO
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -39,6 +41,11 @@ def test_no_key_changes_a_script_with_a_mistake():
     assert (answer["text"], answer["mistakes"][0]["span"]) == ("w, forwad", [3, 9])
 
 
+def test_a_key_that_would_spoil_the_script_is_refused():
+    answer = post(text="lens 1100", key={"action": "zoom in"})
+    assert answer.status_code == 400 and "1375 mm" in answer.text
+
+
 @pytest.mark.parametrize(
     ("edit", "cause"),
     [("edit: image=missing.png", "no file 'missing.png'"), ("edit: snow", "Connect an editor")],
@@ -70,12 +77,16 @@ def test_a_script_is_drawn_in_the_world_that_the_graph_now_gives(rig):
 @pytest.mark.parametrize("with_world", [False, True])
 def test_a_camera_script_is_drawn_as_its_move_node_films_it(rig, with_world):
     world = rig.script(rig.sample(), rig.preview(), "tilt down 20")
-    path = rig.path("orbit left 10, forward 1", **{"world": world} if with_world else {})
+    path = rig.path("orbit left 10, forward 1, cut to frame 2", **{"world": world} if with_world else {})
     move = rig.add("PermaVidMove", world=world, generator=rig.preview(), path=path)
     rig.value(world)
     drawn = ask(rig, path, move=move.id)
     np.testing.assert_allclose(poses(drawn["poses"]), rig.value(move).path.camera_to_world, atol=1e-4)
-    assert len(ask(rig, path, move=move.id)["measured"]) == 13
+    assert len(ask(rig, path, move=move.id)["measured"]) == 14
+    assert [len(takes) for takes in ask(rig, path, "survey", move=move.id)["takes"]] == [1, 1, 1]
+    rig.set(path, script="go back to frame 3")
+    mistakes = [mistake["message"] for mistake in ask(rig, path, move=move.id)["mistakes"]]
+    assert ["connect `world`" in message for message in mistakes] == [True] * (not with_world)
 
 
 def test_each_step_lists_its_takes_and_picking_one_samples_nothing(rig):
@@ -89,6 +100,21 @@ def test_each_step_lists_its_takes_and_picking_one_samples_nothing(rig):
     assert (old["chosen"], new["chosen"]) == (False, True) and old["picture"] != new["picture"]
     press(rig, node, "pick", step=1, seed=old["seed"])
     assert (rig.video(node) == first).all() and done.chunks == 1
+
+
+def test_takes_are_listed_as_they_were_made_and_outlast_a_pick_in_an_earlier_script(rig):
+    generator = rig.wan()
+    first = rig.script(rig.sample(), generator, "turn left 5 seed 9")
+    second = rig.script(first, generator, "turn right 5")
+    video, done = rig.video(second), Counter(rig.server)
+    press(rig, first, "pick", seed=3)
+    rig.value(second)
+    assert [take["seed"] for take in ask(rig, first, "survey")["takes"][0]] == ["9", "3"]
+    clip = ask(rig, first, "take", key={"action": "pick", "seed": 9})
+    frame = rig.server.http.get(f"{rig.server.url}/permavid/frame", params={"clip": clip["id"], "frame": clip["last"]})
+    assert np.abs(np.asarray(Image.open(BytesIO(frame.content))).mean(axis=2) - video[4].mean(axis=2)).mean() < 4
+    press(rig, first, "pick", seed=9)
+    assert (rig.video(second) == video).all() and done.chunks == 2
 
 
 def test_a_mask_editor_file_gives_its_painting_and_its_mask(rig):
@@ -105,13 +131,23 @@ def test_a_mask_editor_file_gives_its_painting_and_its_mask(rig):
     image, mask = rig.values(view, view[5])
     assert (np.rint(255 * image[0]) == painted[..., :3]).all() and (mask[0] == (painted[..., 3] == 0)).all()
     rig.set(view, world=rig.script(world, rig.preview(), "turn left 30")[0])
-    assert not rig.value(view[5]).any() and "another picture" in rig.run().outputs[view.id]["permavid_note"][0]
+    assert not rig.value(view[5]).any() and "another picture" in rig.run().outputs[view.id]["permavid_warning"][0]
+
+    small = painted.copy()
+    small[..., :3], small[2:6, 2:6, :3] = (
+        rig.value(world).view,
+        0,
+    )  # As in a tripod's clip, where only a bird has moved.
+    Image.fromarray(small).save(rig.server.input / "clipspace-mask-2.png")
+    Image.fromarray(painted).save(rig.server.input / (name := "clipspace-painted-masked-2.png"))
+    rig.set(view, world=world[0], image=f"{name} [input]")
+    assert not rig.value(view[5]).any()
 
 
 @pytest.mark.parametrize(
     ("question", "cause"),
     [
-        ({}, "text"),
+        ({"text": 3}, "text"),
         ({"text": "w", "file": "poses.txt"}, "file"),
         ({"text": "w", "key": {"action": "jump"}}, "jump"),
         ({"text": "w", "node": "2"}, "lacks"),

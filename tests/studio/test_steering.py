@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -60,6 +62,36 @@ def test_a_reroll_changes_only_its_steps_seed_and_a_pick_takes_it_back():
         press("w, cut to frame 0", "reroll", step=1)
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        "forward 1 handheld",
+        "forward 1 smooth handheld 2 seed 5",
+        "handheld, forward 1 handheld off",
+        "smooth, handheld, forward 1 for 2 seconds",
+    ],
+)
+def test_a_rewritten_step_keeps_its_own_switches(script):
+    (step,), (rolled,) = parse_script(script), parse_script(again := press(script, "reroll"))
+    assert rolled.seed and replace(rolled, seed=None) == step and rolled.seconds == step.seconds
+    assert parse_script(press(again, "pick")) == (step,)
+    (blended,) = parse_script(press(script, "turn left", blend=True))
+    assert (blended.smooth, blended.shake, blended.motion.turn) == (step.smooth, step.shake, -15)
+
+
+def test_shift_zooms_a_lens_further_and_gives_a_turn_after_look_at_a_move_of_its_own():
+    assert press("lens 50", "zoom in", blend=True) == "lens 62.5 for 49 frames"
+    assert press("look at 0.2 0.5", "turn left", blend=True) == "look at 0.2 0.5\nturn left 15 for 17 frames"
+
+
+def test_handheld_as_the_last_key_shakes_a_hold_until_a_move_takes_its_place():
+    script = press("w", "handheld")
+    assert parse_script(script)[-1].shake
+    assert press(script, "forward") == "w\nhandheld\nforward 1 for 17 frames"
+    assert press(script, "forward", "remove") == script and press(script, "remove") == "w"
+    assert "there is none" in str(Course.of(Draft("w, handheld"), Context()).mistake)
+
+
 def test_the_opposite_key_goes_back_in_a_move_of_its_own():
     path = CameraPath.from_script(press("", "turn left", "turn left", "turn right", "turn right"))
     assert len(path) == 65
@@ -89,6 +121,8 @@ def test_blending_an_orbit_away_takes_its_pivot_too():
         ("w", ""),
         ("w\nedit: ", "w"),
         ("w, forwad", "w"),
+        ("w, forwad, a, s, d", "w, forwad, a, s"),
+        ('forwad\nw, a, edit: "rain, hail" # wet', "forwad\nw, a # wet"),
         ("w\nsmooth", "w"),
         ("", ""),
     ],
@@ -112,13 +146,15 @@ def test_a_mistake_and_an_unknown_action_are_refused():
 @settings(derandomize=True, max_examples=40, deadline=None)
 @given(
     st.lists(
-        st.tuples(st.sampled_from([*MOVES, "go back", "remove", "smooth", "handheld", "cut"]), st.booleans()),
+        st.tuples(
+            st.sampled_from([*MOVES, "go back", "remove", "smooth", "handheld", "cut", "look at"]), st.booleans()
+        ),
         max_size=12,
     )
 )
 def test_any_keys_leave_a_script_that_runs(keys):
-    script = "edit: snow"
-    for action, blend in [*keys, ("hold", False)]:
+    script = ", ".join(["hold for 2 frames"] * 12 + ["edit: snow"])
+    for action, blend in keys:
         script = press(script, action, blend=blend)
     assert len(CameraPath.from_script(script)) == 1 + sum(
         getattr(step, "frames", 1) - 1 for step in parse_script(script)

@@ -137,6 +137,25 @@ class Studio:
         self.page.locator(".workflow-tab").get_by_text(name, exact=True).click()
         self.until("(name) => app.extensionManager.workflow.activeWorkflow.filename === name", name)
 
+    @contextmanager
+    def slow_server(self):
+        """The editor gets no answer until the block ends."""
+        self.page.evaluate(
+            """() => {
+                const { fetchApi } = app.api;
+                const held = new Promise((release) => (window.release = release));
+                held.then(() => (app.api.fetchApi = fetchApi));
+                app.api.fetchApi = async (route, options) => {
+                    if (route.startsWith("/permavid/")) await held;
+                    return fetchApi.call(app.api, route, options);
+                };
+            }"""
+        )
+        try:
+            yield
+        finally:
+            self.page.evaluate("release()")
+
     def prompt(self):
         """What Run would send."""
         prompt = self.page.evaluate("async () => (await app.graphToPrompt()).output")
@@ -150,12 +169,13 @@ class Studio:
         )
 
     def look_at(self, node_id, scale=0.6):
-        """Put a node in the window's upper left."""
+        """Put a node in the window's upper left, and wait for its elements, which move when the canvas is drawn."""
         self.page.evaluate(
-            """([id, scale]) => {
+            """async ([id, scale]) => {
                 const [x, y] = app.canvas.graph.getNodeById(id).pos;
                 Object.assign(app.canvas.ds, { scale, offset: [100 / scale - x, 110 / scale - y] });
-                app.canvas.setDirty(true, true);
+                app.canvas.draw(true, true);
+                await new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn)));
             }""",
             [node_id, scale],
         )

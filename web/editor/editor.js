@@ -1,21 +1,29 @@
 // The camera editor. It leaves the grammar and every pose to the server, even for a key press.
 
 import { html } from "../dom.js";
+import { latest } from "../latest.js";
 import { Keys, undoKey } from "./keys.js";
-import { latest } from "./latest.js";
-import { Script } from "./script.js";
 import { ScriptBox } from "./script_box.js";
 import { Stage } from "./stage.js";
 import { Takes } from "./takes.js";
 
 const GLIDE_SECONDS = 0.25;
 const SURVEY_AFTER_MS = 200;
-const NO_SURVEY = { unseen: [], collisions: [], takes: [] };
+/** A pause in typing of this length ends a step of undo. */
+const PAUSE_MS = 400;
+const NO_SURVEY = { unseen: [], collisions: [], takes: null };
 
 export class Editor {
   #box = new ScriptBox();
   #keys = new Keys((key) => this.press(key));
-  #takes = new Takes((key) => this.press(key));
+  #takes = new Takes({
+    onKey: (key) => {
+      this.#keys.focus();
+      this.press(key);
+    },
+    clipOf: (key) => this.host.ask("take", { ...this.#drawn.question, key }),
+    pictureOf: (...picture) => this.host.pictureOf(...picture),
+  });
   #stage = new Stage({
     onStep: (step) => this.#box.highlight(step),
     onLook: () => this.#look(),
@@ -32,13 +40,13 @@ export class Editor {
   #drawn;
   #scene;
   #failure;
-  #timer;
+  #surveyTimer;
+  #pauseTimer;
 
-  /** `host` has `ask(route, question)`, `surroundings()`, `look()`, `pickPicture()`, `onChange(text)` and `onPause()`. */
+  /** `host` is all that the editor needs of ComfyUI: see widgets/camera.js. */
   constructor(text, host) {
     this.host = host;
-    this.script = new Script(text, (changed) => this.#textChanged(changed), host.onPause);
-    this.#box.text = text;
+    this.#box.input.value = text;
     const parts = [this.#stage.element, this.#takes.element, this.#keys.element, this.#keys.input];
     const steering = html("div", { class: "pv-steering" }, ...parts);
     this.element = html("div", { class: "pv-editor" }, steering, this.#box.element, this.#messages);
@@ -50,23 +58,33 @@ export class Editor {
     new IntersectionObserver(([{ isIntersecting }]) => isIntersecting && this.refresh()).observe(this.element);
   }
 
+  get text() {
+    return this.#box.text;
+  }
+
+  /** Takes a text from outside, such as a workflow's. */
+  set text(text) {
+    if (text === this.text) return;
+    this.#box.input.value = text;
+    this.refresh();
+  }
+
   #listenTo(input) {
-    input.addEventListener("input", () => this.script.change(input.value, true));
-    input.addEventListener("blur", () => this.#stopTyping());
+    input.addEventListener("input", ({ isComposing }) => {
+      this.host.onChange(this.text);
+      if (!this.#waiting.length || this.#begun) this.refresh();
+      clearTimeout(this.#pauseTimer);
+      if (!isComposing) this.#pauseTimer = setTimeout(() => this.#pause(), PAUSE_MS);
+    });
+    input.addEventListener("compositionend", () => this.host.onPause());
+    input.addEventListener("blur", () => queueMicrotask(() => this.#stopTyping()));
     input.addEventListener("click", () => this.#stage.showEndOf(this.#box.stepAtCaret()));
-    // The browser has one undo list for the whole page, which would reach into other nodes.
-    const undo = (event, action) => {
+    input.addEventListener("keydown", (event) => {
+      if (event.key === "Escape") this.#keys.focus();
+      if (!undoKey(event)) return;
       event.preventDefault();
       event.stopPropagation();
-      this.press({ action });
-    };
-    input.addEventListener("keydown", (event) => {
-      if (undoKey(event)) undo(event, undoKey(event));
-      else if (event.key === "Escape") this.#keys.focus();
-    });
-    input.addEventListener("beforeinput", (event) => {
-      const action = { historyUndo: "undo", historyRedo: "redo" }[event.inputType];
-      if (action) undo(event, action);
+      this.press({ action: undoKey(event) });
     });
   }
 
@@ -74,7 +92,7 @@ export class Editor {
   refresh = latest(async () => {
     await this.#queue;
     if (!this.element.isConnected) return;
-    const question = this.#question(this.script.text);
+    const question = this.#question(this.text);
     await this.host.ask("script", question).then(
       (outline) => this.#draw(question, outline),
       (error) => this.#fail("No map", error),
@@ -84,7 +102,7 @@ export class Editor {
   /** The text, once every key press so far is in it. */
   async settled() {
     await this.#queue;
-    return this.script.text;
+    return this.text;
   }
 
   /** `key` has an `action`, and may have the other fields of permavid/studio/steering.py's. */
@@ -94,8 +112,8 @@ export class Editor {
     else if (key.action === "aim") this.#stage.toggleAim();
     else if (key.action === "upload") this.host.pickPicture();
     else if (key.action !== "undo" && key.action !== "redo") this.#send(key);
-    else if (this.#waiting.length) this.#queue = this.#queue.then(() => this.script[key.action]());
-    else this.script[key.action]();
+    else if (this.#waiting.length) this.#queue = this.#queue.then(() => this.#travel(key.action));
+    else this.#travel(key.action);
   }
 
   /** Presses are answered in turn, so that quick ones keep their order. */
@@ -103,19 +121,27 @@ export class Editor {
     const frame = ["go back", "cut"].includes(key.action) ? this.#stage.takePin() : undefined;
     const press = { key: { ...key, frame } };
     this.#waiting.push(press);
+    this.host.onBusy(true);
     this.#queue = this.#queue
       .then(() => this.#steer(press))
-      .catch((error) => this.#fail("The key was lost", error))
-      .finally(() => this.#waiting.shift());
+      .catch((error) => this.#fail("That key changed nothing", error))
+      .finally(() => {
+        this.#waiting.shift();
+        this.host.onBusy(this.#waiting.length > 0);
+      });
   }
 
   async #steer(press) {
-    const [before, end] = [this.script.text.slice(0, press.end), this.#drawn?.outline.end];
+    const [before, end] = [this.text.slice(0, press.end), this.#drawn?.outline.end];
     const outline = await this.host.ask("script", { ...this.#question(before), key: press.key });
-    if (!this.script.text.startsWith(before)) return;
-    for (const later of this.#waiting) later.end &&= later.end + outline.text.length - before.length;
-    const typed = this.script.text.slice(before.length);
-    this.script.change(outline.text + (typed && !before && outline.text ? "\n" : "") + typed);
+    if (!this.text.startsWith(before)) return;
+    const typed = this.text.slice(before.length);
+    const joint = typed && outline.text && !typed.startsWith("\n") && !outline.text.endsWith("\n") ? "\n" : "";
+    const growth = outline.text.length - before.length;
+    for (const later of this.#waiting) {
+      if (later.end !== undefined) later.end += growth + (later.end > before.length ? joint.length : 0);
+    }
+    this.#change(outline.text + joint + typed);
     this.#draw(this.#question(outline.text), outline);
     if (press.key.step === undefined) this.#box.scrollToEnd();
     if (end < outline.end) this.#stage.play(end, GLIDE_SECONDS);
@@ -123,46 +149,57 @@ export class Editor {
 
   /** Needs no server, so that the very next letter lands in the line. */
   #beginLine(line) {
-    const { text } = this.script;
+    const { text } = this;
     for (const press of this.#waiting) press.end ??= text.length;
     this.#box.input.focus({ preventScroll: true });
-    this.#begun = /(^|\n)$/.test(text) ? line : `\n${line}`;
-    this.script.change(text + this.#begun, true);
+    this.#begun = line;
+    this.#change(text + (/(^|\n)$/.test(text) ? "" : "\n") + line);
     this.#box.typeAtEnd();
   }
 
   /** A line that was begun and left empty goes again. */
   #stopTyping() {
-    const { text } = this.script;
-    if (this.#begun && text.endsWith(this.#begun)) this.script.change(text.slice(0, -this.#begun.length), true);
+    const { text } = this;
+    if (this.#begun && text.endsWith(this.#begun)) this.#change(text.slice(0, -this.#begun.length).trimEnd());
     this.#begun = undefined;
-    this.script.finish();
+    this.#pause();
   }
 
-  #textChanged(text) {
-    this.#box.text = text;
-    this.host.onChange(text);
-    if (!this.#waiting.length || this.#begun) this.refresh();
+  #change(text) {
+    this.#box.change(text, this.element);
+    this.#pause();
+  }
+
+  #travel(command) {
+    this.#box.travel(command);
+    this.#pause();
+  }
+
+  /** Ends a step of undo, both the browser's in the text box and ComfyUI's on the canvas. */
+  #pause() {
+    clearTimeout(this.#pauseTimer);
+    if (document.activeElement === this.#box.input) this.#box.endUndoStep();
+    this.host.onPause();
   }
 
   #question(text) {
-    return { ...this.host.surroundings().question, text };
+    return { ...this.host.question(), text };
   }
 
   #draw(question, outline) {
-    if (outline.text !== this.script.text) return;
+    if (outline.text !== this.text) return;
     const same = JSON.stringify(outline) === JSON.stringify(this.#drawn?.outline);
     const asked = JSON.stringify(question);
     const failed = this.#failure;
     if (failed?.question !== asked) this.#failure = undefined;
-    this.#stage.fps = this.host.surroundings().fps;
+    this.#stage.fps = this.host.fps();
     if (same && !failed && asked === JSON.stringify(this.#drawn.question)) return this.#stage.showLength();
     this.#drawn = { question, outline, survey: same ? this.#drawn.survey : NO_SURVEY };
     if (!same) this.#stage.draw(outline);
     this.#stage.showLength();
     this.#showFindings();
-    clearTimeout(this.#timer);
-    this.#timer = setTimeout(this.#survey, SURVEY_AFTER_MS);
+    clearTimeout(this.#surveyTimer);
+    this.#surveyTimer = setTimeout(this.#survey, SURVEY_AFTER_MS);
   }
 
   /** The slow part, which reads frames. */
@@ -181,7 +218,7 @@ export class Editor {
   });
 
   async #look() {
-    const question = JSON.stringify(this.#question(this.script.text));
+    const question = JSON.stringify(this.#question(this.text));
     this.#failure = undefined;
     await this.host.look().then(this.refresh, (error) => this.#fail("No scene", error, question));
   }

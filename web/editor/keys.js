@@ -42,7 +42,7 @@ const KEYS = [
   typed("KeyG", "G", "lens", "lens ", "Type a focal length in millimetres, to zoom to it."),
   key("KeyL", "L", "loop", "loop", "End on the first frame, so that the video loops."),
   key("Space", "▶", "play", "play", "Play the path, or stop it (Space)."),
-  key(null, "↶", "undo", "undo", "Undo (Ctrl+Z). Ctrl+Shift+Z redoes."),
+  key(null, "↶", "undo", "undo", "Undo in this script (Ctrl+Z). Ctrl+Shift+Z redoes."),
   key("Backspace", "⌫", "drop", "remove", "Remove the last step (Backspace)."),
 ];
 

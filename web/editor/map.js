@@ -8,6 +8,8 @@ const MARGIN = 34;
 const LEAST_METRES = 5;
 const HEADROOM = 0.8; // Metres above the highest camera at which ceilings are cut off.
 const [SPREAD, LARGEST_POINT] = [0.06, 16];
+/** A square of the map of this many pixels is a wall or a post if its points rise by that many metres. */
+const [WALL_CELL, WALL_HEIGHT] = [3, 0.4];
 const MOST_FRUSTA = 60;
 const [ZOOM_STEP, MOST_ZOOM] = [1.5, 12];
 
@@ -29,6 +31,7 @@ export class TopMap {
     const chunks = outline.chunks.filter((_, index, all) => index % Math.ceil(all.length / MOST_FRUSTA) === 0);
     this.drawing.replaceChildren(
       ...this.#grid(),
+      this.#walls(),
       this.#trail("pv-past", outline.poses, 0, outline.start),
       ...[outline.start, ...chunks].map((frame) => this.#frustum("pv-frustum", viewAt(outline, frame), 20)),
       this.#trail("pv-path", outline.poses, outline.start, outline.end),
@@ -91,11 +94,30 @@ export class TopMap {
 
   #paintGround() {
     Object.assign(this.ground, { width: this.width, height: this.height });
-    const ceiling = Math.min(...this.outline.poses.map((pose) => position(pose)[1])) - HEADROOM;
+    const ceiling = this.#ceiling;
     // Ground that was seen from afar has few points, so those are drawn larger.
     const side = (x, z) => Math.min(2 + Math.round(SPREAD * Math.hypot(x, z) * this.scale), LARGEST_POINT);
     const place = (x, y, z) => (y > ceiling ? [...this.#place([x, y, z]), y, side(x, z)] : null);
     paintPoints(this.ground.getContext("2d"), this.scenery, place);
+  }
+
+  /** Seen from above, an upright surface is only a line of points, which the ground's colours would hide. */
+  #walls() {
+    const [{ points }, ceiling, cells] = [this.scenery, this.#ceiling, new Map()];
+    for (let point = 0; point < points.length; point += 3) {
+      const [x, y, z] = points.subarray(point, point + 3);
+      if (y <= ceiling) continue;
+      const corner = this.#place([x, y, z]).map((pixels) => pixels - (pixels % WALL_CELL)).join(" ");
+      const [top, bottom] = cells.get(corner) ?? [y, y];
+      cells.set(corner, [Math.min(top, y), Math.max(bottom, y)]);
+    }
+    const upright = [...cells].filter(([, [top, bottom]]) => bottom - top > WALL_HEIGHT);
+    return svg("path", { class: "pv-wall", d: upright.map(([corner]) => `M${corner}h0`).join("") });
+  }
+
+  /** The height above which nothing is drawn. The y axis points down. */
+  get #ceiling() {
+    return Math.min(...this.outline.poses.map((pose) => position(pose)[1])) - HEADROOM;
   }
 
   #grid() {

@@ -1,4 +1,4 @@
-// The script's text. A copy lies behind the text area and carries the marks.
+// The script's text, with the browser's own undo. A copy lies behind the text area and carries the marks.
 
 import { html } from "../dom.js";
 
@@ -18,15 +18,59 @@ export class ScriptBox {
     this.input.addEventListener("scroll", () => (this.marks.scrollTop = this.input.scrollTop));
   }
 
-  /** Replaces only what differs, so that the caret stays with its words. */
-  set text(text) {
-    const old = this.input.value;
+  get text() {
+    return this.input.value;
+  }
+
+  /**
+   * Replaces only what differs, so that the caret stays with its words. The browser can undo only what is typed, so
+   * this types it, for which it borrows the focus from `within` the editor.
+   */
+  change(text, within) {
+    const [old, { selectionStart, selectionEnd }] = [this.text, this.input];
     if (text === old) return;
     const most = Math.min(text.length, old.length);
     let [head, tail] = [0, 0];
     while (head < most && text[head] === old[head]) head++;
     while (head + tail < most && text.at(-1 - tail) === old.at(-1 - tail)) tail++;
-    this.input.setRangeText(text.slice(head, text.length - tail), head, old.length - tail, "preserve");
+    if (within.contains(document.activeElement)) {
+      this.#focused(() => {
+        this.input.setSelectionRange(head, old.length - tail);
+        document.execCommand("insertText", false, text.slice(head, text.length - tail));
+      });
+    }
+    if (this.text !== text) {
+      this.input.value = text;
+      this.input.dispatchEvent(new Event("input"));
+    }
+    const moved = (offset) => (offset < old.length - tail ? Math.min(offset, head) : offset + text.length - old.length);
+    this.input.setSelectionRange(moved(selectionStart), moved(selectionEnd));
+  }
+
+  /** `command` is "undo" or "redo". Chromium has one list for the whole page, so a step in another box is put back. */
+  travel(command) {
+    let changed;
+    const notice = ({ target }) => (changed = target);
+    document.addEventListener("input", notice, { capture: true });
+    this.#focused(() => {
+      document.execCommand(command);
+      if (changed && changed !== this.input) document.execCommand(command === "undo" ? "redo" : "undo");
+    });
+    document.removeEventListener("input", notice, { capture: true });
+  }
+
+  /** The browser undoes typing in one piece until the caret is moved, so this moves it away and back. */
+  endUndoStep() {
+    const { selectionStart, selectionEnd, selectionDirection } = this.input;
+    this.input.setSelectionRange(0, 0);
+    this.input.setSelectionRange(selectionStart, selectionEnd, selectionDirection);
+  }
+
+  #focused(work) {
+    const holder = document.activeElement;
+    this.input.focus({ preventScroll: true });
+    work();
+    holder.focus({ preventScroll: true });
   }
 
   /** Marks the steps, the mistakes and the `collisions`. Spans count code points, as Python does. */

@@ -12,6 +12,7 @@ const LEGEND = {
   path: "asked path",
   measured: "measured",
   past: "earlier",
+  wall: "wall",
   edit: "edit",
   collision: "through a surface",
   unseen: "unseen",

@@ -44,7 +44,7 @@ export class Timeline {
   frameAt(event) {
     const { start, end } = this.outline;
     const [share] = pointerAt(event, this.element);
-    return start + Math.round(Math.min(Math.max(share, 0), 1) * (end - start));
+    return start + Math.round(share * (end - start));
   }
 
   /** The frame that was clicked, once. */

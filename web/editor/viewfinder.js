@@ -1,7 +1,7 @@
 // What the camera would see: the world's memory once it has been made, or else a floor grid.
 
 import { html, pointerAt } from "../dom.js";
-import { latest } from "./latest.js";
+import { latest } from "../latest.js";
 import { position, toCamera } from "./poses.js";
 
 const PIXELS = 320 * 180;

@@ -4,12 +4,18 @@ import { api } from "../../../scripts/api.js";
 import { app } from "../../../scripts/app.js";
 
 let widgetsMade = 0;
+const refreshers = new WeakMap();
 
 /** The answer to a request, or an error with the server's own words. */
 export async function request(route, options) {
   const response = await api.fetchApi(route, options);
   if (!response.ok) throw new Error((await response.text()) || response.statusText);
   return response;
+}
+
+/** Asks one of the routes in nodes/host/routes.py. */
+export async function ask(route, question) {
+  return (await request(`/permavid/${route}`, { method: "POST", body: JSON.stringify(question) })).json();
 }
 
 export function address(route, query) {
@@ -44,18 +50,43 @@ export function widgetOf(node, name) {
   return node.widgets?.find((widget) => widget.name === name);
 }
 
-/** Sets a widget as the user would. */
-export function choose(node, widget, value) {
-  widget.value = value;
-  widget.callback?.(value);
+/** Sets widgets, by name, as the user would. */
+export function choose(node, values) {
+  for (const [name, value] of Object.entries(values)) {
+    const widget = widgetOf(node, name);
+    widget.value = value;
+    widget.callback?.(value);
+  }
   node.setDirtyCanvas(true);
-  record();
+  record(node);
 }
 
-/** Puts the graph as it is now into the workflow's draft and undo list. ComfyUI does that only on its own events. */
-export function record() {
+/**
+ * Puts a change to a node into the workflow's draft and undo list. ComfyUI does that only on its own events.
+ *
+ * A late answer, a timer or a blur may come after the node's workflow was left. The graph is then empty or another one,
+ * while ComfyUI may still take it for that workflow's, so nothing must be recorded.
+ */
+export function record(node) {
+  if (app.canvas.graph.getNodeById(node.id) !== node) return;
   app.canvas.emitBeforeChange();
   app.canvas.emitAfterChange();
+}
+
+/** Has `refresh` called when the node changes, and by `refreshAll`. */
+export function refreshWithGraph(node, refresh) {
+  refreshers.set(node, refresh);
+  for (const event of ["onWidgetChanged", "onConnectionsChange"]) {
+    const inherited = node[event];
+    node[event] = (...details) => {
+      inherited?.apply(node, details);
+      queueMicrotask(refresh);
+    };
+  }
+}
+
+export function refreshAll() {
+  for (const node of app.canvas.graph.nodes) refreshers.get(node)?.();
 }
 
 /** Listens on the window, since the Vue renderer takes the wheel before it reaches a node. */

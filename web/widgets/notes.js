@@ -2,11 +2,14 @@
 
 import { app } from "../../../scripts/app.js";
 import { applyTextReplacements } from "../../../scripts/utils.js";
-import { html } from "../dom.js";
+import { html, showDialog } from "../dom.js";
 import { addElement, address, complain, request, unsaved, widgetOf } from "./host.js";
 
 const NAME = "permavid_note";
-const [LINE, MARGINS, MOST_LINES, CHARACTER] = [16, 34, 4, 6.2];
+/** In pixels: a line's height, the room around the text, and a character's width. */
+const [LINE, MARGINS, CHARACTER] = [16, 34, 6.2];
+/** A longer text scrolls. */
+const MOST_LINES = 4;
 
 export function showNotes(outputs) {
   for (const graph of [app.rootGraph, ...app.rootGraph.subgraphs.values()]) {
@@ -17,19 +20,29 @@ export function showNotes(outputs) {
 
 export function showNote(node, output) {
   const { permavid_note: notes = [], permavid_table: tables = [], permavid_download: files = [] } = output ?? {};
-  const texts = [...notes, ...(output?.text ?? []).map((path) => `Saved ${path}`)];
+  const warnings = output?.permavid_warning ?? [];
+  const texts = [...warnings, ...notes, ...(output?.text ?? []).map((path) => `Saved ${path}`)];
   const widget = widgetOf(node, NAME) ?? (texts.length && addNote(node));
   if (!widget) return;
   const links = files.length ? [html("div", { class: "pv-links" }, ...files.flatMap(linksTo))] : [];
-  const parts = [...texts.map((text) => html("div", {}, text)), ...tables.map((table) => html("pre", {}, table))];
-  widget.element.replaceChildren(...links, ...parts);
-  const wrapped = texts.map((text) => Math.ceil((text.length * CHARACTER) / (node.size[0] - MARGINS)));
-  const lines = [...wrapped.map((count) => Math.min(count, MOST_LINES)), ...tables.map((table) => table.split("\n").length)];
+  const words = texts.map((text) => html("div", { class: warnings.includes(text) ? "pv-warning" : "" }, text));
+  widget.element.replaceChildren(...links, ...words, ...tables.map((table) => html("pre", {}, table)));
+  const wrapped = (text) => Math.ceil((text.length * CHARACTER) / (node.size[0] - MARGINS)) || 1;
+  const rows = tables.flatMap((table) => table.split("\n"));
+  const lines = [...texts.map((text) => Math.min(wrapped(text), MOST_LINES)), ...rows.map(wrapped)];
   const height = MARGINS + LINE * lines.reduce((sum, count) => sum + count, 1.5 * links.length);
   widget.options.getMinHeight = widget.options.getMaxHeight = () => height;
   widget.element.style.setProperty("--pv-height", `${height - 2 * widget.margin}px`);
   node.setSize([node.size[0], Math.max(node.size[1], node.computeSize()[1])]);
   node.setDirtyCanvas(true);
+}
+
+/** ComfyUI leaves a node's last picture in place when a run gives none. */
+export function dropOldPicture(node, output) {
+  if (output?.images?.length !== 0) return;
+  node.imgs = undefined;
+  const preview = widgetOf(node, "$$canvas-image-preview");
+  if (preview) node.removeWidget(preview);
 }
 
 /** `%date:yyyy-MM-dd%` and `%Node.widget%` in a name, as in Save Image's. */
@@ -53,10 +66,5 @@ function linksTo(name) {
 /** In a frame that can run nothing, since any file may have been put under that name. */
 async function openReport(name) {
   const page = await (await request(`/permavid/download?${new URLSearchParams({ name })}`)).text();
-  const close = html("form", { method: "dialog" }, html("button", {}, "Close"));
-  const dialog = html("dialog", { class: "pv-report" }, close, html("iframe", { sandbox: "", srcdoc: page, title: name }));
-  dialog.addEventListener("close", () => dialog.remove());
-  dialog.addEventListener("keydown", (event) => event.stopPropagation());
-  document.body.append(dialog);
-  dialog.showModal();
+  showDialog([], html("iframe", { sandbox: "", srcdoc: page, title: name }));
 }

@@ -1,21 +1,24 @@
 // Current View's buttons for ComfyUI's mask editor, which saves to the node's `image` widget.
 
 import { app } from "../../../scripts/app.js";
-import { promptId } from "../editor/graph.js";
 import { addButton, choose, complain, widgetOf } from "./host.js";
+import { runOutput } from "./running.js";
 
 export function addPainting(node) {
-  addButton(node, "paint or mask", () => {
-    if (!node.imgs?.length && node.previewMediaType !== "image") {
-      return complain("Nothing to paint on yet", new Error("Run this node first: select it, and press its ▶."));
-    }
-    app.canvas.selectItems([node]);
-    app.extensionManager.command.execute("Comfy.MaskEditor.OpenMaskEditor");
-  });
-  // The mask editor opens what the node shows, so the bare frame is shown again.
+  const failed = (error) => complain("Nothing to paint on", error);
+  addButton(node, "paint or mask", () => paint(node).catch(failed));
   addButton(node, "clear painting", () => {
-    if (!widgetOf(node, "image").value) return;
-    choose(node, widgetOf(node, "image"), "");
-    app.queuePrompt(0, 1, [promptId(node)]);
+    choose(node, { image: "" });
+    runOutput(node).catch(failed);
   });
+}
+
+/** The node runs first, since what it shows may be another frame by now, or gone after a restart. */
+async function paint(node) {
+  const output = await runOutput(node);
+  if (!output || !node.graph) return;
+  if (output.permavid_outdated?.includes(widgetOf(node, "image").value)) choose(node, { image: "" });
+  Object.assign(node, { images: output.images, previewMediaType: "image" });
+  app.canvas.selectItems([node]);
+  app.extensionManager.command.execute("Comfy.MaskEditor.OpenMaskEditor");
 }

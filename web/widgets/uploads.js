@@ -1,26 +1,29 @@
 // Files by button and by drop, through ComfyUI's own upload, for each input that lists its `permavid_upload` endings.
 
+import { app } from "../../../scripts/app.js";
 import { html } from "../dom.js";
 import { addButton, choose, complain, request, widgetOf } from "./host.js";
 
 const FOLDER = "permavid";
 const AT_ONCE = 4;
 
-export function addUploads(node) {
+/** `onUpload(node)` is called once the node has a new file. */
+export function addUploads(node, onUpload) {
   const { required, optional } = node.constructor.nodeData.input;
   for (const [name, [, options]] of Object.entries({ ...required, ...optional })) {
     const accept = options?.permavid_upload;
     if (!accept) continue;
     const use = async (files) => {
       const show = (done) => relabel(node, button, `uploading ${done} of ${files.length}…`);
-      const value = await upload(files, show).finally(() => relabel(node, button, button.name));
+      const value = await upload(files, options.permavid_folder, show).finally(() => relabel(node, button, button.name));
       const widget = widgetOf(node, name);
       if (!widget.options.values.includes(value)) widget.options.values.push(value);
-      choose(node, widget, value);
+      choose(node, { [name]: value });
+      onUpload(node);
     };
     const picker = (kind) => () => pickFiles({ accept, [kind]: "" }).then(use).catch(notUploaded);
     const button = addButton(node, "upload files", picker("multiple"));
-    addButton(node, "upload a folder", picker("webkitdirectory"));
+    if (String(accept) !== ".zip") addButton(node, "upload a folder", picker("webkitdirectory"));
     takeDrops(node, accept, use);
   }
 }
@@ -34,8 +37,8 @@ export function pickFiles({ accept, ...attributes }) {
   return picked.then(() => wanted([...input.files].map(named), accept));
 }
 
-/** Files and folders that are dropped on the node go to `use`. The canvas doesn't see a drop on an `element` of it. */
-export function takeDrops(node, accept, use, element) {
+/** Files and folders that are dropped on the node go to `use`. */
+export function takeDrops(node, accept, use) {
   node.onDragOver = (event) => event.dataTransfer.types.includes("Files");
   node.onDragDrop = (event) => {
     if (!node.onDragOver(event)) return false;
@@ -45,15 +48,22 @@ export function takeDrops(node, accept, use, element) {
       .catch(notUploaded);
     return true;
   };
-  element?.addEventListener("dragover", (event) => node.onDragOver(event) && event.preventDefault());
-  element?.addEventListener("drop", (event) => node.onDragDrop(event) && event.preventDefault());
+}
+
+/** The canvas doesn't see a drag over a node's text boxes and other elements, so ComfyUI is told which node that is. */
+export function dragOverElement(event) {
+  if (!event.target.closest?.(".dom-widget")) return;
+  const node = app.canvas.graph.nodes.find(({ widgets }) => widgets?.some(({ element }) => element?.contains(event.target)));
+  if (!node?.comfyClass?.startsWith("PermaVid") || !node.onDragOver?.(event)) return;
+  event.preventDefault();
+  app.dragOverNode = node;
 }
 
 /** The name under input/ of one file, or of a new folder that holds several. Nothing is replaced. */
-export async function upload(files, onProgress = () => {}) {
+export async function upload(files, parent = FOLDER, onProgress = () => {}) {
   const [top] = files[0].path.split("/");
-  if (files.length === 1 && top === files[0].path) return send(files[0].file, FOLDER);
-  const folder = `${FOLDER}/${top.replace(/\.[^.]*$/, "")}_${Date.now().toString(36)}`;
+  if (files.length === 1 && top === files[0].path) return send(files[0].file, parent);
+  const folder = `${parent}/${top.replace(/\.[^.]*$/, "")}_${Date.now().toString(36)}`;
   const skipped = files.every(({ path }) => path.startsWith(`${top}/`)) ? 1 : 0;
   const waiting = files.values();
   let done = 0;

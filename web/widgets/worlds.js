@@ -1,4 +1,4 @@
-// The saved worlds on Load World, newest first, each with its picture, length and date.
+// The saved worlds on Load World, newest first, each with its picture, length and date. With none chosen, the newest is.
 
 import { html } from "../dom.js";
 import { addElement, address, choose, request, unsaved, widgetOf } from "./host.js";
@@ -14,13 +14,14 @@ export function addWorldList(node) {
   const fill = async () => {
     const worlds = await (await request("/permavid/worlds")).json();
     const names = worlds.map((world) => world.name);
+    if (!combo.value && names.length) choose(node, { name: names[0] });
     if (list.hasChildNodes() && String(names) === String([...list.children].map((one) => one.value))) return markChoice();
     combo.options.values = names;
     list.replaceChildren(...(worlds.length ? worlds.map(card) : [EMPTY]));
     markChoice();
   };
   const refresh = () => fill().catch((error) => list.replaceChildren(error.message));
-  list.addEventListener("click", ({ target }) => target.closest("button") && choose(node, combo, target.closest("button").value));
+  list.addEventListener("click", ({ target }) => target.closest("button") && choose(node, { name: target.closest("button").value }));
   list.addEventListener("pointerenter", refresh);
   new IntersectionObserver(([{ isIntersecting }]) => isIntersecting && refresh()).observe(list);
   const { callback } = combo;

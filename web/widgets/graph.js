@@ -1,17 +1,17 @@
-// The graph before a script node, in a prompt's form. From it the server finds the world that the script starts from.
+// The graph before a node, in a prompt's form. From it the server finds the worlds that those nodes have made.
 //
 // ComfyUI's own `graphToPrompt` won't do for each key press: it has other nodes' widgets upload and capture.
 
 const [MUTED, BYPASSED] = [2, 4];
 
-/** `question` holds fields of nodes/host/routes.py's. `fps` is set if a node overrides the world's frame rate. */
-export function surroundings(node) {
-  const move = node.type === "PermaVidCameraScript" ? downstream(node, "PermaVidMove") : undefined;
-  const ids = new Map([[node, "0"]]);
+/** The nodes before some named ones, as `graph`, and the id that each of the named ones has in it. */
+export function describe(nodes) {
+  const ids = new Map();
   const idOf = (one) => ids.get(one) ?? ids.set(one, String(ids.size)).get(one);
-  const question = { node: "0", move: move && idOf(move), graph: {} };
-  for (const [one, id] of ids) question.graph[id] = { class_type: one.type, inputs: inputsOf(one, idOf) };
-  return { question, fps: downstream(node, "PermaVidVideo")?.widgets.find(({ name }) => name === "fps").value };
+  const named = Object.fromEntries(Object.entries(nodes).map(([name, node]) => [name, node && idOf(node)]));
+  const graph = {};
+  for (const [one, id] of ids) graph[id] = { class_type: one.type, inputs: inputsOf(one, idOf) };
+  return { ...named, graph };
 }
 
 function inputsOf(node, idOf) {

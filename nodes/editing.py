@@ -9,21 +9,31 @@ from torch import Tensor
 
 from ..permavid.camera import CameraPath
 from ..permavid.camera.refilming import STEADINESS
+from ..permavid.depth import DepthPredictor
 from ..permavid.engine.finished_frames import Tally
 from ..permavid.errors import InputError
-from ..permavid.media.filters import grid, resized_mask
-from ..permavid.memory.full_size import full_size
-from ..permavid.studio.strokes import painted
-from .host.takes import Takes
-from ..permavid.depth import DepthPredictor
 from ..permavid.generation.generator import Generator
 from ..permavid.inspector import describe_edit, summary
 from ..permavid.limits import MAX_FRAMES, MAX_SIDE, SCOPES
+from ..permavid.media.filters import grid, resized_mask
+from ..permavid.memory.full_size import full_size
+from ..permavid.studio.strokes import painted
 from ..permavid.world import World
 from .depth import depth_kind_in
 from .host import made, progress, tensors
 from .host.showing import sketched
-from .host.sockets import depth_in, depth_model_in, generator_in, loop_inputs, path_in, prompt_in, schema, world_in, world_out
+from .host.sockets import (
+    depth_in,
+    depth_model_in,
+    generator_in,
+    loop_inputs,
+    path_in,
+    prompt_in,
+    schema,
+    world_in,
+    world_out,
+)
+from .host.takes import Takes
 
 GEOMETRY = {"auto": None, "changed": True, "unchanged": False}
 _MASK_PIXELS = 2**27
@@ -130,7 +140,9 @@ class RemoveNode(io.ComfyNode):
             world_in("The clip."),
             io.Int.Input("frame", default=0, min=0, max=MAX_FRAMES, tooltip="The frame in which the thing is picked."),
             *(io.String.Input(name, default="", tooltip=tooltip) for name, tooltip in picks.items()),
-            io.Mask.Input("mask", optional=True, tooltip="The thing in that frame, or in each frame as SAM 3 tracks it."),
+            io.Mask.Input(
+                "mask", optional=True, tooltip="The thing in that frame, or in each frame as SAM 3 tracks it."
+            ),
             io.String.Input("strokes", default="", optional=True, tooltip="What the player's brush has painted."),
         ]
         outputs = [
@@ -149,7 +161,11 @@ class RemoveNode(io.ComfyNode):
         picks = [
             {"mask": masks} if len(masks) > 1 else masks and {"mask": masks[0], "frame": frame},
             brushed is not None and {"mask": brushed, "frame": frame},
-            *({name: _numbers(name, text), "frame": frame} for name, text in (("box", box), ("points", points)) if text.strip("[] ")),
+            *(
+                {name: _numbers(name, text), "frame": frame}
+                for name, text in (("box", box), ("points", points))
+                if text.strip("[] ")
+            ),
         ]
         if not (pick := next(filter(None, picks), None)):
             raise InputError("Click the thing in the player, or connect `mask`.")
@@ -176,7 +192,9 @@ class ReplayNode(io.ComfyNode):
             world_in("The video, with its edits."),
             generator_in(),
             *loop_inputs()[:2],
-            io.Combo.Input("stabilise", ["off", *STEADINESS], optional=True, tooltip="Steadies the camera, with no crop."),
+            io.Combo.Input(
+                "stabilise", ["off", *STEADINESS], optional=True, tooltip="Steadies the camera, with no crop."
+            ),
             io.String.Input("script", default="", optional=True, tooltip="A move to add, such as 'orbit left 10'."),
             path_in("Another camera: one pose for each frame, in the coordinates of the saved camera.", True),
             *(

@@ -46,7 +46,7 @@ class PermaVidExtension(ComfyExtension):
                 editing.EditNode,
                 editing.CutNode,
                 editing.RemoveNode,
-            editing.ReplayNode,
+                editing.ReplayNode,
                 editing.PromptNode,
                 qwen.EditorNode,
                 sample.SampleEditNode,

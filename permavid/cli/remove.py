@@ -19,7 +19,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     places = "as fractions of the picture, or in the clip's pixels"
     either("--point", type=float, nargs=2, action="append", metavar=("U", "V"), help=f"on the thing, {places}")
     either("--box", type=float, nargs=4, metavar=("LEFT", "TOP", "RIGHT", "BOTTOM"), help=f"around it, {places}")
-    either("--mask", type=Path, metavar="FILE", help="white on it: one picture, or a video or folder with every frame's")
+    either(
+        "--mask", type=Path, metavar="FILE", help="white on it: one picture, or a video or folder with every frame's"
+    )
     add = parser.add_argument
     add("--frame", type=int, metavar="N", help="the frame in which it is picked (default: the last)")
     add("--out", type=Path, metavar="DIR", help="leave the world as it is, and save the changed one here")

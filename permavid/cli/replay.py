@@ -36,7 +36,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--stabilise", "--stabilize", nargs="?", const="smooth", choices=("smooth", "locked"), help="with no crop")
     add("--script", metavar="TEXT", help='a move to add, such as "orbit left 10"; with "cut to", from the first frame')
     add("--size", type=options.size, metavar="WxH", help="reframe, by seeing more and not by cropping")
-    add("--camera", type=Path, metavar="FILE", help="one pose for each frame, in the coordinates of the exported camera")
+    add(
+        "--camera", type=Path, metavar="FILE", help="one pose for each frame, in the coordinates of the exported camera"
+    )
     options.add_run(parser, without=["measure_poses"])
     models.add_model_options(parser)
     cameras.add_reading(parser.add_argument_group("camera files"))
@@ -56,7 +58,9 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("A replay is a new world, so --out must be another folder.")
     models.check_models(chosen := models.ModelOptions.of(args))
     world, path = Folder(args.world).load(), args.camera and cameras.load(args)
-    asked = {name: getattr(args, name) for name in ("stabilise", "script", "size", "seed", "chunk_frames", "match_colour")}
+    asked = {
+        name: getattr(args, name) for name in ("stabilise", "script", "size", "seed", "chunk_frames", "match_colour")
+    }
     with Folder.open(args.out, args.overwrite) as folder, progress_bar(args.json) as on_progress:
         folder.check_free_for("replay")
         world, journal = replace(world, scratch=folder.scratch), folder.path / ".permavid-replay"

@@ -34,7 +34,7 @@ class Tally:
     """How many of the filled pixels came from other frames."""
 
     def count(self, number: int, frame: Finished) -> None:
-        self.changed += [number] * bool(frame.changed.any())
+        self.changed += [number] * bool(frame.redrawn or frame.changed.any())
         self.lost += [number] * bool(frame.lost)
         self.filled_pixels += int(frame.hole.sum())
         self.real_pixels += int((frame.hole & ~frame.missing).sum())
@@ -94,7 +94,7 @@ def record_finished(
             segment, position = memory.places[number]
             edited, size = frame.changed, size_of(frame.changed)
             rgb, invented = resize(frame.picture, size), frame.missing
-            if not edited.all():
+            if not frame.redrawn:
                 rgb = np.where(edited[..., None], rgb, finisher.picture(number, small=True))
                 invented = invented | (memory.index.original[number] and memory.invented(number) & ~edited)
                 edited = edited | ("edited" in segment.names and unpacked_mask(segment.read("edited", position), size))
@@ -116,12 +116,12 @@ def record_finished(
 def _layer(finisher: Finisher, number: int, frame: Finished, full: Size) -> Layer | None:
     """The pixels in which a finished frame differs from its graded source, or all of them if it has no such base."""
     source = finisher.source(number)
-    if not frame.changed.any() and finisher.untouched(number):
+    if not (frame.redrawn or frame.changed.any()) and finisher.untouched(number):
         return None
     if not source and (full == size_of(frame.changed) or FullFrame.of(finisher.memory, number) is None):
         return None
     picture = resize(frame.picture, full)
-    if not source or source.size != full or frame.changed.all():
+    if not source or source.size != full or frame.redrawn:
         return Layer(0, 0, cv2.cvtColor(picture, cv2.COLOR_RGB2RGBA))
     base = source.picture(0)
     for grade in finisher.grades(number):
@@ -129,8 +129,11 @@ def _layer(finisher: Finisher, number: int, frame: Finished, full: Size) -> Laye
     return Layer.cropped(picture, cv2.inRange(cv2.absdiff(picture, base), 0, (0, 0, 0)) == 0)
 
 
-def joined(records: Sequence[Frames]) -> list[Frames]:
-    """A replay's chunks as the fewest records. The first holds the tally of them all, and none is a step to undo."""
+def joined(records: Sequence[Frames], given: int) -> list[Frames]:
+    """A replay's chunks as the fewest records. The first holds the tally of them all, and none is a step to undo.
+
+    It also notes how many frames were `given` by the user, and not generated.
+    """
     result: list[Frames] = []
     for record in records:
         if result and not record.cut and _kind(last := result[-1]) == _kind(record):
@@ -142,7 +145,7 @@ def joined(records: Sequence[Frames]) -> list[Frames]:
         else:
             result.append(record)
     assert result[0].recipe
-    found = asdict(sum((Tally.of(record.recipe) for record in records), Tally()))
+    found = asdict(sum((Tally.of(record.recipe) for record in records), Tally())) | {"given": given}
     return [replace(result[0], recipe=result[0].recipe.model_copy(update={"found": found})), *result[1:]]
 
 

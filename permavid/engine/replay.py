@@ -35,7 +35,7 @@ from ..store.recipe import Part, Recipe
 from ..store.records import Frames, segments_of
 from ..store.storage import Store
 from ..store.take import Take
-from ..store.timeline import locate, shots
+from ..store.timeline import locate, placed, shots
 from ..strides import WAN_FPS
 from .finished_frames import Tally, joined, record_finished
 from .inpainting import InpaintingJob, Window
@@ -78,7 +78,9 @@ class Replay:
                 record = self._chunk(frames, partial(self._finished, working, relit), None if opens else records[-1])
                 records.append(replace(record, cut=opens and bool(records)))
                 self._done += len(frames)
-        return joined(records)
+        _, start = next(placed(self.memory.records))
+        given = start.recipe.found.get("given") if start.recipe else None
+        return joined(records, given if isinstance(given, int) else len(start))
 
     @cached_property
     def _finisher(self) -> Finisher:
@@ -109,7 +111,9 @@ class Replay:
         if frame in relit:
             picture, depth = working.image(relit[frame]), nearest(working.depth(relit[frame]), self.size)
             invented, whole = resized_mask(working.invented(relit[frame]), self.size), np.ones(depth.shape, bool)
-            return Finished(self._path[frame], picture, depth, np.zeros(depth.shape, np.uint8), whole, ~whole, invented)
+            return Finished(
+                self._path[frame], picture, depth, np.zeros(depth.shape, np.uint8), whole, ~whole, invented, (), True
+            )
         if self.cameras is None:
             return self._finisher.finished(frame, small=self._finisher.untouched(frame))
         return seen_from(self._finisher, frame, self.cameras[frame], self.size, self.full)

@@ -42,13 +42,15 @@ class Finished:
     depth: np.ndarray
     marks: np.ndarray
     changed: np.ndarray
-    """The pixels that a local edit, a removal or another camera has changed."""
+    """The pixels that a local edit or a removal has changed, or that the model has made."""
     hole: np.ndarray
     """The pixels that had to be filled, because something was removed or this frame's camera never saw them."""
     missing: np.ndarray
     """The pixels that no frame could supply. They only continue their surroundings, and are left to the model."""
     lost: tuple[Edit, ...] = ()
     """Local edits that could not be placed in this frame."""
+    redrawn: bool = False
+    """True if no pixel lies where it did in the stored frame, as from another camera or after a global edit."""
 
 
 class Finisher:

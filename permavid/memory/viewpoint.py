@@ -31,9 +31,10 @@ def seen_from(finisher: Finisher, number: int, camera: CameraPath, size: Size, f
     if hole.any():  # A gap beside a near thing uncovers the far side, whose depth the rest of memory knows.
         inverse_depth = np.where(hole, invert(finisher.memory.render(camera, size).depth[0]), inverse_depth)
     origin = depth_test(move, pixels(inverse_depth), invert(frame.depth))
-    marks, missing = (one.ravel()[origin.cells].reshape(hole.shape) * ~hole for one in (frame.marks, frame.missing))
-    moved = Finished(camera, warped.rgb, invert(inverse_depth), marks, np.ones_like(hole), missing, missing, frame.lost)
+    masks = frame.marks, frame.changed, frame.hole, frame.missing
+    marks, changed, old_hole, missing = (one.ravel()[origin.cells].reshape(hole.shape) * ~hole for one in masks)
+    moved = Finished(camera, warped.rgb, invert(inverse_depth), marks, changed, old_hole, missing, frame.lost, True)
     if not hole.any():
         return moved
     moved = filled(moved, hole, finisher.donors(number, still_only=True))
-    return replace(moved, missing=moved.missing | missing)
+    return replace(moved, changed=changed | moved.missing, missing=moved.missing | missing)

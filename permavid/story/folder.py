@@ -159,7 +159,9 @@ class Folder:
         return resumed
 
     @contextmanager
-    def filming(self, world: World, began: history.Moment | None = None) -> Iterator[Callable[[World], None]]:
+    def filming(
+        self, world: World, began: history.Moment | None = None, on_frames: Callable[[int], object] = int
+    ) -> Iterator[Callable[[World], None]]:
         """Save this world and each later one that it is handed, and encode the video meanwhile.
 
         However the block ends, the video holds every frame that was saved. Unless it ends well, the folder notes
@@ -178,7 +180,7 @@ class Folder:
             with ThreadPoolExecutor(1) as encoder:
                 try:
                     keep(world)
-                    written = encoder.submit(write_film, draft, iter(worlds.get, None), self.video, pieces)
+                    written = encoder.submit(write_film, draft, iter(worlds.get, None), self.video, pieces, on_frames)
                     yield keep
                 finally:
                     worlds.put(None)

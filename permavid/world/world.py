@@ -19,9 +19,9 @@ from ..camera.trajectory import Trajectory
 from ..depth.predictor import DepthPredictor
 from ..edits.prompts import renewed_prompt
 from ..engine.chunking import Chunking, Plan, Position
+from ..engine.finished_frames import Tally, frame_ranges
 from ..engine.following import Following
 from ..engine.moves import check_depth, checked_frame, depth_from, move_job, next_frames, steps_along, surroundings
-from ..engine.finished_frames import Tally, frame_ranges
 from ..engine.other_camera import other_camera
 from ..engine.paths import fitted, in_axes, settled
 from ..engine.replay import Replay
@@ -438,7 +438,7 @@ class World:
         points: ArrayLike | None = None,
         box: ArrayLike | None = None,
         segmenter: Segmenter | None = None,
-        on_progress: OnProgress = lambda done, total: None,
+        on_progress: Callable[[float, int], None] = lambda done, total: None,
     ) -> World:
         """Take a thing out of every frame, with its shadow and what it carries. A replay then shows what lay behind.
 
@@ -464,7 +464,7 @@ class World:
         size: Size | None = None,
         stabilise: str | None = None,
         script: str | None = None,
-        on_progress: OnProgress = lambda done, total: None,
+        on_progress: Callable[[float, int], None] = lambda done, total: None,
         journal: Folder | None = None,
         **settings: Any,
     ) -> World:

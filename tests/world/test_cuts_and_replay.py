@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from support.measures import replay
 from support.truth import Footage
-from support.worlds import ROOM, Counter, box, filmed, fingerprint, is_magenta, night, painted, script
+from support.worlds import ROOM, Counter, begin, box, filmed, fingerprint, is_magenta, night, painted, script
 
 from permavid import InputError, Preview, World
 from permavid.generation.generator import Chunk
@@ -65,6 +65,36 @@ def test_a_grade_replays_without_a_generator_and_a_global_edit_films_outwards(sh
     true = dark.scene.render(dark.locate(shot.path), shot.size)[0]
     again = cut.edit(true[10], scope="global").replay(dark)
     assert np.abs(np.stack(list(again.frames())).astype(int) - true).mean() < 0.5
+
+
+def test_a_replay_after_a_global_edit_corrects_drift():
+    class Dimming:
+        def generate(self, request):
+            chunk = dark.generate(request)
+            first = request.first_frame.mean() / chunk.frames[0].mean()
+            gains = first * np.linspace(1, 0.9, len(chunk.frames))[:, None, None, None]
+            return Chunk((chunk.frames * gains).clip(0, 255).astype(np.uint8), chunk.depth)
+
+    shot, dark = filmed("left-41-0.3", size=(64, 40)), SceneGenerator(ROOM.relight("dusk"))
+    true = dark.scene.render(dark.locate(shot.path), shot.size)[0]
+    again = shot.edit(true[-1], scope="global").replay(Dimming(), chunk_frames=9)
+    assert again.frame(0).mean() / true[0].mean() > 0.95
+
+
+def test_a_global_edit_of_a_cut_to_the_only_frame_replays():
+    world = begin().cut_to(0)
+    again = world.edit(night(world), scope="global").replay(Preview())
+    assert len(again) == 1 and np.abs(again.view.astype(int) - night(world)).mean() < 1
+
+
+def test_a_replay_keeps_every_shot_and_no_cut_that_only_served_an_edit(marked, tmp_path):
+    world = marked.cut_to(20).move(script("left-5-1"), SceneGenerator(ROOM))
+    world.replay(Preview()).save(tmp_path)
+    again = World.load(tmp_path)
+    assert (len(again), again.memory.cuts) == (30, {25}) and is_magenta(again.frame(4)).any()
+    assert np.array_equal(again.view, world.view)
+    with pytest.raises(InputError, match="nothing to undo"):
+        again.undo()
 
 
 def test_the_backpack_is_gone_from_the_whole_lounge(real_data):

@@ -14,10 +14,10 @@ from ...camera import CameraPath
 from ...camera.script import EditStep
 from ...engine.chunking import Chunking
 from ...engine.finished_frames import Tally
-from ...store.timeline import video_frames
 from ...memory.full_size import full_size
 from ...options import read_options
 from ...store.history import Moment
+from ...store.timeline import video_frames
 from ...story import Models, Run, RunSettings
 from ...story.checks import check_script
 from ...story.folder import Folder
@@ -143,7 +143,7 @@ def elsewhere(world: Path, out: Path | None) -> Path | None:
 
 
 def report(folder: Folder, world: World, as_json: bool, since: int = 0, tally: Tally | None = None) -> None:
-    """Print where a command's result is, how the model followed the camera after frame `since`, and a replay's tally."""
+    """Print where a command's result is, how the camera was followed after frame `since`, and a replay's tally."""
     from ...inspector import summary
 
     assert folder.store.manifest

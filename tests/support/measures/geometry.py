@@ -45,7 +45,9 @@ def fit_of(images, depths, path, points=None):
     """`points` holds `followed_points` for each of `frame_pairs`, if they are at hand."""
     pairs, shape = frame_pairs(len(images)), depths[0].shape
     pixels, shares, scores = [], [], []
-    for (first, last), (start, end) in zip(pairs, points or [followed_points(images, *one) for one in pairs], strict=True):
+    for (first, last), (start, end) in zip(
+        pairs, points or [followed_points(images, *one) for one in pairs], strict=True
+    ):
         seen = locate(surface(np.maximum(depths[first], 1e-3), path[first]), path[last], shape)
         column, row, depth = (values.reshape(shape).astype(np.float32) for values in seen)
         places = np.dstack([column, row]) - 0.5

@@ -27,6 +27,8 @@ _FOUND = 0.45
 """The correlation of local contrast above which a fit is taken to be right. Chance gives up to 0.3."""
 _FOUND_BY_SEARCH = 0.6
 """The same for a fit far from the prediction, where there were many more chances of a false one."""
+_LEAST_IN_VIEW = 0.3
+"""The share of a piece that must lie within the other picture, for a fit to mean anything."""
 _EXPOSURE_SPREAD = 0.1
 """The share by which a pixel's change of brightness may differ from the rest, and still count half."""
 _DARK = 12
@@ -80,8 +82,8 @@ class Template:
         moved = moved if (found := score >= _FOUND) else np.eye(3)
         colour, trust = (warped(one, shifting(_MARGIN, _MARGIN) @ moved, self._size) for one in (colour, trust))
         weights = self._weights * trust / 255
-        if weights.sum() > 0.2 * self._weights.sum():
-            gain = _gain(self._colour, colour, weights, gain)
+        measured, agreeing = _gain(self._colour, colour, weights, gain)
+        gain = measured if found or agreeing > 0.7 else gain
         spread = _blur_between(self._colour * gain @ LUMA, colour @ LUMA, weights) if found else np.zeros((2, 2))
         enlarge = self._enlarge
         return Match(enlarge @ moved @ np.linalg.inv(enlarge), gain, enlarge[:2, :2] @ spread @ enlarge[:2, :2], found)
@@ -104,10 +106,9 @@ class Template:
                 )
                 if np.abs(entries - last).max() < 0.02 * level.step:
                     break
-        enough = weights.sum() > 0.1 * 255 * level.weights.sum()
-        return level.homography(entries, shift), correlation(
-            level.values * weights**0.5, values * weights**0.5
-        ) * enough
+        in_view = np.average(weights > 1e-5, weights=level.weights + 1e-9) > _LEAST_IN_VIEW
+        score = correlation(level.values * weights**0.5, values * weights**0.5)
+        return level.homography(entries, shift), score * in_view
 
 
 class _Level:
@@ -183,17 +184,15 @@ def _sampled(image: np.ndarray, places: np.ndarray) -> np.ndarray:
     return cv2.remap(image, places[:1], places[1:], cv2.INTER_LINEAR)[0]
 
 
-def _gain(source: np.ndarray, target: np.ndarray, weights: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """Find the ratio of brightness that most pixels of two aligned pictures share, nearest to the ratio `start`."""
+def _gain(source: np.ndarray, target: np.ndarray, weights: np.ndarray, gain: np.ndarray) -> tuple[np.ndarray, float]:
+    """Find the ratio of brightness near `gain` that most pixels of two pictures have, and the share that has it."""
     source, target = (blur(one, 2)[::3, ::3].reshape(-1, 3) for one in (source, target))
-    weights = weights[::3, ::3].ravel() + 1e-6
+    weights, ones, none = weights[::3, ::3].ravel(), np.ones((len(source), 1)), np.zeros((1, 3))
     for _ in range(2):  # The second round takes out what adding `_DARK` has left of the ratio.
-        ratios, ones = np.log((target + _DARK) / ((source * start).clip(max=255) + _DARK)), np.ones((len(source), 1))
-        shared = robust_fit(
-            ones, ratios, lambda _: _EXPOSURE_SPREAD, start=np.zeros((1, 3)), weights=weights, strict=True
-        )
-        start = start * np.exp(shared[0])
-    return start.clip(0.02, 50)
+        ratios = np.log((target + _DARK) / ((source * gain).clip(max=255) + _DARK))
+        shared = robust_fit(ones, ratios, lambda _: _EXPOSURE_SPREAD, start=none, weights=weights + 1e-9, strict=True)
+        gain = gain * np.exp(shared[0])
+    return gain, weights[np.abs(ratios - shared).max(axis=1) < _EXPOSURE_SPREAD].sum() / (weights.sum() + 1e-6)
 
 
 def _blur_between(source: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -213,4 +212,9 @@ def _blur_between(source: np.ndarray, target: np.ndarray, weights: np.ndarray) -
         covariance = axes * variances.clip(0, _MOST_BLUR) @ axes.T
         if max(xx, yy) < _RESAMPLING_BLUR:
             break
-    return axes * (variances - _RESAMPLING_BLUR).clip(0, _MOST_BLUR) @ axes.T
+    covariance = axes * (variances - _RESAMPLING_BLUR).clip(0, _MOST_BLUR) @ axes.T
+    # Leaves in the wind also fit a blur best, but they keep their sharpness.
+    sharp, soft, seen = (
+        (cv2.Laplacian(one, -1) ** 2 * weights).sum() for one in (source, smeared(source, covariance), target)
+    )
+    return covariance * (seen**2 < sharp * soft)

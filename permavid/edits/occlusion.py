@@ -1,20 +1,22 @@
-"""Deciding where something stands in front of an edited surface, in another frame.
+"""Deciding where something stands in front of an edited surface in another frame, and where a shadow falls on it.
 
 The picture from before the edit shows what that surface looks like. Once it is aligned with the other frame, the two
 differ only where something else is in the way. Depth and the marks on moving things are too coarse to draw an outline,
-so they only lower the difference that is needed.
+so they are hints, which lower the difference that is needed.
 """
 
 import cv2
 import numpy as np
 from scipy.ndimage import binary_fill_holes
 
-from ..media.filters import square
+from ..media.filters import LUMA, blur, square
 
 _NOISE = 6.0
 """Levels by which two aligned pictures of one surface differ through grain and compression."""
 _USUAL = 2.5
 """How many times its median difference over the clip a pixel may differ, as on water, leaves or a screen."""
+_PARALLAX = 3
+"""Pixels by which the details of an uneven surface may be out of place, where nothing hints at an obstacle."""
 _NEARER = 0.15
 """The depth gap that counts as much as a difference of `_NOISE` levels."""
 _MARKED = 0.6
@@ -25,33 +27,68 @@ _LIKELY = 1.5
 """The evidence that extends one."""
 _BRIDGED = 4
 """Pixels. Gaps of up to twice this width are closed, since parts of a thing match what is behind it by chance."""
+_PENUMBRA = 0.04
+"""The most that a soft shadow darkens from one pixel to the next, as a share of the unshaded brightness."""
+_DEEPEST_SHADOW = 0.35
+"""The share of its brightness that a surface keeps in any shadow that can be told from a dark thing."""
+_BRIGHTEST = 1.15
+"""The most by which the light on one part of a surface may exceed the exposure that was fitted to all of it."""
 
 
-def difference(expected: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """Return the H×W levels by which two uint8 pictures differ, beyond what a slip of one pixel would explain."""
+def difference(expected: np.ndarray, seen: np.ndarray, slip: int = 1) -> np.ndarray:
+    """Return the H×W levels by which two uint8 pictures differ, beyond what a `slip` of some pixels would explain."""
     expected, seen = (cv2.GaussianBlur(one, (3, 3), 0) for one in (expected, seen))
-    outside = [
-        cv2.max(cv2.subtract(one, cv2.dilate(other, square(1))), cv2.subtract(cv2.erode(other, square(1)), one))
+    above, below = (
+        cv2.max(cv2.subtract(one, cv2.dilate(other, square(slip))), cv2.subtract(cv2.erode(other, square(slip)), one))
         for one, other in ((expected, seen), (seen, expected))
-    ]
-    red, green, blue = cv2.split(cv2.max(*outside))
+    )
+    red, green, blue = cv2.split(cv2.max(above, below))
     return cv2.max(cv2.max(red, green), blue)
 
 
-def occluded(levels: np.ndarray, usual: np.ndarray, gap: np.ndarray, marked: np.ndarray, aligned: bool) -> np.ndarray:
-    """Return the H×W mask of what hides a surface.
+def occlusion(
+    expected: np.ndarray, seen: np.ndarray, usual: np.ndarray, gap: np.ndarray, marked: np.ndarray, aligned: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the H×W mask of what hides a surface, and the H×W factor by which soft shadows darken it.
 
-    `levels` is the `difference` of the pictures, and `usual` its median over the clip. `gap` is the depth gap by which
-    the frame's surface is nearer, and `marked` shows what moves. Unless the pictures are known to be `aligned`, they
-    can't clear a pixel that depth calls hidden.
+    `usual` is the pictures' median `difference` over the clip. `gap` is the depth gap by which the frame's surface is
+    nearer, and `marked` shows what moves. Unless the pictures are `aligned`, they can't clear what depth calls hidden.
     """
     hints = gap.clip(min=0) / _NEARER + np.float32(_MARKED) * marked
-    unlike = levels / (_NOISE + _USUAL * usual.astype(np.float32) * (1 - hints).clip(min=0))
-    evidence = unlike + hints
-    seeds = cv2.erode(((evidence > _SURE) & (unlike > aligned - 0.01)).view(np.uint8), square(1)).view(bool)
-    if not seeds.any():
-        return seeds
-    labels = cv2.connectedComponents((evidence > _LIKELY).view(np.uint8))[1]
-    regions = np.isin(labels, labels[seeds]).view(np.uint8)
-    closed = binary_fill_holes(cv2.morphologyEx(regions, cv2.MORPH_CLOSE, square(_BRIDGED)))
-    return cv2.dilate(closed.view(np.uint8), square(1)).view(bool)
+    noise = _NOISE + _USUAL * usual.astype(np.float32) * (1 - hints).clip(min=0)
+    noise[gap < -_NEARER] = np.inf  # What lies behind the surface can't hide it.
+    unlike, light = difference(expected, seen) / noise, np.ones_like(hints)
+    if not cv2.erode(unlike + hints, square(1)).max() > _LIKELY:
+        return np.zeros(hints.shape, bool), light
+    light = _soft_shadows(expected, seen, unlike < 1, gap < _NEARER / 3)
+    shaded = cv2.convertScaleAbs(expected * light[..., None])
+    unlike, far_off = (difference(shaded, seen, slip) / noise for slip in (1, _PARALLAX))
+    strong = np.where(marked | (hints > 1), unlike, far_off)
+    seeds = cv2.erode(((strong + hints > _SURE) & (strong >= aligned)).view(np.uint8), square(1)).view(bool)
+    regions = cv2.morphologyEx(
+        _reached(unlike + hints > _LIKELY, seeds).view(np.uint8), cv2.MORPH_CLOSE, square(_BRIDGED)
+    )
+    return cv2.dilate(binary_fill_holes(regions).view(np.uint8), square(1)).view(bool), light
+
+
+def _soft_shadows(expected: np.ndarray, seen: np.ndarray, clear: np.ndarray, in_place: np.ndarray) -> np.ndarray:
+    """Return the H×W factor by which shadows darken the surface, which is 1 outside them.
+
+    A shadow keeps the surface's hue, and its depth is `in_place`. It is reached from the `clear` pixels without
+    crossing an edge, which a thing of the same hue is not.
+    """
+    expected, seen = blur(expected, 1) + 1, blur(seen, 1) + 1
+    light = (seen @ LUMA) / (expected @ LUMA)
+    same_hue = np.abs(seen - expected * light[..., None]).max(axis=2) < _NOISE
+    gentle = np.hypot(*np.gradient(light)) < _PENUMBRA
+    surface = cv2.erode(
+        (same_hue & gentle & in_place & (light > _DEEPEST_SHADOW) & (light < _BRIGHTEST)).view(np.uint8), square(1)
+    )
+    shadow = _reached(_reached(surface.view(bool), clear) & (np.abs(light - 1) > 0.02), ~clear)
+    return np.where(cv2.dilate(shadow.view(np.uint8), square(1)), light, np.float32(1))
+
+
+def _reached(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """Keep the connected parts of a mask that hold a seed."""
+    count, labels = cv2.connectedComponents(mask.view(np.uint8))
+    return (np.bincount(labels[seeds & mask], minlength=count) > 0)[labels]

@@ -203,7 +203,7 @@ class Memory:
         return replace(trace, keyframes=np.vstack(keyframes), keyframe_fits=np.vstack(fits), usual_difference=usual)
 
     def _edited_frame(self, edit: Edit) -> EditedFrame:
-        """Gather the newest frame before and after an edit. Of an edit of the whole picture, only moved surfaces count."""
+        """Gather the newest frame before and after an edit. Unless that is local, only moved surfaces count."""
         before, after = self.frame(-1), edit.segment.read("rgb", 0)
         old, new = invert(self.depth(-1)), invert(edit.segment.read("depth", 0))
         mask = edit.mask if edit.scope == "local" else moved_surfaces(old, new)

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from ..edits.alignment import magnification, rescaling, smeared, warped
-from ..edits.occlusion import difference, occluded
+from ..edits.occlusion import difference, occlusion
 from ..geometry.projection import SKY_INVERSE_DEPTH, cells_of, project, typical_inverse_depth, view_distance, z_buffer
 from ..geometry.visibility import SAME_SURFACE, depth_gap, depth_test
 from ..media.filters import Size, square
@@ -25,6 +25,10 @@ _KEYFRAMES = 48
 """The most frames that a patch is aligned with when the edit is made, so that the cost doesn't grow with the world."""
 _DRIFT = 0.3
 """The share of the picture by which stored poses may put a patch outside a frame that shows it."""
+_REVISIT = 4
+"""The factor by which two views count as less alike if they are not neighbours in time, since poses drift."""
+_DEPTH_ERROR = 1.6
+"""The greatest ratio by which a frame's depth at a patch is taken to differ from the last keyframe's."""
 _MARGIN = 10
 """Pixels around a patch in which it may be smeared by blur, and in which things in front of it are outlined."""
 _TRUST_IN_MARKED = 40
@@ -74,7 +78,7 @@ def aligned(patch: Patch, canvas: Canvas, guess: Fit) -> Fit:
     homography = _to_pixels(canvas.size)[:3, :3] @ matrix[:3, :3]
     match = patch.template.match(canvas.rgb, canvas.trust, homography, guess.gain)
     if not match.found:
-        hidden = test.unoccluded().mean() < 0.5
+        hidden = test.unoccluded().sum() <= test.inside.sum() / 2
         return replace(guess, gain=guess.gain if hidden else match.gain, blur=match.blur, found=False)
     correction = guess.correction @ match.correction
     fit = Fit(correction / correction[2, 2], match.gain, match.blur, True, guess.depth_scale)
@@ -82,13 +86,13 @@ def aligned(patch: Patch, canvas: Canvas, guess: Fit) -> Fit:
     known = test.inside & (test.surface > 0) & (test.inverse_depth > 0)
     # Things in front can only raise the ratio, so a low quantile finds the surface itself.
     ratio = np.quantile(test.surface[known] / test.inverse_depth[known], 0.3) if known.any() else 1
-    return replace(fit, depth_scale=float(np.clip(fit.depth_scale * ratio, 0.25, 4)))
+    return replace(fit, depth_scale=fit.depth_scale * float(np.clip(ratio, 1 / _DEPTH_ERROR, _DEPTH_ERROR)))
 
 
 def followed(patch: Patch, index: Index, frames: np.ndarray, canvas_of: Callable[[int], Canvas]) -> Patch:
     """Align a patch of the newest frame with some of the earlier `frames`, and return it with those keyframes.
 
-    Each keyframe starts from the fit of the most similar one that is done already. So the patch is followed outwards
+    Each keyframe starts from the fit of the most similar one in which it was found. So the patch is followed outwards
     from its own view in small steps, however far the poses drift.
     """
     frames = np.append(
@@ -97,9 +101,10 @@ def followed(patch: Patch, index: Index, frames: np.ndarray, canvas_of: Callable
     poses, thumbnails = index.path.camera_to_world[frames], index.brightness[frames] / np.float32(255)
     typical = typical_inverse_depth(index.inverse_depth[-1].astype(np.float32))
     apart = view_distance(poses, poses[:, None], typical) + np.abs(thumbnails - thumbnails[:, None]).mean(axis=(2, 3))
-    fits, differences = {len(frames) - 1: Fit()}, [np.zeros(patch.area.shape, np.uint8)]
+    apart *= np.where(np.abs(np.subtract.outer(*[np.arange(len(frames))] * 2)) > 1, _REVISIT, 1)
+    fits, differences = {len(frames) - 1: Fit()}, [patch.usual_difference]
     while left := [number for number in range(len(frames)) if number not in fits]:
-        done = list(fits)
+        done = [number for number, fit in fits.items() if fit.found]
         row, column = divmod(int(apart[np.ix_(left, done)].argmin()), len(done))
         canvas, fit = canvas_of(int(frames[left[row]])), replace(fits[done[column]], found=False)
         if Placement.of(patch, canvas, fit, _DRIFT / 3):
@@ -149,7 +154,7 @@ class Placement:
         cells, inside = cells_of((x + 0.5) / width, (y + 0.5) / height, (width, height))
         splat = z_buffer(cells[inside], inverse_depth[inside], (width, height))
         steps = np.hypot(np.diff(x), np.diff(y))[inside[1:]]
-        gap = max(np.median(steps) if len(steps) else 1, max(width, height) / 32)
+        gap = np.quantile(steps, 0.8) if len(steps) else 1
         closed = cv2.morphologyEx(splat, cv2.MORPH_CLOSE, square(int(min(gap / 2 + 1, _WIDEST_GAP))))
         return np.where(closed > 0, closed, cv2.dilate(closed, square(1)))
 
@@ -168,11 +173,16 @@ class Placement:
         return cv2.remap(image, self.points[0], self.points[1], cv2.INTER_LINEAR, borderMode=border)
 
     @cached_property
+    def expected(self) -> np.ndarray:
+        """What the frame shows if nothing is in the way: the picture before the edit, or its own where that is void."""
+        before = self.looked_up(self._filtered(self.patch.before, 1), cv2.BORDER_REPLICATE)
+        valid = (self.covered & ~self.canvas.outdated[self.window]).view(np.uint8)
+        return cv2.copyTo(cv2.transform(before, np.diag(self.fit.gain)), valid, self.canvas.rgb[self.window].copy())
+
+    @property
     def difference(self) -> np.ndarray:
-        """The levels by which the frame differs from the picture before the edit, and 0 where either is void."""
-        expected = self.looked_up(self._filtered(self.patch.before, 1), cv2.BORDER_REPLICATE)
-        expected = cv2.transform(expected, np.diag(self.fit.gain))
-        return difference(expected, self.canvas.rgb[self.window]) * (self.covered & ~self.canvas.outdated[self.window])
+        """The levels by which the frame differs from what is expected."""
+        return difference(self.expected, self.canvas.rgb[self.window])
 
     @cached_property
     def covered(self) -> np.ndarray:
@@ -186,16 +196,20 @@ class Placement:
         expected = self.inverse_depth * (1 + relief / self.looked_up(self.patch.plane).clip(min=SKY_INVERSE_DEPTH))
         return depth_gap(cv2.erode(self.canvas.inverse_depth[self.window], square(2)), np.abs(expected)) * self.covered
 
-    @cached_property
+    @property
     def hidden(self) -> np.ndarray:
-        """The pixels in which something stands in front of the patch."""
-        patch, marks = self.patch, self.canvas.marks[self.window]
-        if patch.kind == "added":
-            hidden = depth_gap(self.canvas.inverse_depth[self.window], self.inverse_depth) > _IN_FRONT * (marks == 0)
-        else:
-            usual = np.zeros_like(marks) if patch.usual_difference is None else self.looked_up(patch.usual_difference)
-            hidden = occluded(self.difference, usual, self.gap, marks > 0, self.fit.found)
-        return hidden if patch.freed else hidden | (marks & LASTS > 0)
+        """The pixels in which something stands in front of the patch. The user's masks outrank all else."""
+        masked = (self.canvas.marks[self.window] & LASTS > 0) & (not self.patch.freed)
+        return self._occlusion[0] | masked
+
+    @cached_property
+    def _occlusion(self) -> tuple[np.ndarray, np.ndarray]:
+        marked, seen = self.canvas.marks[self.window] > 0, self.canvas.rgb[self.window]
+        if self.patch.kind == "added":
+            gap = depth_gap(self.canvas.inverse_depth[self.window], self.inverse_depth)
+            return gap > _IN_FRONT * ~marked, np.ones_like(gap)
+        usual = self.looked_up(self.patch.usual_difference)
+        return occlusion(self.expected, seen, usual, self.gap, marked, self.fit.found)
 
     @property
     def lost(self) -> bool:
@@ -207,7 +221,7 @@ class Placement:
 
     @property
     def _clear(self) -> np.ndarray:
-        return (np.abs(self.gap) < SAME_SURFACE / 2) & (self.canvas.marks[self.window] == 0)
+        return (self.gap < SAME_SURFACE / 2) & (self.canvas.marks[self.window] == 0)
 
     def unexplained(self) -> np.ndarray:
         """Return, in the patch's own window, the difference that nothing in front of the patch accounts for."""
@@ -218,17 +232,17 @@ class Placement:
     def draw(self) -> None:
         """Lay the patch over the canvas, with the frame's exposure and blur, and behind whatever is in front of it."""
         canvas, window = self.canvas, self.window
-        visible = cv2.blur((~self.hidden).astype(np.float32), (3, 3)) * ~self.hidden
-        opacity = self._composite(canvas.rgb[window], self.patch.rgba, self.points[:2], visible, 1)
+        shown = (~self.hidden).astype(np.float32)
+        maps = cv2.merge([*self.points[:2], cv2.blur(shown, (3, 3)) * shown, self._occlusion[1]])
+        opacity = self._composite(canvas.rgb[window], self.patch.rgba, maps, 1, 1)
         large, share = window, opacity
         if canvas.picture is not canvas.rgb:
             large = scaled_window(window, canvas.size, size := size_of(canvas.picture))
             shrink = np.linalg.solve(corner(window), rescaling(size, canvas.size) @ corner(large))
-            maps = warped(np.dstack([*self.points[:2], visible]), shrink, size_of(canvas.picture[large]))
-            (scale_x, _, x), (_, scale_y, y), _ = self.patch.to_detail.tolist()
-            places = maps[..., 0] * scale_x + x, maps[..., 1] * scale_y + y
+            maps, to_detail = warped(maps, shrink, size_of(canvas.picture[large])), self.patch.to_detail
+            maps[..., :2] = cv2.transform(maps[..., :2].copy(), to_detail[:2])
             zoom = size[0] / canvas.size[0]
-            share = self._composite(canvas.picture[large], self.patch.detail, places, maps[..., 2], zoom, scale_x)
+            share = self._composite(canvas.picture[large], self.patch.detail, maps, to_detail[0, 0], zoom)
         canvas.opacity[large] += share * (1 - canvas.opacity[large])
         opaque = opacity > 0.5
         fresh = opaque & (canvas.outdated[window] & (canvas.inverse_depth[window] == 0) | (self.patch.kind == "added"))
@@ -245,14 +259,21 @@ class Placement:
         return depth_gap(plane + front, plane + self.points[2]) > CHANGED_DEPTH
 
     def _composite(
-        self, under: np.ndarray, rgba: np.ndarray, places, visible: np.ndarray, zoom: float, scale: float = 1
-    ):
-        """Blend one size of the patch into a window of a picture in place, and return its opacity there."""
+        self, under: np.ndarray, rgba: np.ndarray, maps: np.ndarray, scale: float, zoom: float
+    ) -> np.ndarray:
+        """Blend the patch into a window of a picture, in place, and return its opacity there.
+
+        The channels of `maps` are each pixel's column and row in `rgba`, its visibility and its light. `rgba` is
+        `scale` times the working size, and the picture `zoom` times.
+        """
+        columns, rows, visible, light = cv2.split(maps)
         layer = self._filtered(cv2.cvtColor(rgba, cv2.COLOR_RGBA2mRGBA), scale, zoom)
-        layer = cv2.remap(layer, places[0], places[1], cv2.INTER_CUBIC).astype(np.float32)
-        opacity = layer[..., 3] * (visible / 255)
-        colour = np.minimum(layer[..., :3] * self.fit.gain.astype(np.float32), layer[..., 3:]) * visible[..., None]
-        under[:] = cv2.convertScaleAbs(colour + under * (1 - opacity[..., None]))
+        *colours, alpha = cv2.split(cv2.remap(layer, columns, rows, cv2.INTER_CUBIC))
+        opacity, gains = alpha * (visible / 255), self.fit.gain.tolist()
+        lit = [
+            np.minimum(colour * (light * gain), alpha) * visible for colour, gain in zip(colours, gains, strict=True)
+        ]
+        under[:] = cv2.convertScaleAbs(cv2.merge(lit) + under * cv2.merge([1 - opacity] * 3))
         return opacity
 
     def _filtered(self, image: np.ndarray, scale: float, zoom: float = 1) -> np.ndarray:

@@ -17,7 +17,7 @@ from ..store.traces import Trace
 from .compositing import Canvas, Placement, aligned
 from .index import Index
 from .moving import LASTS
-from .patches import Patch, Window
+from .patches import CHANGED_DEPTH, Patch, Window
 from .volume import Volume
 
 _IN_FRONT = 0.08
@@ -129,7 +129,7 @@ class Invalidation:
         """Find the H×W pixels of a frame that show the old thing.
 
         Its volume gives a generous outline. Where a patch is aligned, the pictures trim that: a pixel stays if it shows
-        what the edited frame has beside the thing, or something that moves in front of it.
+        what the edited frame had there and needs no more than the patch, or something that moves in front.
         """
         size, spill = canvas.size, 1 + round(_SPILL * max(canvas.size))
         stale = np.zeros(size[::-1], bool)
@@ -142,11 +142,13 @@ class Invalidation:
                 stale[box] |= _within(front[box], back[box], canvas.inverse_depth[box], slack)
         stale = cv2.dilate(stale.view(np.uint8), square(spill)).view(bool)
         for one in placements:
-            if one.patch.kind != "added":
-                marks, own = canvas.marks[one.window], one.looked_up(one.patch.rgba)[..., 3] > 0
-                beside = one.covered & ~own & ~grow(one.difference > _UNCHANGED, spill)
-                passing = one.hidden & (marks > 0)
-                stale[one.window] &= ~(beside | passing) if one.fit.found else ~(passing & (marks & LASTS > 0))
+            if one.patch.kind != "added" and one.fit.found:
+                not_drawn = (one.looked_up(one.patch.rgba)[..., 3] > 0) & (one.hidden | (one.patch.kind == "removed"))
+                as_expected = one.covered & ~not_drawn & ~grow(one.difference > _UNCHANGED, spill)
+                passing = one.hidden & (canvas.marks[one.window] > 0) & (one.gap > CHANGED_DEPTH)
+                stale[one.window] &= ~(as_expected | passing)
+        if not any(patch.freed for patch in self.patches):
+            stale &= canvas.marks & LASTS == 0
         if canvas.frame in self.trace.outlined:
             stale |= cv2.dilate(self._outline(canvas.frame, size), square(spill)).view(bool)
         return stale

@@ -34,7 +34,7 @@ _SHARE_CHANGED = 0.25
 _APART = 0.015
 """Changes that are twice this share of the picture's longer side apart are separate patches."""
 _CONTEXT = 0.04
-"""The share of the picture's longer side, plus a quarter of its own, that is aligned along with a patch on each side."""
+"""The surroundings that are aligned along with a patch: this share of the picture, plus a quarter of the patch."""
 _SAME_PLANE = 0.05
 """The depth gap to a patch's plane at which a pixel counts half in aligning it."""
 _POINTS = 5000
@@ -86,12 +86,12 @@ class Patch:
     """The 3×3 matrix from the pixels of `rgba` to those of `detail`."""
     marks: np.ndarray
     """The marks on what moved, before the edit."""
+    usual_difference: np.ndarray
+    """The median levels by which the keyframes differ from `before`."""
     keyframes: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))
     """The frames that the patch was aligned with, in time order. Until there are any, one stands for all."""
     fits: np.ndarray = field(default_factory=lambda: Fit().row[None])
     """The `Fit.row` of each keyframe."""
-    usual_difference: np.ndarray | None = None
-    """The median levels by which the keyframes differ from `before`."""
 
     @cached_property
     def area(self) -> np.ndarray:
@@ -129,8 +129,8 @@ class Patch:
         width = min(solid.any(axis=0).sum(), 1.5 * np.sqrt(solid.sum())) * np.linalg.norm(self.to_world[:3, 0])
         back, rim = np.maximum(new / (1 + width), old), solid & grow(~np.pad(solid, 1), 1)[1:-1, 1:-1]
         layers = (self.relief[1] + share * (back - new) for share in np.linspace(0, 1, _LAYERS))
-        sides = [_points(rim, relief, _POINTS // 4) for relief in layers]
-        return np.hstack([_points(self.area, self.relief[1], _POINTS), *sides])
+        sides = np.dstack([_points(rim, relief, _POINTS // 4) for relief in layers])
+        return np.hstack([_points(self.area, self.relief[1], _POINTS), sides.reshape(4, -1)])
 
     @cached_property
     def facing(self) -> np.ndarray:
@@ -226,6 +226,7 @@ class EditedFrame:
             detail=detail,
             to_detail=np.linalg.solve(corner(large), rescaling(size, self.full_size) @ corner(window)),
             marks=self.marks[window].copy(),
+            usual_difference=np.zeros_like(opacity),
         )
 
 

@@ -13,10 +13,8 @@ import cv2
 import numpy as np
 
 from ..camera import CameraPath
-from ..geometry.projection import projections
 from ..media.filters import Size
 from .index import Index
-from .invalidation import Invalidation
 from .shortlist import shortlist
 from .sighting import BLURRED, Witness
 from .source import Source
@@ -41,9 +39,6 @@ class Stored(Protocol):
 
     @property
     def index(self) -> Index: ...
-
-    @property
-    def invalidations(self) -> tuple[Invalidation, ...]: ...
 
     def source(self, frame: int, size: Size) -> Source: ...
 
@@ -88,18 +83,9 @@ def warp_along(
     handover = int(np.clip(len(path) - 1, 1, HANDOVER))
 
     def paint_view(view: int, frames: dict[int, float]) -> None:
-        projection = projections(path[view])[0]
-        added = [
-            (one.frame, maps) for one in memory.invalidations if (maps := one.hiding(projection, size)) is not None
-        ]
-        edited = _edited_frames(memory, projection)
-
         def witness(frame: int, rank: int, closeness: float, strength: float) -> Witness:
-            hiding = [maps[int(frame == since)] for since, maps in added if frame <= since]
-            behind = np.max(hiding, axis=0) if hiding else None
-            return Witness(source(frame), rank, closeness, strength, behind, any(frame == since for since, _ in added))
+            return Witness(source(frame), rank, closeness, strength)
 
-        frames = dict.fromkeys(edited, min(frames.values())) | frames
         witnesses = [witness(one, int(index.age[one]), frames[one], float(index.measured[one])) for one in frames]
         if continued is not None and view < handover:
             witnesses.append(witness(continued, -1, max(frames.values()), np.cos(np.pi / 2 * view / handover) ** 2))
@@ -111,17 +97,6 @@ def warp_along(
     with ThreadPoolExecutor(min(cv2.getNumberOfCPUs(), 4)) as pool:
         plans = chain.from_iterable(pool.map(plan, range(0, len(path), _BATCH)))
         list(pool.map(paint_view, range(len(path)), plans))
-
-
-def _edited_frames(memory: Stored, projection: np.ndarray) -> list[int]:
-    """The fewest edited frames that show the edits in a view. A later one shows all that came before it."""
-    frames: list[int] = []
-    for one in reversed(memory.invalidations):
-        body = one.new if len(one.new) else one.old
-        wanted = len(frames) < _MOST_EDITED and body.in_view(projection, 0.05)
-        if wanted and not body.in_view(memory.index.projections[frames], -0.1).any():
-            frames.append(one.frame)
-    return frames
 
 
 def _plan(index: Index, views: CameraPath) -> list[dict[int, float]]:

@@ -15,7 +15,7 @@ from .compositing import Canvas
 from .retrieval import Reference, Retrieval
 
 _RING = 1 / 40
-"""The width, as a share of the picture, of the ring around a hole in which memory's exposure is matched to a frame's."""
+"""The width, as a share of the picture, of the ring around a hole in which the fill's exposure is matched."""
 
 
 @dataclass(frozen=True)
@@ -75,3 +75,11 @@ def _picture(memory: Memory, reference: Reference, retrieval: Retrieval) -> np.n
     if retrieval.memory == "entangled":
         return memory.frame(frame)
     return memory.image(frame) if index.rgb_valid[frame] else repair(memory, frame).rgb
+
+
+def touched_pixels(memory: Memory, frame: int) -> np.ndarray:
+    return repair(memory, frame).touched
+
+
+def repaired_depth(memory: Memory, frame: int, touched: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    return repair(memory, frame).depth

@@ -33,6 +33,8 @@ _BALLS = 3000
 """The most balls in the old thing's volume."""
 _STANDS_OUT = 0.09
 """The depth gap to its surroundings from which a surface is a thing of its own."""
+_REPLACED = 0.25
+"""The share of an added thing that must cover something that stood out, for that to be gone and not just hidden."""
 _BEHIND = 1.0
 """How far a thing may extend behind its visible surface, as a multiple of its size."""
 _BEYOND = 2.5
@@ -55,7 +57,8 @@ def trace_old_thing(
     """
     mask, covering = np.zeros((2, *edited.mask.shape), bool)
     for patch in patches:
-        if geometry or _repaints_a_solid(patch):
+        # Paint on a surface has no other sides. A thing that was there before may go on out of sight.
+        if geometry or follows_an_outline(patch.before, patch.area):
             mask[patch.window] |= patch.area
         covering[patch.window] |= patch.area & (patch.kind == "added")
     if covering.any():  # What an added thing only hides is still true. What it uncovers has lost something.
@@ -73,14 +76,6 @@ def trace_old_thing(
     whole = Cloud.joined([seen, view.unseen_parts(earlier, masks)])
     old = Volume.of(whole.points, whole.ranges * view.pitch, _BALLS)
     return Trace(old.balls, anchors, corrections, slack, **_packed(masks))
-
-
-def _repaints_a_solid(patch: Patch) -> bool:
-    """Whether a flat patch gave new colours to a thing that goes on out of sight, and not just to a piece of a plane."""
-    ring = grow(patch.area, 6) & ~patch.area
-    gaps = np.abs(depth_gap(patch.plane + patch.relief[0], patch.plane))[ring]
-    cut_off = patch.area.sum() > patch.area[1:-1, 1:-1].sum()
-    return bool(cut_off or (gaps > CHANGED_DEPTH).mean() > 0.1) and follows_an_outline(patch.before, patch.area)
 
 
 def _packed(masks: Mapping[int, np.ndarray]) -> dict[str, np.ndarray]:
@@ -131,7 +126,8 @@ class _EditedView:
     def old_surface(self) -> Cloud:
         """Return the points under the mask, without the background that an added thing only hides."""
         around = fill_holes(self.before, ~self.mask & (self.before > 0))
-        return self.cloud[self.mask & (~self.added | (depth_gap(self.before, around) > _STANDS_OUT))]
+        replaced = self.added & (depth_gap(self.before, around) > _STANDS_OUT)
+        return self.cloud[self.mask & ~self.added | replaced & (replaced.sum() > _REPLACED * self.added.sum())]
 
     def unseen_parts(self, earlier: _Earlier, masks: Mapping[int, np.ndarray]) -> Cloud:
         """Find the points of earlier frames that belong to the thing, but that this view can't see."""
@@ -185,7 +181,7 @@ class _Earlier:
         return list(map(Cloud.joined, groups))
 
     def outline(self, view: _EditedView, outliner: Outliner) -> Iterable[tuple[int, np.ndarray]]:
-        """Point the segmenter at the thing in the frames that have it most central, and take its largest fitting mask."""
+        """Point the segmenter at the thing where it is most central, and take the largest mask that fits."""
         inward, size = distance_to(~view.mask), self.past.size
         ours, others = view.cloud[inward > 0.4 * inward.max()], view.cloud[~grow(view.mask, 2)]
         places = {frame: self._visible(frame, ours) for frame in self.projections}

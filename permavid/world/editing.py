@@ -78,7 +78,7 @@ def record_edit(memory: Memory, asked: EditRequest, scratch: Path | None) -> Edi
     edit = Edit(len(memory) - 1, cast(Scope, analysis.scope), geometry, segment, fade=asked.fade)
     if edit.frame and (local or geometry):
         trace = memory.traced(edit, masks, asked.segmenter.outline if asked.segmenter else None)
-        return replace(edit, segment=segment.with_arrays(trace.arrays))
+        return replace(edit, segment=segment.with_arrays(trace.arrays, scratch))
     return edit
 
 

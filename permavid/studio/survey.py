@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..camera.script import Move, ScriptError
-from ..geometry.projection import SKY_INVERSE_DEPTH, invert
+from ..geometry.projection import SKY_INVERSE_DEPTH
 from ..geometry.visibility import depth_test
 from ..media.filters import grid, nearest
 from ..memory import Memory
@@ -71,9 +71,8 @@ def _crossings(memory: Memory, places: np.ndarray) -> np.ndarray:
     size, crossed = grid(_DEPTH_CELLS, memory.size), np.zeros(places.shape[1] - 1, bool)
     edited = [edit.frame for edit in memory.edits if edit.scope != "none"]
     for frame in {*spread(np.flatnonzero(memory.index.original), _MOST_FRAMES).tolist(), *edited}:
-        inverse_depth = invert(nearest(memory.depth(frame), size))
-        gone = memory.stale(frame, inverse_depth)[1] | (nearest(memory.marks(frame), size) > 0)
-        test = depth_test(memory.index.projections[frame], places.astype(np.float32), np.where(gone, 0, inverse_depth))
+        inverse_depth = nearest(memory.source(frame, size).inverse_depth, size)
+        test = depth_test(memory.index.projections[frame], places.astype(np.float32), inverse_depth)
         close = test.on_surface(_AT_SURFACE) & (test.surface > SKY_INVERSE_DEPTH)
         crossed |= close[:-1] & close[1:] & (np.diff(np.sign(test.gap)) != 0)
     return crossed

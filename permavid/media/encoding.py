@@ -26,8 +26,8 @@ from .sound import SoundTrack, Stretch
 VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv")
 _KEYFRAME_INTERVAL = 48
 """Frames. A reader that jumps decodes at most so many."""
-_PRORES_PROFILES = {"yuv422p10le": 3, "yuv444p10le": 4}
-"""FFmpeg's numbers for ProRes 422 HQ and 4444."""
+_FINEST = "118"
+"""ProRes's finest quantiser, in FFmpeg's unit. It errs by a fifth of a 10-bit level, and needs no slow search."""
 _CLOCK = 600
 """The fewest ticks a second for frames of varying length. A clip with a coarser clock has its ticks divided."""
 
@@ -161,7 +161,8 @@ def _add_stream(
     master: Master | None,
 ) -> Any:
     if prores:
-        name, options = "prores_aw", {"profile": str(_PRORES_PROFILES[form.name]), "vendor": "apl0"}
+        profile = "4444" if "444" in form.name else "hq"
+        name, options = "prores_ks", {"profile": profile, "vendor": "apl0", "global_quality": _FINEST}
     else:
         name = "libx264" if crf else "libx264rgb"
         options = {"crf": str(crf), "preset": "veryfast", "g": str(_KEYFRAME_INTERVAL)}

@@ -74,7 +74,7 @@ def test_an_uploaded_dataset_is_paired_by_name(rig, server):
     path = rig.add("PermaVidLoadCamera", file="permavid/paired/transforms.json")
     depth = rig.add("PermaVidLoadDepth", file="permavid/paired/")
     world = rig.value(rig.add("PermaVidFootage", file="permavid/paired/", path=path, depth=depth))
-    assert np.array_equal(frames_of(world), frames_of(truth)[[0, 2, 3]])
+    assert np.array_equal(list(map(world.frame, range(len(world)))), frames_of(truth)[[0, 2, 3]])
     np.testing.assert_allclose(world.memory.depth(1), truth.memory.depth(2).clip(max=9), atol=5e-3)
     with pytest.raises(Failed, match="no footage"):
         rig.value(rig.add("PermaVidFootage"))

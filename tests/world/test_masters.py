@@ -78,7 +78,7 @@ def test_a_master_comes_back_with_its_poster_and_nothing_else_changed(master, fi
     assert np.array_equal(sound_of(out), sound_of(master))
     levels, untouched = luma_of(out), np.ones(FULL[::-1], bool)
     untouched[48:96, 96:160] = False
-    assert np.abs(levels - luma_of(master))[:, untouched].mean() < 0.7  # Through 8 bits it would be over 1.
+    assert np.abs(levels - luma_of(master))[:, untouched].mean() < 0.3  # Through 8 bits it would be 1.
     assert np.abs(levels[:, 50:90, 100:160] - np.tile([201, 940], 30)).mean() < 4
 
 
@@ -122,7 +122,7 @@ def test_a_grade_keeps_ten_bits(world, master, tmp_path):
     grade = Segment.write(None, PATH[0], world.view[None], world.memory.depth(0)[None], **arrays)
     graded = world.with_history((replace(world.memory.records[0], grades=(grade,)),))
     Shot.of(graded, 0, 0).write_video(tmp_path / "out.mov")
-    assert np.abs(luma_of(tmp_path / "out.mov")[0] - luma_of(master)[0]).mean() < 0.7
+    assert np.abs(luma_of(tmp_path / "out.mov")[0] - luma_of(master)[0]).mean() < 0.5
 
 
 @pytest.mark.parametrize("turn", [(0, True), (90, True), (180,), (-90,)])

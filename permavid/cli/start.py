@@ -2,6 +2,8 @@
 
 A clip is a video or a folder of images, and its --depth has one map for each frame. Without --camera, its
 poses and its lens are measured. Its last frame becomes the current view.
+
+The world keeps a copy of the image or the footage, so sharing the world shares those files.
 """
 
 import argparse
@@ -27,6 +29,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from tqdm import tqdm
+
     from ..generation.preview import Preview
     from ..story import Models
     from ..story.folder import BEFORE_ALL, Folder
@@ -39,6 +43,8 @@ def run(args: argparse.Namespace) -> None:
         predictor = load_predictor(models, needed=args.depth is None)
         segmenter = load_segmenter(models, wanted=predictor is not None)
         world = start.world(folder.scratch, Models(Preview(), predictor, None, load_captioner(models), segmenter))
-        with folder.filming(world := world.with_fps(args.fps or world.fps), BEFORE_ALL):
+        world = world.with_fps(args.fps or world.fps)
+        bar = tqdm(desc="Writing the video", total=len(world), unit="frame", disable=args.json, leave=False, delay=1)
+        with bar, folder.filming(world, BEFORE_ALL, bar.update):
             pass
         report(folder, world, args.json)

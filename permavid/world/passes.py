@@ -9,7 +9,7 @@ import numpy as np
 
 from ..geometry.projection import invert, pixels, project
 from ..geometry.visibility import SAME_SURFACE, depth_gap, depth_test
-from ..media.filters import fill_holes, sample
+from ..media.filters import fill_holes, sample, unpacked_mask
 from ..memory import Memory
 from ..store.records import Edit, Frames, Lens
 
@@ -67,9 +67,8 @@ class Passes:
                 matte = self._edited(frame) | (frame >= relit)
                 if seen and frame in later:
                     depth, at = memory.depth(frame), later.index(frame)
-                    matte |= ~seen.known[at] | (depth_gap(invert(depth), invert(seen.depth[at])) > SAME_SURFACE) & (
-                        seen.depth[at] > 0
-                    )
+                    in_front = depth_gap(invert(depth), invert(seen.depth[at])) > SAME_SURFACE
+                    matte |= ~seen.known[at] | (in_front & (seen.depth[at] > 0))
                 yield matte
 
     @cached_property
@@ -89,7 +88,7 @@ class Passes:
         (segment, position), (width, height) = self.memory.places[frame], self.memory.size
         matte = np.zeros((height, width), bool)
         if "edited" in segment.names:
-            matte[:] = np.unpackbits(segment.read("edited", position), count=matte.size).reshape(matte.shape)
+            matte[:] = unpacked_mask(segment.read("edited", position), self.memory.size)
         if earlier := [region for region in self._regions if region.frame <= frame]:
             vectors = pixels(invert(self.memory.depth(frame))).reshape(4, height, width)
             for region in earlier:

@@ -76,7 +76,7 @@ def write_video(
         raise InputError(f"There are no frames to write to {file}.")
     size = master.clip.size if master and isinstance(first, Patched) else size_of(np.asarray(first))
     form, rate = _pixel_format(size, prores, crf, master), exact_rate(fps)
-    tick = master.clip.tick / math.ceil(master.clip.tick * _CLOCK) if master and master.lengths else 1 / rate
+    tick = _coarsest_tick(master.lengths, master.clip.tick) if master and master.lengths else 1 / rate
     lengths = master.lengths if master and master.lengths else itertools.repeat(tick)
     options = {} if file.suffix.lower() == ".mkv" else {"movflags": "+faststart"}
     with atomic(file) as partial, av.open(str(partial.absolute()), "w", options=options) as video:
@@ -134,6 +134,12 @@ def later_timecode(timecode: str, frames: int, fps: float) -> str | None:
     return f"{seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{match[4]}{count % rate:02}"
 
 
+def _coarsest_tick(lengths: Sequence[Fraction], clips_tick: Fraction) -> Fraction:
+    """Return the longest tick on which all frames lie. Programs take a needlessly fine one for the frame rate."""
+    fine = clips_tick / math.ceil(clips_tick * _CLOCK)
+    return fine * math.gcd(*(round(time / fine) for time in itertools.accumulate(lengths)))
+
+
 def _pixel_format(size: Size, prores: bool, crf: int, master: Master | None) -> PixelFormat:
     """Choose the clip's own format, as far as the codec has it. Without a clip it is 8-bit BT.709."""
     if not (crf or prores):
@@ -167,7 +173,9 @@ def _add_stream(
         name = "libx264" if crf else "libx264rgb"
         options = {"crf": str(crf), "preset": "veryfast", "g": str(_KEYFRAME_INTERVAL)}
         options["x264-params"] = "cpu-independent=1"  # With AVX-512, equal frames would give differing files.
-        options |= {"bf": "0"} if tick != 1 / rate else {}  # With reordered frames, an MP4 misstates its length.
+        options |= (
+            {"bf": "0"} if master and master.lengths else {}
+        )  # With reordered frames, an MP4 misstates its length.
     stream = video.add_stream(name, rate=rate, options=options, time_base=tick)
     codec = stream.codec_context
     (codec.width, codec.height), codec.pix_fmt, codec.time_base = form.size, form.name, tick

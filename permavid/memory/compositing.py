@@ -9,7 +9,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from ..edits.alignment import magnification, rescaling, smeared, warped
+from ..edits.alignment import magnification, rescaling, shifting, smeared, warped
 from ..edits.occlusion import difference, occlusion
 from ..geometry.projection import SKY_INVERSE_DEPTH, cells_of, project, typical_inverse_depth, view_distance, z_buffer
 from ..geometry.visibility import SAME_SURFACE, depth_gap, depth_test
@@ -81,6 +81,9 @@ def aligned(patch: Patch, canvas: Canvas, guess: Fit) -> Fit:
         hidden = test.unoccluded().sum() <= test.inside.sum() / 2
         return replace(guess, gain=guess.gain if hidden else match.gain, blur=match.blur, found=False)
     correction = guess.correction @ match.correction
+    if patch.kind == "added":  # The ground's homography says where the thing stands, but nothing about its shape.
+        feet = patch.samples[:3].mean(axis=1)
+        correction = shifting(*(correction[:2] @ feet / (correction[2] @ feet) - feet[:2]))
     fit = Fit(correction / correction[2, 2], match.gain, match.blur, True, guess.depth_scale)
     test = depth_test(patch.matrix(canvas.projection, fit), patch.samples, canvas.inverse_depth)
     known = test.inside & (test.surface > 0) & (test.inverse_depth > 0)

@@ -72,6 +72,8 @@ class Patch:
     window: Window
     to_world: np.ndarray
     """The 4×4 matrix from points of the patch to the world."""
+    contact: np.ndarray
+    """The pixels at which the patch lies on its plane: all of its own, or the ground round an added thing's feet."""
     plane: np.ndarray
     """The plane's inverse depth at each pixel."""
     relief: np.ndarray
@@ -106,14 +108,14 @@ class Patch:
     @cached_property
     def template(self) -> Template:
         """The picture before the edit, weighted towards the still pixels that are near the patch and on its plane."""
-        near = robust_weights(distance_to(self.area), 0.4 * np.sqrt(self.area.sum()) + 4) ** 2
+        near = robust_weights(distance_to(self.contact), 0.4 * np.sqrt(self.contact.sum()) + 4) ** 2
         on_plane = robust_weights(depth_gap(self.plane + self.relief[0], self.plane), _SAME_PLANE)
         return Template(self.before, (near * on_plane * np.where(self.marks, 0.2, 1)).astype(np.float32))
 
     @cached_property
     def samples(self) -> np.ndarray:
         """4×P: about a hundred points of the surface under the patch, as it was before the edit."""
-        return _points(self.area, self.relief[0], 100)
+        return _points(self.contact, self.relief[0], 100)
 
     @cached_property
     def hull(self) -> np.ndarray:
@@ -209,6 +211,8 @@ class EditedFrame:
         if nearer:  # The soft rim goes with the thing, and what it has uncovered is left to other frames.
             new = cv2.dilate(np.where(area, new, 0), square(2)).clip(min=SKY_INVERSE_DEPTH)
             own = own & (depth_gap(new, old) > -CHANGED_DEPTH)
+            rows = np.nonzero(area)[0]
+            area = grow(area & (np.arange(len(area))[:, None] >= np.quantile(rows, 0.9)), np.ptp(rows) / 8 + 2)
         slopes, plane = _plane(old, area)
         to_frame = np.diag([1 / size[0], 1 / size[1], 1]) @ shifting(window[1].start + 0.5, window[0].start + 0.5)
         lift = np.block([[to_frame, np.zeros((3, 1))], [slopes, 1]])
@@ -219,6 +223,7 @@ class EditedFrame:
             kind="added" if nearer else "removed" if farther else "flat",
             window=window,
             to_world=np.linalg.solve(self.projection, lift),
+            contact=area,
             plane=plane,
             relief=np.array([old, new]) - plane,
             before=self.before[window].copy(),

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from ..geometry.projection import invert
-from ..media.filters import blur, fill_holes, grow, nearest
+from ..media.filters import blur, fill_holes, grow, resized_mask
 from ..media.images import resize, size_of
 from ..store.records import Edit
 from .banks import Memory
@@ -32,16 +32,12 @@ class Repaired:
     lost: tuple[Edit, ...] = ()
     """Edits that could not be placed in this frame, although it may show them."""
 
-    @property
-    def touched(self) -> np.ndarray:
-        return self.opacity > 0
-
 
 def repair(memory: Memory, frame: int, picture: np.ndarray | None = None) -> Repaired:
     """Lay every later local edit into a frame, or into a `picture` of it at any size, graded as `Memory.image` is."""
     canvas = memory.updated(frame % len(memory), picture, exact=True)
     missing = _fill_outdated(memory, canvas) if canvas.outdated.any() else canvas.outdated
-    missing = nearest(missing.view(np.uint8), size_of(canvas.picture)).view(bool)
+    missing = resized_mask(missing, size_of(canvas.picture))
     return Repaired(canvas.picture, canvas.opacity, missing, invert(canvas.inverse_depth), tuple(canvas.lost))
 
 
@@ -75,11 +71,3 @@ def _picture(memory: Memory, reference: Reference, retrieval: Retrieval) -> np.n
     if retrieval.memory == "entangled":
         return memory.frame(frame)
     return memory.image(frame) if index.rgb_valid[frame] else repair(memory, frame).rgb
-
-
-def touched_pixels(memory: Memory, frame: int) -> np.ndarray:
-    return repair(memory, frame).touched
-
-
-def repaired_depth(memory: Memory, frame: int, touched: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    return repair(memory, frame).depth

@@ -35,6 +35,8 @@ _DARK = 12
 """Levels that are added to both sides of a ratio of brightness, since near black it is only noise."""
 _RESAMPLING_BLUR = 0.5
 """The variance, in square pixels, of the blur that resampling and video codecs cause. It is not passed on."""
+_LESS_SHARP = 0.65
+"""The share of a piece's fine detail, by energy, below which another picture of it counts as blurred."""
 _MOST_BLUR = 40
 """The greatest variance of a blur, in square pixels of the shrunk piece."""
 
@@ -84,7 +86,11 @@ class Template:
         weights = self._weights * trust / 255
         measured, agreeing = _gain(self._colour, colour, weights, gain)
         gain = measured if found or agreeing > 0.7 else gain
-        spread = _blur_between(self._colour * gain @ LUMA, colour @ LUMA, weights) if found else np.zeros((2, 2))
+        spread = np.zeros((2, 2))
+        if found:  # Where the picture has fewer pixels on the piece, rectifying has blurred it more.
+            stretch = np.linalg.pinv(_jacobian(matrix, padded))
+            resampling = _RESAMPLING_BLUR * (np.eye(2) + stretch @ stretch.T) / 2
+            spread = _blur_between(self._colour * gain @ LUMA, colour @ LUMA, weights, resampling)
         enlarge = self._enlarge
         return Match(enlarge @ moved @ np.linalg.inv(enlarge), gain, enlarge[:2, :2] @ spread @ enlarge[:2, :2], found)
 
@@ -160,7 +166,13 @@ def warped(image: np.ndarray, matrix: np.ndarray, size: Size, border: int = cv2.
 
 def magnification(homography: np.ndarray, size: Size) -> float:
     """Return the factor by which a homography enlarges the middle of a picture of this size."""
-    return float(np.sqrt(abs(np.linalg.det(homography) / (homography[2] @ (size[0] / 2, size[1] / 2, 1) + 1e-12) ** 3)))
+    return float(np.sqrt(abs(np.linalg.det(_jacobian(homography, size)))))
+
+
+def _jacobian(homography: np.ndarray, size: Size) -> np.ndarray:
+    """Return the 2×2 linear map that a homography comes to in the middle of a picture of this size."""
+    *place, scale = homography @ (size[0] / 2, size[1] / 2, 1) + 1e-12
+    return (homography[:2, :2] - np.outer(place, homography[2, :2]) / scale) / scale
 
 
 def smeared(image: np.ndarray, covariance: np.ndarray) -> np.ndarray:
@@ -174,10 +186,10 @@ def smeared(image: np.ndarray, covariance: np.ndarray) -> np.ndarray:
 
 
 def _rectified(picture: np.ndarray, matrix: np.ndarray, size: Size) -> np.ndarray:
-    """Warp a picture to floats. Where that shrinks it much, it is halved first, so that fine detail doesn't alias."""
-    while magnification(matrix, size) > 1.6 and min(size_of(picture)) > 16:
-        picture, matrix = cv2.pyrDown(picture), np.diag([0.5, 0.5, 1]) @ matrix
-    return warped(picture, matrix, size).astype(np.float32)
+    """Warp a picture to floats. Where that shrinks it, several samples are averaged, so that detail doesn't alias."""
+    samples = int(np.clip(round(magnification(matrix, size)), 1, 3))
+    fine = size[0] * samples, size[1] * samples
+    return resize(warped(picture, matrix @ rescaling(fine, size), fine), size).astype(np.float32)
 
 
 def _sampled(image: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -195,26 +207,27 @@ def _gain(source: np.ndarray, target: np.ndarray, weights: np.ndarray, gain: np.
     return gain, weights[np.abs(ratios - shared).max(axis=1) < _EXPOSURE_SPREAD].sum() / (weights.sum() + 1e-6)
 
 
-def _blur_between(source: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Find the covariance of the Gaussian blur that turns one gray picture into another.
+def _blur_between(source: np.ndarray, target: np.ndarray, weights: np.ndarray, ignored: np.ndarray) -> np.ndarray:
+    """Find the covariance of the Gaussian blur that turns one gray picture into another, less an `ignored` covariance.
 
     A slight blur adds the picture's second derivatives, each weighted by an entry of the covariance. So a linear fit
     gives a slight blur, and a stronger one is reached by blurring and fitting again.
     """
     source, target, covariance = blur(source, 1.5), blur(target, 1.5), np.zeros((2, 2))
-    for _ in range(_STEPS):
+    # Parallax and leaves in the wind are also best fitted by a blur, but they cost the picture no sharpness.
+    sharp, seen = ((cv2.Laplacian(one, -1) ** 2 * weights).sum() for one in (source, target))
+    for _ in range(_STEPS if seen < _LESS_SHARP * sharp else 0):
         so_far = smeared(source, covariance)
+        if (cv2.Laplacian(so_far, -1) ** 2 * weights).sum() < seen:
+            break
         slopes = [cv2.Sobel(so_far, -1, x, 2 - x, scale=1 / 4 if x == 1 else 1 / 8) for x in (2, 1, 0)]
         design = np.dstack([*slopes, np.ones_like(so_far)])[::2, ::2].reshape(-1, 4)
         change, counts = (target - so_far)[::2, ::2].ravel(), weights[::2, ::2].ravel() + 1e-6
         xx, xy, yy, _ = robust_fit(design, change, start=np.zeros(4), weights=counts, ridge=0.003, rounds=2)
-        variances, axes = np.linalg.eigh(covariance + [[xx, xy], [xy, yy]])
-        covariance = axes * variances.clip(0, _MOST_BLUR) @ axes.T
-        if max(xx, yy) < _RESAMPLING_BLUR:
-            break
-    covariance = axes * (variances - _RESAMPLING_BLUR).clip(0, _MOST_BLUR) @ axes.T
-    # Leaves in the wind also fit a blur best, but they keep their sharpness.
-    sharp, soft, seen = (
-        (cv2.Laplacian(one, -1) ** 2 * weights).sum() for one in (source, smeared(source, covariance), target)
-    )
-    return covariance * (seen**2 < sharp * soft)
+        covariance = _valid_covariance(covariance + [[xx, xy], [xy, yy]])
+    return _valid_covariance(covariance - ignored)
+
+
+def _valid_covariance(matrix: np.ndarray) -> np.ndarray:
+    variances, axes = np.linalg.eigh(matrix)
+    return axes * variances.clip(0, _MOST_BLUR) @ axes.T

@@ -18,15 +18,17 @@ from .registration import Registered, register
 from .scope import MOST_LOCAL, decide_scope, measure_drift
 
 FEATHER = 3
-"""Pixels beyond the mask over which a local edit fades out."""
+"""The pixels beyond the mask over which a local edit fades out."""
 _VISIBLY = 3
-"""Levels by which a pixel must change to belong to an edit."""
+"""The levels by which a pixel must change to belong to an edit."""
 _CLEAR_CHANGE = 12
-"""Levels. No file format or resampling changes a smoothed picture by as much."""
+"""The levels of change that no file format or resampling causes in a smoothed picture."""
 
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
+    """What an edit did to a frame."""
+
     image: np.ndarray
     """The frame that enters memory, on the pixels of the frame before the edit."""
     scope: str
@@ -135,7 +137,10 @@ def _without_drift(before: np.ndarray, after: Registered, mask: np.ndarray) -> n
 
 
 def _whole(before: np.ndarray, after: Registered, scope: str, depth: np.ndarray | None) -> Analysis:
-    """Sides that the editor cropped away show the old picture in the new colours. A thin border stays mirrored."""
+    """Read a global edit or a grade.
+
+    Sides that the editor cropped away get the old picture in the new colours. A thin border stays mirrored.
+    """
     everywhere = np.ones_like(after.valid)
     if scope == "global" and after.valid.mean() > 0.92:
         return Analysis(after.image, scope, everywhere, False, depth)

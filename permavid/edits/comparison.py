@@ -10,16 +10,19 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
+from ..geometry.fitting import robust_fit
 from ..media.filters import LUMA_CHROMA, blur, magnitude, pixels, sample
 
 NOISE_FLOOR = 0.3
-"""Levels. Rounding alone leaves about this much."""
+"""The levels of noise that rounding alone leaves between two pictures."""
 _SAMPLES = 12_000
-_TO_RGB = np.linalg.inv(LUMA_CHROMA)
+"""The most pixels that the model is fitted to."""
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """How two pictures differ at each pixel, once their overall differences are set aside."""
+
     surprise: np.ndarray
     """H×W: the unexplained difference, in multiples of the noise expected there."""
     unexplained: np.ndarray
@@ -46,7 +49,7 @@ def compare(before: np.ndarray, after: np.ndarray, valid: np.ndarray) -> Compari
 
 
 def _colour_terms(before: np.ndarray, smooth: np.ndarray) -> list[np.ndarray]:
-    """Images in levels whose weighted sum can be a gain, lift, gamma, tint, change of saturation or vignette."""
+    """Build images whose weighted sum can be a gain, lift, gamma, tint, change of saturation or vignette."""
     height, width = before.shape[:2]
     levels = np.arange(256, dtype=np.float32)
     bend = blur(cv2.LUT(before, -levels * np.log(levels / 255 + 1e-6)), 1)
@@ -62,7 +65,7 @@ def _fit(
     change: np.ndarray,
     chosen: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The parts of the change that are due to each group of terms.
+    """Fit the linear model, and return the parts of the change that are due to recolouring and to sharpening.
 
     Reweighting starts from "nothing changed", so that a local edit is an outlier from the first step. The scale comes
     from the best quarter of the pixels, since a removal may take up most of the picture.
@@ -74,36 +77,36 @@ def _fit(
     for step in range(12):
         predicted = terms @ model
         clipped = np.clip(start + predicted, 0, 255) - start
-        error = magnitude(target - clipped)
-        weights = 1 / (1 + (error / (4 * np.quantile(error, 0.25) + 0.5)) ** 2) ** 2
-        weighted, ridge = terms.T * (weights / weights.sum()), 30.0 if step < 3 else 0.3
-        model = np.linalg.solve(
-            weighted @ terms + ridge * np.eye(len(model)), weighted @ (target + predicted - clipped)
-        )
+        wanted, ridge = target + predicted - clipped, 30.0 if step < 3 else 0.3
+        model = robust_fit(terms, wanted, _by_best_quarter, start=model, ridge=ridge, strict=True, rounds=1)
     colour, detail = np.split(model.astype(np.float32), [groups[0].shape[2]])
     return np.tensordot(groups[0], colour, 1), np.tensordot(groups[1], detail, 1)
 
 
+def _by_best_quarter(errors: np.ndarray) -> float:
+    return 4 * float(np.quantile(errors, 0.25)) + 0.5
+
+
 def _undisturbed(residual: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """The chosen pixels that are in no broad changed region. A large removal would else be taken for the noise."""
+    """Drop the chosen pixels that lie in a broad changed region, or a large removal would be taken for noise."""
     level = pixels(blur(magnitude(residual), 4), chosen)[:, 0]
     return chosen[level < 6 * np.quantile(level, 0.2) + 4]
 
 
 def _doubt(smooth: np.ndarray, recolouring: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """H×W levels by which the fitted recolouring may be off: more for a colour that is far from the common ones."""
+    """Return the H×W levels by which the fitted recolouring may be off, which is more for an uncommon colour."""
     oddness = magnitude(smooth - np.median(pixels(smooth, chosen), axis=0))
     return oddness * min(0.002 * float(magnitude(pixels(recolouring, chosen)).mean()), 0.015)
 
 
 def _overshoot(before: np.ndarray, sharpening: np.ndarray) -> np.ndarray:
-    """H×W levels that sharpening may have lost beyond black or white, which a fit on smoothed pictures can't see."""
+    """Return the H×W levels that sharpening may have lost beyond black or white. The fit can't see those."""
     sharpened = before + 2.5 * sharpening
     return 0.5 * blur(magnitude(sharpened - sharpened.clip(0, 255)), 1.5)
 
 
 def _surprise(residual: np.ndarray, activity: np.ndarray, doubt: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """The residual over a noise level that is a constant plus a share of the local activity, per channel."""
+    """Divide the residual by the noise, which in each channel is a constant plus a share of the local detail."""
     errors, busy = np.abs(pixels(residual, chosen)), pixels(activity, chosen)
     calm, lively = (busy <= np.median(busy))[:, 0], (busy >= np.quantile(busy, 0.9))[:, 0]
     constant = 1.5 * np.median(errors[calm], axis=0) + NOISE_FLOOR

@@ -12,7 +12,7 @@ from ..store.records import Edit
 _LEVELS = np.linspace(0, 1, 256)
 _KNOTS = np.linspace(0, 1, 9)
 _COUNTS = (1, 6, 3, 3, 3, 3 * len(_KNOTS))
-"""The parameters, all 0 for the identity: saturation, mixing, gains, gammas, lifts, and bends of the curves."""
+"""How many parameters there are for saturation, mixing, gains, gammas, lifts and bends. All are 0 for no change."""
 _GAINS = slice(7, 10)
 _STIFFNESS = np.repeat([0.1, 1, 0.015, 0.15, 1, 4.5], _COUNTS)
 """The cost of each parameter, in levels of error."""
@@ -22,10 +22,12 @@ _WARINESS = np.repeat([0.5, 2, 0, 0.8, 3, 10], _COUNTS)
 
 @dataclass(frozen=True, eq=False)
 class Grade:
+    """A colour grade: a mix of the three channels, and then a curve for each."""
+
     matrix: np.ndarray
-    """float32 3×4. Mixes the channels, first."""
+    """The float32 3×4 matrix that mixes the channels."""
     curves: np.ndarray
-    """uint8 256×3. Maps each mixed channel, second."""
+    """The uint8 256×3 table that maps each mixed channel."""
 
     def __post_init__(self) -> None:
         for name, dtype, shape in (("matrix", np.float32, (3, 4)), ("curves", np.uint8, (256, 3))):
@@ -37,7 +39,7 @@ class Grade:
 
     @classmethod
     def of_edit(cls, edit: Edit) -> "Grade":
-        """The colour change that is stored with an edit whose scope is `grade`."""
+        """Read the grade that is stored with an edit whose scope is `grade`."""
         return cls(edit.segment.read("grade_matrix"), edit.segment.read("grade_curves"))
 
     def apply(self, image: np.ndarray) -> np.ndarray:
@@ -45,7 +47,7 @@ class Grade:
 
 
 def fit_grade(source: np.ndarray, target: np.ndarray, where: np.ndarray) -> Grade:
-    """The grade that best turns `source` into `target` at the pixels `where`, ignoring those that follow no rule.
+    """Find the grade that best turns `source` into `target` at the pixels `where`, outliers aside.
 
     Gain, gamma and saturation are cheap and everything else is costly, so colours that the pair lacks follow the
     simplest reading of those that it has.
@@ -71,13 +73,13 @@ def _solve(colours: np.ndarray, wanted: np.ndarray, start: np.ndarray, stiffness
 
 
 def _errors(parameters: np.ndarray, colours: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """In levels."""
+    """Return the levels by which the grade with these parameters misses each wanted colour."""
     mixed, curves = colours @ _mixing(parameters).T, _curves(parameters)
     return 255 * (np.stack([np.interp(mixed[:, c], _LEVELS, curves[:, c]) for c in range(3)], axis=1) - wanted)
 
 
 def _matched_colours(source: np.ndarray, target: np.ndarray, where: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Colour pairs from 0 to 1, taken away from edges, where sharpening and misalignment would bias them."""
+    """Sample pairs of colours from 0 to 1, away from edges, where sharpening and misalignment would bias them."""
     smooth = blur(source, 1.5)
     roughness = blur(magnitude(source - smooth), 1.5)
     chosen = sample(where & (roughness <= np.quantile(roughness[where], 0.8)), 1500)
@@ -85,14 +87,14 @@ def _matched_colours(source: np.ndarray, target: np.ndarray, where: np.ndarray) 
 
 
 def _mixing(parameters: np.ndarray) -> np.ndarray:
-    """A 3×3 matrix that keeps gray, so that no range is lost before the curves."""
+    """Build the 3×3 mixing matrix. It keeps gray, so that no range is lost before the curves."""
     leaks = np.zeros((3, 3))
     leaks[~np.eye(3, dtype=bool)] = parameters[1:7]
     return np.eye(3) + parameters[0] * (np.eye(3) - LUMA) + leaks - np.diag(leaks.sum(axis=1))
 
 
 def _curves(parameters: np.ndarray) -> np.ndarray:
-    """256×3 rising curves from 0 to 1."""
+    """Build the 256×3 rising curves from 0 to 1."""
     gain, gamma, lift = parameters[7:16].reshape(3, 3)
     bends = np.stack([np.interp(_LEVELS, _KNOTS, heights) for heights in parameters[16:].reshape(3, -1)], axis=1)
     curves = (1 + gain) * _LEVELS[:, None] ** np.exp(gamma.clip(-3, 3)) + lift + bends

@@ -13,7 +13,7 @@ from .scope import decide_scope, working_size
 _ELSEWHERE = 0.6
 """An edit is local only if the rest changed by less than this share of what its region did."""
 _HARMLESS = 2.0
-"""Levels of misfit that are never a reason to refuse."""
+"""The levels of misfit that are never a reason to refuse."""
 
 
 def check_grade(grade: Grade, before: np.ndarray, after: Registered) -> None:
@@ -50,7 +50,7 @@ def _objection(before: np.ndarray, graded: np.ndarray, after: Registered) -> str
 
 
 def _difference(image: np.ndarray, after: Registered) -> np.ndarray:
-    """H×W levels, without what the editor's sharpening accounts for."""
+    """Return the H×W levels by which two pictures differ, without what the editor's sharpening accounts for."""
     return magnitude(blur(compare(image, after.image, after.valid).change, 1.5))
 
 
@@ -59,7 +59,7 @@ def _likeness(before: np.ndarray, after: Registered) -> float:
 
 
 def _new_object(graded: np.ndarray, after: Registered, errors: np.ndarray, variety: float) -> float:
-    """The share of the frame that has other shapes in it, if the grade fits all the rest closely."""
+    """Return the share of the frame that has other shapes in it, if the grade fits all the rest closely."""
     verdict = decide_scope(graded, after)
     if verdict.scope != "local" or errors[after.valid & ~verdict.mask].mean() > 0.08 * variety:
         return 0.0

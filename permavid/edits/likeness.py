@@ -11,14 +11,15 @@ from ..media.filters import LUMA, blur
 from ..media.images import resize
 
 _SIZE = (96, 64)
+"""The size at which pictures are compared, where brush strokes and grain have averaged out."""
 _REACH = 2
-"""Pixels of that size by which an editor may have shifted the picture."""
+"""The pixels, at that size, by which an editor may have shifted the picture."""
 _LEAST_DETAIL = 0.12
-"""Levels a pixel. With fainter edges a picture is blank, or black, and could be of any view."""
+"""The levels per pixel below which edges are so faint that a picture is blank, and could be of any view."""
 
 
 def likeness(first: np.ndarray, second: np.ndarray, reach: int = _REACH) -> float | None:
-    """From about 0 for unrelated pictures to 1. None if either has too few edges to tell."""
+    """Score how well two pictures' edges agree, from about 0 to 1. It is None if either has too few to tell."""
     one, other = _edge_directions(first), _edge_directions(second)
     if one is None or other is None:
         return None

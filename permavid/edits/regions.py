@@ -6,12 +6,16 @@ import numpy as np
 from ..media.filters import grow, parts, shrink
 from .comparison import Comparison
 
-SURE, BROAD, LIKELY = 9.0, 5.5, 3.5
-"""Multiples of the noise: what starts a region, what does so if it is no mere line, and what extends one."""
+SURE = 9.0
+"""The multiple of the noise at which a difference starts a changed region."""
+BROAD = 5.5
+"""The multiple at which it does so if it is broad, and no mere line along an edge."""
+LIKELY = 3.5
+"""The multiple at which it extends a region."""
 
 
 def changed_pixels(comparison: Comparison, trusted: np.ndarray) -> np.ndarray:
-    """The `trusted` pixels that differ beyond doubt, with the fainter differences that touch them, such as shadows."""
+    """Find the `trusted` pixels that clearly differ, and the fainter differences that touch them, such as shadows."""
     surprise = comparison.surprise
     seeds = (surprise > SURE) | ((surprise > BROAD) & shrink(surprise > LIKELY, 2 + 0.003 * np.sqrt(surprise.size)))
     seeds &= trusted
@@ -23,7 +27,7 @@ def changed_pixels(comparison: Comparison, trusted: np.ndarray) -> np.ndarray:
 
 
 def cover(changed: np.ndarray, valid: np.ndarray, noise: float) -> np.ndarray:
-    """A mask with room to spare, since parts of an object often match what was there before.
+    """Turn changed pixels into a mask with room to spare, since parts of an object often match what was there before.
 
     `noise`, in levels, hides the faint ends of shadows, so it widens the margin.
     """
@@ -36,12 +40,12 @@ def cover(changed: np.ndarray, valid: np.ndarray, noise: float) -> np.ndarray:
 
 
 def _halo(difference: np.ndarray) -> np.ndarray:
-    """The pixels that differ only because smoothing spread a much stronger difference beside them."""
+    """Find the pixels that differ only because smoothing spread a much stronger difference beside them."""
     return difference < 0.08 * cv2.dilate(difference, np.ones((7, 7)))
 
 
 def _filled(group: np.ndarray, changed: np.ndarray, gap: float, allowance: float) -> np.ndarray:
-    """The convex hull of nearby changes, or only their gaps closed if the hull adds more than `allowance` pixels."""
+    """Fill the convex hull of nearby changes. If that adds more than `allowance` pixels, only close their gaps."""
     corners = cv2.convexHull(cv2.findNonZero(changed.astype(np.uint8)))
     hull = cv2.fillConvexPoly(np.zeros(group.shape, np.uint8), corners, 1) > 0
     return changed | (hull if np.count_nonzero(hull & ~changed) < allowance else shrink(group, gap))

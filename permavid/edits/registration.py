@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from ..geometry.fitting import robust_fit, robust_weights
 from ..media.filters import LUMA, Size, correlation, local_contrast, pixels, sample
 from ..media.images import resize, size_of
 from .alignment import rescaling
@@ -17,18 +18,24 @@ from .likeness import likeness
 
 SEARCH_SIDE = 208
 """The longer side of the thumbnails on which every shift and zoom is tried."""
-_REFRAMING, _CLEARLY_BETTER = 0.125, 0.06
-"""An editor may also reframe by this share of the picture at each side. Such a fit must agree better by so much."""
-MIN_AGREEMENT, _REFRAMED_AGREEMENT = 0.3, 0.6
-"""Below this correlation, a fit is as likely to be chance: a small one, and a large one."""
+_REFRAMING = 0.125
+"""The share of the picture, at each side, by which an editor may have reframed it."""
+_CLEARLY_BETTER = 0.06
+"""The correlation by which such a reframing must beat a slight shift."""
+MIN_AGREEMENT = 0.3
+"""The correlation below which a slight shift is as likely to be chance."""
+_REFRAMED_AGREEMENT = 0.6
+"""The same for a reframing, which has many more ways to fit by chance."""
 
 
 @dataclass(frozen=True)
 class Registered:
+    """An edited picture, moved back onto the pixels of the original."""
+
     image: np.ndarray
     """The edited picture at the original's size, mirrored into any border that it doesn't reach."""
     valid: np.ndarray
-    """Where the edited picture reaches."""
+    """The mask of the pixels that the edited picture reaches."""
     transform: np.ndarray | None = None
     """The 3×3 matrix from the original's pixels to the edited picture's at the same size. None if they line up."""
 
@@ -45,6 +52,7 @@ class Registered:
 
 
 def register(before: np.ndarray, edited: np.ndarray) -> Registered:
+    """Undo the shift, zoom and change of size that an editor gave to a picture."""
     size = size_of(before)
     stretched = resize(edited, size)
     transform = _fit(before, stretched, _framings(size, size_of(edited))) if min(size) >= 24 else None
@@ -59,19 +67,19 @@ def register(before: np.ndarray, edited: np.ndarray) -> Registered:
 
 
 def _identical(first: np.ndarray, second: np.ndarray, where: np.ndarray) -> float:
-    """The share of pixels with the very same colour, as a paint program leaves most of them."""
+    """Return the share of pixels with the very same colour. A painting program leaves most of them so."""
     return float((first == second).all(axis=2)[where].mean())
 
 
 def _framings(size: tuple[int, int], edited_size: tuple[int, int]) -> list[np.ndarray]:
-    """An editor reaches another aspect ratio by stretching, or by cropping or padding one pair of sides."""
+    """List the transforms by which an editor may reach another aspect ratio: stretching, cropping and padding."""
     ratio = (size[0] / size[1]) / (edited_size[0] / edited_size[1])
     zooms = [(1.0, 1.0)] if abs(ratio - 1) < 0.005 else [(1.0, 1.0), (ratio, 1.0), (1.0, 1 / ratio)]
     return [_zoom(size, *zoom) for zoom in zooms]
 
 
 def _fit(before: np.ndarray, edited: np.ndarray, framings: list[np.ndarray]) -> np.ndarray | None:
-    """The transform, or None if the pictures already line up or no fit deserves trust."""
+    """Find the transform. It is None if the pictures already line up or no fit deserves trust."""
     size = size_of(before)
     slack = max(10.0, 0.025 * max(size))
     levels = _pyramid(before, edited)
@@ -92,10 +100,12 @@ def _fit(before: np.ndarray, edited: np.ndarray, framings: list[np.ndarray]) -> 
 
 @dataclass(frozen=True)
 class _Level:
+    """The local contrast of both pictures at one size."""
+
     before: np.ndarray
     edited: np.ndarray
     from_full: np.ndarray
-    """From full-size pixels to this level's."""
+    """The matrix from full-size pixels to this level's."""
 
     def inward(self, transform: np.ndarray) -> np.ndarray:
         return self.from_full @ transform @ np.linalg.inv(self.from_full)
@@ -118,7 +128,7 @@ def _pyramid(before: np.ndarray, edited: np.ndarray) -> list[_Level]:
 
 
 def _search(level: _Level, framing: np.ndarray, slack: float) -> tuple[float, np.ndarray, np.ndarray]:
-    """The best of all whole shifts at several zooms: its score, the framing, and the transform."""
+    """Try all whole shifts at several zooms, and return the best score, the framing and the best transform."""
     size = size_of(level.before)
     reach = int(np.ceil(slack * level.from_full[0, 0]))
     steps = np.arange(-reach, reach + 1)
@@ -136,7 +146,7 @@ def _search(level: _Level, framing: np.ndarray, slack: float) -> tuple[float, np
 
 
 def _refine(level: _Level, transform: np.ndarray) -> np.ndarray:
-    """Gauss-Newton steps on an affine transform, in which pixels that disagree lose their say."""
+    """Improve an affine transform by Gauss-Newton steps, in which pixels that disagree lose their weight."""
     size, current = size_of(level.before), level.inward(transform)
     chosen = sample(_reach(current, size, margin=3), 30_000)
     if not len(chosen):
@@ -149,8 +159,8 @@ def _refine(level: _Level, transform: np.ndarray) -> np.ndarray:
     for _ in range(12):
         error = target - pixels(_warp(level.edited, current), chosen)[:, 0]
         spread = 2 * np.average(np.abs(error), weights=target**2 + 1e-6) + 0.01
-        weighted = jacobian.T / (1 + (error / spread) ** 2) ** 2
-        step = np.linalg.solve(weighted @ jacobian + 0.1 * np.eye(6), weighted @ error)
+        weights = robust_weights(error, spread) ** 2
+        step = robust_fit(jacobian, error, weights=weights, ridge=0.1 / weights.sum(), rounds=0)
         current = current @ (np.eye(3) + np.vstack([step.reshape(2, 3) @ centred, np.zeros(3)]))
         if np.abs(step).max() < 0.01:
             break
@@ -168,7 +178,7 @@ def _zoom(size: tuple[int, int], x: float, y: float) -> np.ndarray:
 
 
 def _travel(first: np.ndarray, second: np.ndarray, size: tuple[int, int]) -> float:
-    """The most that two transforms differ at a corner, in pixels."""
+    """Return the most that two transforms differ at a corner, in pixels."""
     corners = np.array([[0, size[0], 0, size[0]], [0, 0, size[1], size[1]], [1, 1, 1, 1]])
     return float(np.abs((first - second) @ corners).max())
 
@@ -179,6 +189,6 @@ def _warp(image: np.ndarray, transform: np.ndarray, interpolation: int = cv2.INT
 
 
 def _reach(transform: np.ndarray, size: tuple[int, int], margin: int = 1) -> np.ndarray:
-    """The pixels that land at least `margin` inside the edited picture."""
+    """Find the pixels that land at least `margin` inside the edited picture."""
     inner = np.pad(np.ones((size[1] - 2 * margin, size[0] - 2 * margin), np.uint8), margin)
     return cv2.warpAffine(inner, transform[:2], size, flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP) > 0

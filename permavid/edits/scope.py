@@ -15,6 +15,7 @@ WORKING_PIXELS = 1024 * 576
 MOST_LOCAL = 0.4
 """The largest share of the frame that a local edit changes, unless it is all one thing."""
 _LEAST_REST = 0.2
+"""The least share of the frame that a local edit leaves as it was."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Drift:
     chroma: float
     """The change of hue and saturation, apart from a tint, as a share of the picture's variety of colour."""
     noise: float
-    """Levels that no recolouring explains, at a typical pixel."""
+    """The levels that no recolouring explains, at a typical pixel."""
 
     @property
     def is_incidental(self) -> bool:
@@ -38,6 +39,8 @@ class Drift:
 
 @dataclass(frozen=True)
 class Verdict:
+    """How far an edit reaches."""
+
     scope: str
     """One of "global", "local" and "none"."""
     mask: np.ndarray
@@ -45,6 +48,7 @@ class Verdict:
 
 
 def decide_scope(before: np.ndarray, after: Registered) -> Verdict:
+    """Decide whether an edit changed the whole picture, a part of it, or nothing."""
     old, new, valid = working_size(before, after.image, after.valid)
     valid = _inset(valid) if after.moved else valid
     comparison = compare(old, new, valid)
@@ -57,6 +61,7 @@ def decide_scope(before: np.ndarray, after: Registered) -> Verdict:
 
 
 def measure_drift(before: np.ndarray, after: np.ndarray, where: np.ndarray) -> Drift:
+    """Measure how much the colours changed at the pixels `where`, which an edit was not meant to touch."""
     old, new, where = working_size(before, after, where)
     return _drift(old, compare(old, new, where), where)
 
@@ -70,7 +75,7 @@ def working_size(
 
 
 def _inset(valid: np.ndarray) -> np.ndarray:
-    """Sharpening and resampling carry whatever filled the border a little way in."""
+    """Shrink the valid region, since sharpening and resampling carry whatever filled the border a little way in."""
     return shrink(np.pad(valid, 1), 1 if min(valid.shape) < 100 else 3)[1:-1, 1:-1]
 
 
@@ -90,7 +95,10 @@ def _scope(
 
 
 def _one_thing(changed: np.ndarray, mask: np.ndarray) -> bool:
-    """A style's outlines are one thin web. A new sky, or snow, takes up the whole of the picture's top or bottom."""
+    """Whether a large change is one solid thing.
+
+    A style's outlines are not, being one thin web. Nor is a new sky or snow, which fills the picture's top or bottom.
+    """
     if changed.sum() < 0.6 * mask.sum():
         return False
     largest = max(np.count_nonzero(part) for _, part in parts(changed))

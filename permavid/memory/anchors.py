@@ -1,4 +1,8 @@
-"""Measuring some earlier frames against an edited one. Their poses may have drifted, or were never measured."""
+"""Measuring the poses of some earlier frames, the anchors, against an edited frame.
+
+An edit's place is known exactly only in the edited frame. The stored poses of others may have drifted, or were never
+measured, so each anchor gets a correction, and a slack that says how far off it may still be.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +11,7 @@ from typing import Protocol
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..geometry.projection import typical_inverse_depth
+from ..geometry.projection import view_distance
 from ..media.filters import Size
 from ..tracking.cameras import Camera
 from ..tracking.chunks import LEAST_SIDE
@@ -18,15 +22,30 @@ from .index import Index
 from .shortlist import spread
 from .volume import Volume
 
-TIGHT, _LOOSE = np.radians(0.5), np.radians(8)
-"""How far a frame may be off: once it is measured, and if nothing ever placed it."""
-_STRIDE, _JUMP = 0.1, 0.7
-"""Radians, plus travel in typical depths: from one frame of the chain to the next, and too far to be tracked."""
-_MOST_CHAINED, _MOST_REVISITS = 64, 16
-_PROOF, _TRUE_TURN, _TRUE_SCALE = np.radians(30), np.radians(1.2), 0.08
-"""Stored poses are believed once they have been this true over so much turning."""
+TIGHT = np.radians(0.5)
+"""The slack of a frame that has been measured."""
+_LOOSE = np.radians(8)
+"""The slack of a frame that nothing ever placed."""
+_STRIDE = 0.1
+"""The view distance from one tracked frame to the next."""
+_JUMP = 0.7
+"""The view distance that is too far to be tracked."""
+_MOST_CHAINED = 64
+"""The most frames that are tracked one after the other, so that the cost doesn't grow with the world."""
+_MOST_REVISITS = 16
+"""The most frames beyond those that are matched because they face the place."""
+_PROOF = np.radians(30)
+"""The turn over which stored poses must be true, to be believed from there on."""
+_TRUE_TURN = np.radians(1.2)
+"""The error of rotation below which a stored pose counts as true."""
+_TRUE_SCALE = 0.08
+"""The error of depth scale, as a logarithm, below which it does."""
 _MOST_DRIFT = 0.1
-_SCALE_ERROR, _TRUST = 0.3, 0.5
+"""The view distance by which believed poses can't be off. A match that says more is of something that looks alike."""
+_SCALE_ERROR = 0.3
+"""The error of depth scale, as a logarithm, that the tracker expects between frames."""
+_TRUST = 0.5
+"""How much the stored motion from one frame to the next counts in tracking, from 0 to 1."""
 _LEFT = 0.05
 """The share of a correction, of turn and of scale, that is taken to be left over."""
 
@@ -49,7 +68,7 @@ class Past(Protocol):
 
 
 def measure_anchors(past: Past, volume: Volume, margin: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The fields `anchors`, `corrections` and `slack` of a `Trace`.
+    """Choose and measure the anchors. Return the fields `anchors`, `corrections` and `slack` of a `Trace`.
 
     The camera is followed away from the edited frame until its stored poses have proved true. Of the frames beyond
     that, only some are matched: those that have the `volume` within a `margin` of their picture.
@@ -66,7 +85,7 @@ def measure_anchors(past: Past, volume: Volume, margin: float) -> tuple[np.ndarr
 
 
 def _ways(past: Past) -> list[np.ndarray]:
-    """Orders in which to follow the camera from the last frame, so that each step is a small one.
+    """List the orders in which to follow the camera from the last frame, so that each step is a small one.
 
     That is backwards in time. But before a cut, the way goes on from the view that was cut to, in both directions.
     """
@@ -80,6 +99,7 @@ def _ways(past: Past) -> list[np.ndarray]:
 
 
 def _follow(past: Past, way: np.ndarray, facing: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Track the camera along one order of frames, and return their numbers, corrections and slack."""
     index, frames = past.index, [int(way[0])]
     poses, first = index.path.camera_to_world, _frame(past, frames[0])
     tracker = Tracker(first, lambda camera: [first], _SCALE_ERROR)
@@ -107,15 +127,15 @@ def _follow(past: Past, way: np.ndarray, facing: np.ndarray) -> tuple[np.ndarray
     left = TIGHT + _LEFT * (off + np.abs([camera.log_scale for camera in tracker.cameras]))
     # A frame that could not be matched may be as far off as those that could.
     slack = np.where(tied, left, np.where(index.measured[frames], left + np.median(off[tied]), _LOOSE))
-    if proved:  # Then a match that moves a frame far is of something that only looks the same.
+    if proved:
         moved = np.linalg.norm([camera.pose[:3, 3] for camera in tracker.cameras] - poses[frames, :3, 3], axis=1)
-        wrong = off + moved * typical_inverse_depth(index.inverse_depth[-1].astype(np.float32)) > _MOST_DRIFT
+        wrong = off + moved * index.typical_inverse_depth > _MOST_DRIFT
         corrections[wrong], slack[wrong] = np.eye(4), 1.5 * TIGHT
     return np.array(frames[1:], np.int64), corrections[1:], slack[1:]
 
 
 def _chain(past: Past, way: np.ndarray) -> list[int]:
-    """Frames along a way that are about a stride apart, up to its first jump."""
+    """Pick frames that are about a stride apart from an order of frames, up to its first jump."""
     steps = _apart(past.index, way[:-1], way[1:])
     strides = np.cumsum(steps[np.cumsum(_jumps(past, way)) == 0]) // _STRIDE
     return way[1 : len(strides) + 1][np.diff(strides, append=np.inf) > 0].tolist()
@@ -128,9 +148,8 @@ def _jumps(past: Past, way: np.ndarray) -> np.ndarray:
 
 
 def _apart(index: Index, some: np.ndarray, others: np.ndarray) -> np.ndarray:
-    poses = index.path.camera_to_world[:, :3, 2:]
-    turns, travels = np.linalg.norm(poses[some] - poses[others], axis=1).T
-    return turns + travels * typical_inverse_depth(index.inverse_depth[-1].astype(np.float32))
+    poses = index.path.camera_to_world
+    return view_distance(poses[some], poses[others], index.typical_inverse_depth)
 
 
 def _frame(past: Past, frame: int) -> Frame:
@@ -139,6 +158,6 @@ def _frame(past: Past, frame: int) -> Frame:
 
 
 def _turns(stored: np.ndarray, tracker: Tracker) -> np.ndarray:
-    """Radians between each stored pose and the measured one."""
+    """Return the radians between each stored pose and the measured one."""
     measured = np.array([camera.pose[:3, :3].T for camera in tracker.cameras])
     return Rotation.from_matrix(stored[:, :3, :3] @ measured).magnitude()

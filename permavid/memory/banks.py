@@ -12,7 +12,7 @@ from ..camera import CameraPath
 from ..camera.script.motions import gravity
 from ..edits.analysis import change_opacity
 from ..edits.grade import Grade
-from ..geometry.projection import invert, projections, typical_inverse_depth, view_distance
+from ..geometry.projection import invert, projections, view_distance
 from ..geometry.source_view import SourceView
 from ..media.filters import Size, nearest
 from ..media.images import resize
@@ -280,8 +280,7 @@ class Memory:
         """Count the frames, up to `most`, that lead to the current view with no edit, preview or jump among them."""
         since = max([len(self) - 1 - most, 0, *(edit.frame for edit in self.edits if edit.scope != "none")])
         poses, original = self.index.path.camera_to_world[since:], self.index.original[since:]
-        typical = typical_inverse_depth(self.index.inverse_depth[-1].astype(np.float32))
-        steps = view_distance(poses[1:], poses[:-1], typical)
+        steps = view_distance(poses[1:], poses[:-1], self.index.typical_inverse_depth)
         return int(np.cumprod(((steps < _JUMP) & original[1:] & original[:-1])[::-1]).sum())
 
     def retrieve(self, path: CameraPath, retrieval: Retrieval) -> list[Reference]:

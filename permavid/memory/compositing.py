@@ -11,7 +11,7 @@ import numpy as np
 
 from ..edits.alignment import magnification, rescaling, shifting, smeared, warped
 from ..edits.occlusion import difference, occlusion
-from ..geometry.projection import SKY_INVERSE_DEPTH, cells_of, project, typical_inverse_depth, view_distance, z_buffer
+from ..geometry.projection import SKY_INVERSE_DEPTH, cells_of, project, view_distance, z_buffer
 from ..geometry.visibility import SAME_SURFACE, depth_gap, depth_test
 from ..media.filters import Size, square
 from ..media.images import size_of
@@ -102,8 +102,8 @@ def followed(patch: Patch, index: Index, frames: np.ndarray, canvas_of: Callable
         spread(frames[patch.in_view(index.projections[frames], _DRIFT, frames)], _KEYFRAMES), len(index) - 1
     )
     poses, thumbnails = index.path.camera_to_world[frames], index.brightness[frames] / np.float32(255)
-    typical = typical_inverse_depth(index.inverse_depth[-1].astype(np.float32))
-    apart = view_distance(poses, poses[:, None], typical) + np.abs(thumbnails - thumbnails[:, None]).mean(axis=(2, 3))
+    apart = view_distance(poses, poses[:, None], index.typical_inverse_depth)
+    apart += np.abs(thumbnails - thumbnails[:, None]).mean(axis=(2, 3))
     apart *= np.where(np.abs(np.subtract.outer(*[np.arange(len(frames))] * 2)) > 1, _REVISIT, 1)
     fits, differences = {len(frames) - 1: Fit()}, [patch.usual_difference]
     while left := [number for number in range(len(frames)) if number not in fits]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from ..camera import CameraPath
-from ..geometry.projection import projections
+from ..geometry.projection import projections, typical_inverse_depth
 from ..media.filters import Size
 from ..media.images import resize
 from ..store.thumbnails import thumbnails
@@ -23,16 +23,18 @@ _GRAY_SPAN = 48
 
 @dataclass(frozen=True, eq=False)
 class Index:
+    """One row for each frame, in arrays that are never changed. Thumbnails have h×w cells."""
+
     path: CameraPath
     projections: np.ndarray
     inverse_depth: np.ndarray
     """N×h×w inverse depth at each cell's centre. 0 is unknown, or erased by an edit."""
     farthest: np.ndarray
-    """N×h×w, the least inverse depth in each cell."""
+    """The least inverse depth in each cell, N×h×w."""
     brightness: np.ndarray
-    """N×h×w, for checking poses against pictures."""
+    """The mean gray level of each cell, N×h×w, by which frames are recognised."""
     coloured: np.ndarray
-    """N×h×w, where no edit has outdated the colour."""
+    """The N×h×w cells whose colour is still true: nothing moves there, and no edit has outdated it."""
     rgb_valid: np.ndarray
     """The RGB bank: frames of the current version that show no region edited since."""
     depth_valid: np.ndarray
@@ -40,16 +42,17 @@ class Index:
     rgb_usable: np.ndarray
     """The RGB bank, and the frames that can be repaired for it."""
     depth_usable: np.ndarray
+    """The depth bank, and the frames that can be repaired for it."""
     age: np.ndarray
     """The first frame of the chunk or footage that each frame came with. Older memory outranks newer."""
     original: np.ndarray
-    """False for frames that only repeat memory."""
+    """False for frames that only repeat memory, as previews and cuts do."""
     asked: np.ndarray
     """N×4×4: where each frame was asked to be. `path` is where it is."""
     asked_lenses: np.ndarray
-    """N×4. They differ from the path's where a zoom was missed."""
+    """The N×4 intrinsics that were asked for. They differ from the path's where a zoom was missed."""
     measured: np.ndarray
-    """False for frames whose picture said too little, and whose pose is therefore unsure."""
+    """False for frames whose picture could not be tracked, and whose pose is therefore unsure."""
 
     def __post_init__(self) -> None:
         for array in self._arrays():
@@ -63,7 +66,7 @@ class Index:
         depths: Iterable[np.ndarray] | None = None,
         images: Iterable[np.ndarray] | None = None,
     ) -> Index:
-        """Valid entries for posed frames."""
+        """Build valid entries for posed frames."""
         return cls.of_thumbnails(path, *thumbnails(len(path), size, depths, images).values())
 
     @classmethod
@@ -104,11 +107,16 @@ class Index:
         return self.inverse_depth.shape[2], self.inverse_depth.shape[1]
 
     @property
+    def typical_inverse_depth(self) -> float:
+        """The size of the scene, as the median inverse depth of the newest frame."""
+        return typical_inverse_depth(self.inverse_depth[-1].astype(np.float32))
+
+    @property
     def asked_path(self) -> CameraPath:
         return CameraPath.unchecked(self.asked, self.asked_lenses)
 
     def dated(self, age: int, original: bool) -> Index:
-        """Frames that only repeat memory enter neither bank."""
+        """Set the age of all entries. Frames that are not `original` only repeat memory, and enter neither bank."""
         every = np.full(len(self), original)
         banks = {name: getattr(self, name) & every for name in _BANKS}
         return replace(self, age=np.full(len(self), age), original=every, **banks)
@@ -120,12 +128,12 @@ class Index:
         return replace(self, coloured=self.coloured & kept, inverse_depth=self.inverse_depth * kept, **banks)
 
     def without_colour(self) -> Index:
-        """The RGB bank emptied."""
+        """Empty the RGB bank, as a global edit does."""
         none = np.zeros_like(self.rgb_valid)
         return replace(self, rgb_valid=none, rgb_usable=none, coloured=np.zeros_like(self.coloured))
 
     def depth_picture(self, frame: int, depth: np.ndarray) -> np.ndarray:
-        """A frame's depth as the model takes it for a reference: gray, on one scale with the rest of its chunk."""
+        """Turn a frame's depth into the gray picture of a reference, on one scale with the rest of its chunk."""
         start = max(frame - 1, 0) // _GRAY_SPAN * _GRAY_SPAN
         return depth_pictures([depth], among=self.inverse_depth[start : start + _GRAY_SPAN + 1])[0]
 

@@ -113,7 +113,7 @@ class _EditedView:
         own = (known > 0) & mask if (known[mask] > 0).sum() > 0.3 * mask.sum() else known > 0
         before = np.where(mask & (known == 0), fill_holes(known, own, TYPICAL_INVERSE_DEPTH), known)
         cloud, pitch = (
-            Cloud.of(before, edited.projection, edited.before),
+            Cloud.of(before, edited.projection),
             1 / past.index.path.intrinsics[-1, 0] / size[0],
         )
         return cls(mask, before, small(edited.new), added, cloud, edited.projection, pitch)
@@ -165,12 +165,12 @@ class _Earlier:
 
     def clouds(self, masks: Mapping[int, np.ndarray]) -> list[Cloud]:
         """Return three clouds: the surfaces of frames without a mask, those well inside one, and those well outside."""
-        size, none = grid(_CELLS, self.past.size), Cloud(*np.zeros((2, 0, 3)), np.zeros(0), np.zeros((0, 3)))
+        size, none = grid(_CELLS, self.past.size), Cloud(*np.zeros((2, 0, 3)), np.zeros(0))
         groups: list[list[Cloud]] = [[none], [none], [none]]
         outlined = [frame for frame in self.projections if frame in masks]
         for frame in {*spread(np.array(list(self.projections)), _CONSULTED).tolist(), *outlined[:_CONSULTED]}:
             inverse_depth = invert(nearest(self.past.depth(frame), size))
-            cloud = Cloud.of(inverse_depth, self.projections[frame], self.past.frame(frame))
+            cloud = Cloud.of(inverse_depth, self.projections[frame])
             solid = inverse_depth > SKY_INVERSE_DEPTH
             if frame in masks:
                 mask = nearest(masks[frame].view(np.uint8), size) > 0

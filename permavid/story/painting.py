@@ -19,7 +19,7 @@ class Painting(NamedTuple):
 
 
 def read_painting(file: Path, view: np.ndarray) -> Painting:
-    """An edit of `view`, with the region that its file marks.
+    """Read an edited picture of `view`, with the region that its transparency marks.
 
     ComfyUI's mask editor keeps the whole picture, and stores its mask as transparency. A layer from a painting program
     has nothing but black or white under its transparent part, and is laid over the view.

@@ -45,7 +45,7 @@ class EditRequest:
     predictor: DepthPredictor | None
     segmenter: Segmenter | None
     of_this_view: bool
-    """Known to be, and so taken however little it looks like it."""
+    """Whether the picture is known to show the current view, and so is taken however little it looks like it."""
 
 
 def record_edit(memory: Memory, asked: EditRequest, scratch: Path | None) -> Edit:
@@ -108,7 +108,7 @@ def _check_fade(memory: Memory, asked: EditRequest) -> None:
 
 
 def _masks(memory: Memory, given: Any) -> dict[int, np.ndarray]:
-    """By frame, less the blank ones. A sequence starts at the first frame."""
+    """Check the masks of earlier frames, and return those that aren't blank by frame. A sequence starts at frame 0."""
     masks = {} if given is None else dict(given if isinstance(given, Mapping) else enumerate(given))
     if wrong := [frame for frame in masks if not 0 <= frame < len(memory)]:
         raise InputError(f"There is a mask for frame {wrong[0]}, but the frames are 0 to {len(memory) - 1}.")
@@ -118,7 +118,7 @@ def _masks(memory: Memory, given: Any) -> dict[int, np.ndarray]:
 def _new_depth(
     before: np.ndarray, old: np.ndarray, given: np.ndarray | None, analysis: Analysis, asked: EditRequest
 ) -> tuple[np.ndarray, bool]:
-    """The edited frame's depth, and whether the scene's shape has changed."""
+    """Decide on the edited frame's depth, and on whether the scene's shape has changed."""
     if analysis.scope == "none" or asked.fade:
         return old, False
     if given is not None and asked.geometry is not False:
@@ -144,7 +144,7 @@ def _estimated(
 
 
 def _merged(old_depth: np.ndarray, prediction: np.ndarray, metric: bool, mask: np.ndarray) -> np.ndarray:
-    """The prediction inside the mask, on the scale that the rest of the frame has."""
+    """Take a prediction inside the mask, on the scale that the old depth has in the rest of the frame."""
     aligned = align(prediction, old_depth * ~mask, metric)(prediction)
     return np.where(mask | (old_depth == 0), aligned, old_depth)
 

@@ -418,7 +418,7 @@ class World:
             prompt = captioner(after) or None
         if prompt is None:
             new_look = edit.scope in ("global", "grade")
-            prompt = renewed_prompt(self.prompt, instruction, self.view, after) if new_look else self.prompt
+            prompt = renewed_prompt(self.prompt, instruction, self.view, after, self.edits) if new_look else self.prompt
         recipe = recipe or Recipe.of_step(f"edit ({edit.scope})", self.prompt)
         edit = replace(
             edit, prompt=prompt, recipe=recipe.model_copy(update={"found": edit.recipe.found if edit.recipe else {}})

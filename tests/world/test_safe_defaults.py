@@ -43,13 +43,10 @@ def test_a_model_that_follows_a_preview_is_not_told_to_keep_its_blur():
 @pytest.mark.parametrize(
     ("prompt", "instruction", "renewed"),
     [
-        ("a sunlit kitchen", None, "a kitchen, at night"),
-        ("a sunlit kitchen", "make it night", "a kitchen, at night"),
-        ("A sunny old street in the morning.", "change the time to evening", "An old street, evening"),
-        ("a bedroom with a night stand, at noon", "make it night", "a bedroom with a night stand, at night"),
-        ("a cabin in a snowy forest at dusk", "add heavy rain", "a cabin in a forest at dusk, heavy rain"),
-        ("a photo of a dark wood table", "in the style of Van Gogh", "a dark wood table, in the style of Van Gogh"),
-        ("a kitchen, at night", "make it daytime", "a kitchen, daytime"),
+        ("a snow leopard", None, "a snow leopard, at night"),
+        ("a sunlit kitchen", "make it night", "a sunlit kitchen, at night"),
+        ("A sunny old street.", "change the time to evening", "A sunny old street, evening"),
+        ("a photo of a table", "in the style of Van Gogh", "a photo of a table, in the style of Van Gogh"),
         ("夜の部屋", "make it snow", "夜の部屋, snow"),
         ("", None, "a scene, at night"),
     ],
@@ -57,6 +54,15 @@ def test_a_model_that_follows_a_preview_is_not_told_to_keep_its_blur():
 def test_the_prompt_keeps_the_scene_and_changes_the_look(prompt, instruction, renewed):
     world = begin()
     assert renewed_prompt(prompt, instruction, world.view, night(world)) == renewed
+
+
+def test_only_a_light_that_an_edit_added_to_the_prompt_is_ever_taken_out():
+    words = "an anime street at night in the rain"
+    world = begin().with_prompt(words)
+    assert world.edit((world.view * 0.92).astype(np.uint8), scope="grade").prompt == words
+    for gain, light in ((0.3, "at night"), (3.2, "in daylight"), (0.7, "in dim light")):
+        world = world.edit((world.view * gain).clip(max=255).astype(np.uint8), scope="global")
+        assert world.prompt == f"{words}, {light}"
 
 
 def test_a_picture_of_another_view_is_refused_by_its_frame_unless_it_is_called_global():

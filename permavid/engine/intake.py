@@ -19,7 +19,7 @@ from ..media.filters import Size, grid, nearest
 from ..media.images import resize, size_of
 from ..memory import Memory, moving
 from ..memory.colour import RENDERED_CELLS, match_memory
-from ..memory.warp import depth_between
+from ..memory.rendering import depth_between
 from ..store.records import Frames
 from ..store.segment import Segment
 from ..tracking.cameras import Camera

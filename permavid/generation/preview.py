@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from ..geometry.projection import SKY_INVERSE_DEPTH, invert
+from ..geometry.source_view import Warped
 from ..media.filters import fill_holes
 from ..memory.rendering import warp_along
-from ..memory.warp import Picture
 from .generator import Chunk, ChunkRequest
 
 _LIGHT = np.array([-0.45, -0.75, -0.48], np.float32)
@@ -27,20 +27,18 @@ class Preview:
         depth = np.empty((len(path), height, width), np.float32)
         average = np.array(cv2.mean(request.first_frame)[:3], np.float32)
 
-        def finish(view: int, seen: Picture) -> None:
-            light = _LIGHT @ path.camera_to_world[view, :3, :3]
-            frames[view] = _complete(seen, path.intrinsics[view], light, average)
-            depth[view] = invert(seen.inverse_depth)
-
         request.on_step(0, 1)
         # Nothing can move here, so what moves is left standing where it was last filmed.
         memory = replace(request.memory, frozen=int(np.flatnonzero(request.memory.index.original)[-1]))
-        warp_along(memory, path, (width, height), finish, memory.continued)
+        for view, seen in enumerate(warp_along(memory, path, (width, height), memory.continued)):
+            light = _LIGHT @ path.camera_to_world[view, :3, :3]
+            frames[view] = _complete(seen, path.intrinsics[view], light, average)
+            depth[view] = invert(seen.inverse_depth)
         request.on_step(1, 1)
         return Chunk(frames, depth, original=False)
 
 
-def _complete(seen: Picture, lens: np.ndarray, light: np.ndarray, average: np.ndarray) -> np.ndarray:
+def _complete(seen: Warped, lens: np.ndarray, light: np.ndarray, average: np.ndarray) -> np.ndarray:
     rgb, coloured, inverse_depth = seen.rgb, seen.coloured, seen.inverse_depth
     if coloured.all():
         return rgb

@@ -1,50 +1,69 @@
-"""Memory as seen from new poses."""
+"""Memory as seen from new poses: choosing the frames for each view, and warping them into it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain
 from typing import Protocol
+from weakref import ReferenceType, ref
 
 import cv2
 import numpy as np
 
 from ..camera import CameraPath
+from ..geometry.projection import between, invert, pixels, project, typical_inverse_depth, view_distance
+from ..geometry.source_view import Layer, SourceView, Warped
 from ..media.filters import Size
+from ..media.images import size_of
 from .index import Index
 from .shortlist import shortlist
-from .sighting import BLURRED, Witness
-from .source import Source
 from .visibility import UNSURE, Survey
-from .warp import Picture, paint
 
-_BATCH = 8
-"""Consecutive views that share one shortlist."""
-_CANDIDATES, _CELLS, _MOST_SOURCES, _CACHED_SOURCES = 48, 700, 8, 20
-_WORTH_KEEPING = 0.02
-"""The share of a view for which older memory is used although newer memory covers it too."""
-_BLENDED = 3
-"""The closest frames, which are blended. The next closest sets the distance at which a frame's share has faded to 0."""
-_SAME_VIEW, _FALLOFF = 0.005, 1
-_MOST_EDITED = 4
 HANDOVER = 12
-"""The most frames over which the current view gives way to older memory of the same place."""
+"""The most frames over which the current view's look gives way to that of older memory of the same place."""
+_BATCH = 8
+"""This many consecutive views choose their frames from one shortlist."""
+_CANDIDATES = 48
+"""The length of that shortlist."""
+_CELLS = 700
+"""The number of cells in which a view is checked for what each frame on the shortlist shows of it."""
+_BLENDED = 2
+"""The number of closest frames, which are blended to average out their errors. A third gains 0.1 dB."""
+_MOST_SOURCES = 8
+"""The most frames for one view, with those that are added to cover it. The time of a warp grows with their number."""
+_MOST_SHARP = 6
+"""The most of those that go to sharp colour, which leaves some for blurred colour and for depth."""
+_WORTH_KEEPING = 0.02
+"""The share of a view that an older frame must show to be used, though newer frames cover it too."""
+_LEAST_GAIN = 0.002
+"""The share of a view that any other frame must add to be used."""
+_SAME_VIEW = 0.005
+"""This is added to each distance between views, so that frames which all but coincide get like weights."""
+_MAGNIFIED = 1.25
+"""A frame that a view magnifies by more than this is read at a larger size, if its file has one."""
+_BLURRED = 2.0
+"""A frame that a view magnifies by more than this is too blurred to keep newer frames from being chosen."""
+_CACHED_SOURCES = 24
+"""The number of frames that are kept ready for warping, at about 8 MB each. One chunk seldom needs more."""
 
 
 class Stored(Protocol):
-    """What warping needs of a memory."""
+    """The part of a memory that warping needs."""
+
+    @property
+    def size(self) -> Size: ...
 
     @property
     def index(self) -> Index: ...
 
-    def source(self, frame: int, size: Size) -> Source: ...
+    def source(self, frame: int, size: Size) -> SourceView: ...
 
 
 @dataclass(frozen=True)
 class Rendering:
+    """What memory shows from each pose of a path."""
+
     rgb: np.ndarray
     """uint8 T×H×W×3, black where not `known`."""
     depth: np.ndarray
@@ -52,100 +71,142 @@ class Rendering:
     known: np.ndarray
     """T×H×W, where the colour is valid."""
     sure: np.ndarray
-    """T×H×W, where it is also fit to be kept: sharp, in place, and the same in the frames that show it."""
+    """T×H×W, where the colour is also fit to be kept: not smeared, and the same in the frames that show it."""
 
 
-def render(memory: Stored, path: CameraPath, size: Size, continued: int | None = None) -> Rendering:
+def render(
+    memory: Stored,
+    path: CameraPath,
+    size: Size,
+    continued: int | None = None,
+    frames: np.ndarray | None = None,
+    front: Callable[[int], SourceView] | None = None,
+) -> Rendering:
+    """Collect all the views that `warp_along` gives for the same arguments."""
     shape = (len(path), size[1], size[0])
     result = Rendering(np.zeros((*shape, 3), np.uint8), np.zeros(shape, np.float32), *np.empty((2, *shape), bool))
-
-    def keep(view: int, picture: Picture) -> None:
-        cv2.copyTo(picture.rgb, picture.known.view(np.uint8), result.rgb[view])
-        result.known[view], result.sure[view] = picture.known, picture.sure
-        np.divide(1, picture.inverse_depth, out=result.depth[view], where=picture.inverse_depth > 0)
-
-    warp_along(memory, path, size, keep, continued)
+    for view, warped in enumerate(warp_along(memory, path, size, continued, frames, front)):
+        cv2.copyTo(warped.rgb, warped.known.view(np.uint8), result.rgb[view])
+        result.depth[view], result.known[view], result.sure[view] = (
+            invert(warped.inverse_depth),
+            warped.known,
+            warped.sure,
+        )
     return result
 
 
 def warp_along(
-    memory: Stored, path: CameraPath, size: Size, take: Callable[[int, Picture], None], continued: int | None = None
-) -> None:
-    """Call `take` with each view's number and picture, from several threads.
+    memory: Stored,
+    path: CameraPath,
+    size: Size,
+    continued: int | None = None,
+    frames: np.ndarray | None = None,
+    front: Callable[[int], SourceView] | None = None,
+) -> Iterator[Warped]:
+    """Warp memory into each pose of a path, one view at a time.
 
-    The oldest memory of a place comes first, so that a revisit returns to the first look. But a path that goes on from
-    the frame `continued` starts with that frame's look, and hands over gradually.
+    The oldest memory of a place covers newer memory, so that a revisit returns to the first look. But a path that goes
+    on from the frame `continued` starts with that frame's look, and hands over gradually. Only the given `frames` are
+    used, if there are any. `front` gives, for each view's number, a source view that covers all others.
     """
-    index, source = (
-        memory.index,
-        lru_cache(_CACHED_SOURCES)(lambda frame: Source.of_view(memory.source(frame, size), size)),
-    )
-    handover = int(np.clip(len(path) - 1, 1, HANDOVER))
+    index, handover = memory.index, int(np.clip(len(path) - 1, 1, HANDOVER))
+    frames = np.flatnonzero(index.original) if frames is None else frames
 
-    def paint_view(view: int, frames: dict[int, float]) -> None:
-        def witness(frame: int, rank: int, closeness: float, strength: float) -> Witness:
-            return Witness(source(frame), rank, closeness, strength)
+    def source(frame: int, camera: CameraPath) -> SourceView:
+        enlarged = _magnification(index, frame, camera) * size[0] / memory.size[0] / _MAGNIFIED
+        return _source(ref(memory), frame, 2 ** int(np.clip(np.ceil(np.log2(enlarged)), 0, 4)))
 
-        witnesses = [witness(one, int(index.age[one]), frames[one], float(index.measured[one])) for one in frames]
-        if continued is not None and view < handover:
-            witnesses.append(witness(continued, -1, max(frames.values()), np.cos(np.pi / 2 * view / handover) ** 2))
-        take(view, paint(witnesses, path[view], size, getattr(memory, "blends", True)))
+    for start in range(0, len(path), _BATCH):
+        for view, weights in enumerate(_plan(index, frames, path[start : start + _BATCH]), start):
+            camera = path[view]
+            layers = [
+                Layer(source(frame, camera), weight, int(index.age[frame]), float(index.measured[frame]))
+                for frame, weight in weights.items()
+            ]
+            most = max(weights.values())
+            if continued is not None and view < handover:
+                layers.append(Layer(source(continued, camera), most, -1, np.cos(np.pi / 2 * view / handover) ** 2))
+            if front:
+                layers.append(Layer(front(view), most, -2, pinned=True))
+            yield _warp(layers, camera, size)
 
-    def plan(start: int) -> list[dict[int, float]]:
-        return _plan(index, path[start : start + _BATCH])
 
-    with ThreadPoolExecutor(min(cv2.getNumberOfCPUs(), 4)) as pool:
-        plans = chain.from_iterable(pool.map(plan, range(0, len(path), _BATCH)))
-        list(pool.map(paint_view, range(len(path)), plans))
+def depth_between(neighbours: CameraPath, maps: Sequence[np.ndarray], view: CameraPath) -> np.ndarray:
+    """Inverse depth in a view, from that of two frames close to it. What neither shows takes the farther of the two."""
+    layers = [Layer(SourceView(neighbours[number], one)) for number, one in enumerate(maps)]
+    inverse_depth = _warp(layers, view, size_of(maps[0])).inverse_depth
+    return np.where(inverse_depth > 0, inverse_depth, np.minimum(*maps))
 
 
-def _plan(index: Index, views: CameraPath) -> list[dict[int, float]]:
-    """For each view, the frames to warp into it, with how close each is."""
-    has_colour = index.coloured.any(axis=(1, 2))
-    coloured, plain = np.flatnonzero(index.original & has_colour), np.flatnonzero(index.original & ~has_colour)
-    anyone = coloured if len(coloured) else plain
-    closest = anyone[np.argsort(view_distance(index, anyone, views), axis=1)[:, : _BLENDED + 1]]
-    lists = [shortlist(index, coloured, views, _CANDIDATES), shortlist(index, plain, views, _CANDIDATES // 2)]
-    frames = np.unique(np.concatenate([*lists, *closest]).astype(int))
+def _warp(layers: Sequence[Layer], camera: CameraPath, size: Size) -> Warped:
+    from ..geometry.warp import warp  # Importing torch takes seconds, which commands that never warp are spared.
+
+    return warp(layers, camera, size)
+
+
+@lru_cache(_CACHED_SOURCES)
+def _source(reference: ReferenceType[Stored], frame: int, scale: int) -> SourceView:
+    """A frame, read once however often its memory is warped. The cache must not keep the memory's files alive."""
+    memory = reference()
+    assert memory is not None
+    return memory.source(frame, (memory.size[0] * scale, memory.size[1] * scale))
+
+
+def _magnification(index: Index, frame: int, camera: CameraPath) -> float:
+    """How much larger a frame's surfaces look from a camera, on average over those that are in its view."""
+    points = pixels(index.inverse_depth[frame])
+    u, v, inverse_depth = project(between(index.path[frame], camera)[0], points)
+    seen = (np.maximum(np.abs(u - 0.5), np.abs(v - 0.5)) < 0.5) & (points[3] > 0)
+    approach = float(np.mean(inverse_depth[seen] / points[3, seen])) if seen.any() else 1
+    return approach * camera.intrinsics[0, 0] / index.path.intrinsics[frame, 0]
+
+
+def _plan(index: Index, frames: np.ndarray, views: CameraPath) -> Iterator[dict[int, float]]:
+    """For each view, the frames to warp into it, each with a weight that is larger the closer the frame is.
+
+    The weights of the closest frames fade to almost nothing at the distance of the next closest, so that no view jumps
+    when that one takes over.
+    """
+    has_colour = index.coloured[frames].any(axis=(1, 2))
+    coloured, plain = frames[has_colour], frames[~has_colour]
+    scale = typical_inverse_depth(index.inverse_depth[frames[-1]].astype(np.float32))
+
+    def distances(some: np.ndarray) -> np.ndarray:
+        return view_distance(index.path.camera_to_world[some], views.camera_to_world[:, None], scale)
+
+    best = coloured if len(coloured) else plain
+    closest = best[np.argsort(distances(best), axis=1)[:, : _BLENDED + 1]]
+    lists = shortlist(index, coloured, views, _CANDIDATES), shortlist(index, plain, views, _CANDIDATES // 2)
+    frames = np.unique(np.concatenate([*lists, *closest]))
     sightings = Survey.of(index, frames, views, _CELLS).shown_by(frames)
-    shows = np.where(sightings.weight > UNSURE, np.float32(1), sightings.weight / 10)
-    colour = shows * index.coloured.ravel().take(sightings.cell)
-    sharp = colour * (sightings.distance < BLURRED)
-    tables = [sightings.table(values).reshape(len(frames), len(views), -1) for values in (sharp, colour, shows)]
-    distances = view_distance(index, frames, views)
-    plans = []
-    for view, distance in enumerate(distances):
-        picks = _choose([table[:, view] for table in tables], index.age[frames], distance)
-        apart = dict(zip(frames.tolist(), (distance + _SAME_VIEW).tolist(), strict=True))
-        faded = apart[closest[view, -1]] ** -_FALLOFF * (closest.shape[1] > _BLENDED)
-        chosen = [*frames[picks].tolist(), *closest[view, :_BLENDED].tolist()]
-        plans.append({one: max(apart[one] ** -_FALLOFF - faded, 0.05 * apart[one] ** -_FALLOFF) for one in chosen})
-    return plans
+    depth = np.where(sightings.weight > UNSURE, np.float32(1), sightings.weight / 10)
+    colour = depth * index.coloured.ravel().take(sightings.cell)
+    kinds = colour * (sightings.distance < _BLURRED), colour, depth
+    tables = np.array([sightings.table(kind).reshape(len(frames), len(views), -1) for kind in kinds])
+    for view, distance in enumerate(distances(frames)):
+        weight = dict(zip(frames.tolist(), (1 / (distance + _SAME_VIEW)).tolist(), strict=True))
+        faded = weight[closest[view, -1]] if closest.shape[1] > _BLENDED else 0
+        blended = np.searchsorted(frames, closest[view, :_BLENDED]).tolist()
+        chosen = frames[_cover(tables[:, :, view], index.age[frames], distance, blended)]
+        yield {int(one): max(weight[one] - faded, weight[one] / 20) for one in chosen}
 
 
-def _choose(tables: list[np.ndarray], age: np.ndarray, distance: np.ndarray) -> list[int]:
-    """Cover a view with sharp colour from the oldest chunk on, then with any colour, then with depth."""
+def _cover(tables: np.ndarray, age: np.ndarray, distance: np.ndarray, given: list[int]) -> list[int]:
+    """Pick frames that cover a view: with sharp colour from the oldest chunk on, then with any colour, then with depth.
+
+    The three tables say, for each frame and cell, whether the frame shows it in those ways. Close frames are preferred,
+    and the `given` ones are always picked.
+    """
     sharp, colour, depth = tables
-    covered = np.zeros(sharp.shape[1], np.float32)
-    everyone = np.arange(len(age))
-    by_age = [(sharp, np.flatnonzero(age == chunk), _WORTH_KEEPING, _MOST_SOURCES - 3) for chunk in np.unique(age)]
-    picks: list[int] = []
+    everyone, covered = np.arange(len(age)), np.zeros(sharp.shape[1], np.float32)
+    stages = [(sharp, np.flatnonzero(age == chunk), _WORTH_KEEPING, _MOST_SHARP) for chunk in np.unique(age)]
+    picks = list(given)
     for table, rows, least, most in [
-        *by_age,
-        (colour, everyone, 0, _MOST_SOURCES),
-        (depth, everyone, 0, _MOST_SOURCES),
+        *stages,
+        *((table, everyone, _LEAST_GAIN, _MOST_SOURCES) for table in (colour, depth)),
     ]:
-        while len(picks) < most:
-            gains = np.maximum(table[rows] - covered, 0).mean(axis=1)
-            if gains.max() <= least:
-                break
+        covered = np.max([covered, *table[np.intersect1d(rows, picks)]], axis=0)
+        while len(picks) < most and (gains := np.maximum(table[rows] - covered, 0).mean(axis=1)).max() > least:
             picks.append(int(rows[np.argmax(gains * (gains > least) / (0.5 + distance[rows]))]))
             np.maximum(covered, table[picks[-1]], out=covered)
     return picks
-
-
-def view_distance(index: Index, frames: np.ndarray, views: CameraPath) -> np.ndarray:
-    """views × frames: metres apart, at a third of their worth, plus about the radians between their headings."""
-    stored, wanted = index.path.camera_to_world[frames, :3], views.camera_to_world[:, None, :3]
-    apart = np.linalg.norm(stored[..., 2:] - wanted[..., 2:], axis=2)
-    return apart[..., 0] + apart[..., 1] / 3

@@ -7,7 +7,7 @@ from support.worlds import ROOM, TOWN, begin, filmed, night, script, truth
 
 from permavid import Preview, World
 from permavid.generation.generator import Chunk
-from permavid.memory.exposure import matching_gains
+from permavid.geometry.matching import matching_gains
 from permavid.scenes.generator import SceneGenerator
 
 RED, BLUE = (255, 0, 0), (0, 0, 255)
@@ -44,7 +44,8 @@ def test_nothing_is_smeared_across_a_depth_edge():
     rgb, depth, known = seen.rgb[1], seen.depth[1], seen.known[1]
     assert not known[35:55, 74:82].any()
     assert np.isin(depth[known].round(1), (2, 8)).all()
-    assert (rgb[known & (depth > 4)] == BLUE).all() and (rgb[35:55, 43:67] == RED).all()
+    beside = cv2.dilate((known & (depth < 4)).view(np.uint8), np.ones((3, 3))) > 0  # An outline's own pixel is mixed.
+    assert (rgb[known & ~beside] == BLUE).all() and (rgb[35:55, 43:67] == RED).all()
 
 
 def test_wrong_depth_does_not_float_in_space_that_an_older_frame_saw_empty():
@@ -118,6 +119,6 @@ def test_a_patch_is_matched_to_its_surroundings_and_not_to_the_whole_picture():
     colours, patch = np.full((2, 3, 40, 60), 120, np.float32), np.zeros((40, 60), np.float32)
     colours[1, :, :20] *= 0.5  # As a camera's own tone mapping may do.
     patch[28:36, 25:35] = 1
-    weights = np.array([1 - patch, patch]).reshape(2, -1)
-    gains = matching_gains(colours.reshape(2, 3, -1), np.ones(weights.shape, bool), weights, patch.shape)
+    weights = np.array([1 - patch, patch])
+    gains = matching_gains(colours, np.ones_like(weights), weights)
     assert gains[1] / gains[0] == pytest.approx(1, abs=0.12)  # The pictures' means differ by a third.

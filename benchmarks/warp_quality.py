@@ -1,33 +1,59 @@
-"""What the model is told to keep, on real footage: python -m benchmarks.warp_quality RECORDING
+"""Held-out views of real clips, with a sensor's depth and with predicted: python -m benchmarks.warp_quality FOLDER
 
-Of every six frames the first three are stored, and the control video is made for the other three. Automatic exposure
-can't be foreseen, so each frame gets one gain for each channel before it is compared.
+FOLDER has recordings in `rgbd/*/`, and clips in `predicted/*/` as `video.mp4` beside videos of inverse depth. Of every
+six frames the first three are stored, and warped into the others. Poses that aren't given are measured on the whole
+clip, and what moves in a held-out frame is not compared. Automatic exposure can't be foreseen, so each frame gets one
+gain for each channel first.
 """
 
 import argparse
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from support.flaws import as_predicted
 from support.measures.warp_quality import held_out, scores
 from support.truth import Footage
+
+from permavid import World
+from permavid.media.depth_maps import DepthMaps
+from permavid.media.video import read_frames
+
+
+def clips(folder: Path) -> Iterator[tuple[str, Footage, np.ndarray]]:
+    """Each clip's name, its posed frames, and masks of what stands still in them."""
+    for recording in sorted(folder.glob("rgbd/*/")):
+        if (recording / "cameras.json").exists():
+            footage = Footage.recorded(recording)
+            yield recording.name, footage, np.ones(footage.depths.shape, bool)
+        else:
+            yield recording.name, *measured(recording / "color", DepthMaps.open(recording / "depth", "millimetres"))
+    for depth in sorted(folder.glob("predicted/*/depth*.mp4")):
+        yield (
+            f"{depth.parent.name}, {depth.stem}",
+            *measured(depth.parent / "video.mp4", DepthMaps.open(depth, "inverse")),
+        )
+
+
+def measured(source: Path, depths: DepthMaps) -> tuple[Footage, np.ndarray]:
+    images = np.stack(list(read_frames(source)))
+    world, frames = World.from_footage(images, depths), range(len(images))
+    footage = Footage(images, np.stack([world.memory.depth(frame) for frame in frames]), world.path)
+    return footage, ~np.stack([world.moving(frame) for frame in frames])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("recording", type=Path)
+    parser.add_argument("folder", type=Path)
     logging.disable(logging.WARNING)
-    footage, rng = Footage.recorded(parser.parse_args().recording), np.random.default_rng(0)
-    smoothed = np.stack([as_predicted(depth, rng, warp=0, flicker=0) for depth in footage.depths])
-    degraded = np.stack([as_predicted(depth, rng) for depth in footage.depths])
-    print(
-        "| Depth | Kept pixels | Kept, mean | Kept, least | Frames under 80% | Off by over 40 |\n" + "| --- " * 6 + "|"
-    )
-    for name, depths in (("sensor", footage.depths), ("smoothed", smoothed), ("degraded", degraded)):
-        decibels, kept, off = scores(*held_out(footage, depths)).T
-        shares = f"{kept.mean():.1%} | {kept.min():.1%} | {(kept < 0.8).sum()} of {len(kept)}"
-        print(f"| {name} | {np.nanmean(decibels):.1f} dB | {shares} | {np.nanmean(off):.1%} |")
+    print("| Clip | Sure colour | Of the view | Known colour | Of the view |\n" + "| --- " * 5 + "|")
+    for name, footage, still in clips(parser.parse_args().folder):
+        seen, rest = held_out(footage, every=2)
+        cells = [
+            f"{np.nanmean(scores(seen.rgb, where & still[rest], footage.images[rest])[:, 0]):.1f} dB | {where.mean():.1%}"
+            for where in (seen.sure, seen.known)
+        ]
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

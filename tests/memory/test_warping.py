@@ -32,7 +32,8 @@ def test_a_retraced_path_is_sharp():
 def test_there_are_no_cracks(move):
     world, path = begin(TOWN, (256, 144)), script(f"{move} for 2 frames")
     depth, view = truth(world, path, TOWN)[1][1], world.anchored(path)[1][1]
-    stored = shows(surface(depth, view), world.memory.depth(0), world.path, 0.1).reshape(depth.shape)
+    with_rims = cv2.erode(world.memory.depth(0), np.ones((3, 3)))  # The pixel beside a near thing goes with it.
+    stored = shows(surface(depth, view), with_rims, world.path, 0.1).reshape(depth.shape)
     well_inside = cv2.erode(stored.view(np.uint8), np.ones((7, 7))).view(bool)
     assert world.render(path).known[1][well_inside].mean() > 0.995
 
@@ -84,9 +85,10 @@ def test_the_preview_fills_holes_and_shades_bare_depth():
     assert frame.min(axis=2).max() > 0 and frame.any(axis=2).all() and frame.mean(axis=2).std() > 4
 
 
-def test_what_is_kept_of_real_footage_is_right(real_data):
+def test_what_is_sure_of_real_footage_is_right(real_data):
     footage = Footage.recorded(real_data / "rgbd" / "lounge")
-    decibels, kept, far_off = warp_quality.scores(*warp_quality.held_out(footage, footage.depths)).mean(axis=0)
+    seen, true = warp_quality.held_out(footage, every=2)
+    decibels, kept, far_off = warp_quality.scores(seen.rgb, seen.sure, footage.images[true]).mean(axis=0)
     assert decibels > 23 and kept > 0.8 and far_off < 0.07
 
 

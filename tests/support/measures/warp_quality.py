@@ -1,26 +1,21 @@
-"""What the model is told to keep, on real footage: python -m benchmarks.warp_quality RECORDING"""
+"""Comparing warped memory with frames that it was not given."""
 
 import numpy as np
 
-from permavid import CameraPath, World
-from permavid.generation.control import control_video
-from permavid.strides import Strides
+from permavid import World
+from permavid.memory import Rendering
 
 from ..truth import Footage
 
 _FAR_OFF = 40
 
 
-def held_out(footage: Footage, depths: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The control video's frames, where they are kept, and the true frames."""
+def held_out(footage: Footage, every: int = 1) -> tuple[Rendering, np.ndarray]:
+    """Store three frames in six, and warp them into the others. Returns those views and their frames' numbers."""
     stored = np.arange(len(footage)) % 6 < 3
-    world = World.from_footage(footage.images[stored], depths[stored], footage.path[np.flatnonzero(stored)])
-    rest = np.flatnonzero(~stored)
-    # The path comes from the current view, which is soon left behind.
-    lead = footage.path[[int(rest[0])] * 16]
-    warped = world.render(CameraPath.concatenate([world.path[-1], lead, footage.path[rest]]))
-    control = control_video(world.view, warped, strides=Strides.of("n"))
-    return control.video[-len(rest) :], ~control.mask[-len(rest) :], footage.images[rest]
+    world = World.from_footage(footage.images[stored], footage.depths[stored], footage.path[np.flatnonzero(stored)])
+    rest = np.flatnonzero(~stored)[::every]
+    return world.memory.render(footage.path[rest]), rest
 
 
 def scores(video: np.ndarray, kept: np.ndarray, truth: np.ndarray) -> np.ndarray:

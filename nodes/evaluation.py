@@ -10,7 +10,7 @@ from .host.sockets import schema, world_in
 from .saving import Saver, name_in, saved
 
 METRICS = ("psnr", "ssim", "reversion", "drift", "joins")
-"""Those that need no weights, since a node downloads nothing."""
+"""The metrics that need no weights, since a node downloads nothing."""
 
 
 class EvaluateNode(Saver):

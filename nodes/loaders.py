@@ -82,7 +82,10 @@ class CameraAdapterNode(io.ComfyNode):
 
 
 def _trained(model: Any, settings: Settings) -> io.NodeOutput:
-    """The generator follows the settings. The size and the VAE come from other nodes, so the user is told."""
+    """Attach a checkpoint's settings to its model.
+
+    The generator follows the settings. The size and the VAE come from other nodes, so the user is told.
+    """
     model.set_attachments(SETTINGS, settings)
     needs = [settings.size and "at {}×{}".format(*settings.size), settings.vae and f"with its own {settings.vae}"]
     if any(needs):
@@ -91,7 +94,7 @@ def _trained(model: Any, settings: Settings) -> io.NodeOutput:
 
 
 def load_model(files: list[Path], dtype: torch.dtype | None, **options: Any) -> Any:
-    """The DiT and the VACE branch. ComfyUI calls this again, with `options`, when it needs a second copy."""
+    """Load the DiT and the VACE branch as a MODEL. ComfyUI calls this again, with `options`, for a second copy."""
     weights = read_weights(*files)
     sizes = {"text_dim": weights.architecture.text_width, "freq_dim": weights.architecture.time_features}
     metadata = {"config": json.dumps({"transformer": sizes})}

@@ -22,10 +22,13 @@ class EditorGraph:
     steps: int
     cfg: float
     reference_method: str | None
-    """None leaves it to the model's file."""
+    """How the model reads the picture that it edits. None leaves that to the model's file."""
 
     def edit(self, graph: GraphBuilder, image: Any, prompt: str, seed: int) -> Link:
-        """The picture is sampled at the size at which the text node shows it to the model, or it would be zoomed."""
+        """Add the nodes for one edit to a graph.
+
+        The picture is sampled at the size at which the text node shows it to the model, or it would be zoomed.
+        """
         size = {"upscale_method": "lanczos", "megapixels": 1.0, "resolution_steps": 8}
         scaled = planned(graph, "ImageScaleToTotalPixels", image=image, **size)
         positive, negative = (

@@ -15,21 +15,24 @@ logger = logging.getLogger(__name__)
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:/(.+))?")
 _WEIGHTS_SUFFIXES = (".safetensors", ".pth", ".pt", ".ckpt", ".gguf")
-_SAMPLES, _SAMPLE_BYTES = 512, 8192
+_SAMPLES = 512
+"""How many places of a file go into its fingerprint, so that 30 GB needn't be read."""
+_SAMPLE_BYTES = 8192
+"""How many bytes are read at each."""
 _WORTH_TELLING = 5e6
-"""Bytes. Less is a model's configuration."""
+"""A download of this many bytes or more is announced. A smaller one is a model's configuration."""
 
 
 def is_local(name_or_path: str | Path) -> bool:
-    """Whether this is meant as a path, even one that doesn't exist. `locate` then stays off the network."""
+    """Tell whether this is meant as a path, even one that doesn't exist. `locate` then stays off the network."""
     return _hub_name(name_or_path) is None
 
 
 def locate(name_or_path: str | Path, filename: str | None = None, *, patterns: Sequence[str] | None = None) -> Path:
-    """The local path of a model, given as a path, as `owner/repository` or as `owner/repository/file`.
+    """Find the local path of a model, given as a path, as `owner/repository` or as `owner/repository/file`.
 
-    `filename` picks one file of a folder or repository. Without it the result is a folder, of which only the files
-    that match `patterns` are fetched. The size of a download is logged before it starts.
+    `filename` picks one file of a folder or repository. Without it the result is a folder, of which only the files that
+    match `patterns` are fetched. The size of a download is logged before it starts.
     """
     name = _hub_name(name_or_path)
     if name is None:
@@ -42,7 +45,10 @@ def locate(name_or_path: str | Path, filename: str | None = None, *, patterns: S
 
 
 def missing_files(name_or_path: str | Path, patterns: Sequence[str] | None = None) -> dict[str, int]:
-    """The size of each file that `locate` would download. Nothing for a local path, or if the hub can't be asked."""
+    """List the size of each file that `locate` would download.
+
+    A local path has none, nor has a hub that can't be asked.
+    """
     if (name := _hub_name(name_or_path)) is None:
         return {}
     import huggingface_hub
@@ -73,12 +79,12 @@ def check_disk(download_bytes: int) -> None:
 
 
 def free_bytes(folder: Path) -> int:
-    """On the disk where this folder is, or will be."""
+    """Count the free bytes on the disk where this folder is, or will be."""
     return shutil.disk_usage(next(one for one in (folder, *folder.absolute().parents) if one.exists())).free
 
 
 def fingerprint(model: str | Path) -> str:
-    """Tells one model from another: a hub name as it is, and local files by a digest of samples from all over them.
+    """Tell one model from another: a hub name as it is, and local files by a digest of samples from all over them.
 
     The digest survives a move or a new name, and notices retraining.
     """
@@ -95,7 +101,7 @@ def fingerprint(model: str | Path) -> str:
 
 
 def _hub_name(name_or_path: str | Path) -> re.Match[str] | None:
-    """The repository and the file in it, or None for a path."""
+    """Split a Hugging Face name into its repository and file, or give None for a path."""
     if isinstance(name_or_path, Path) or Path(name_or_path).expanduser().exists():
         return None
     name = _HUB_NAME.fullmatch(name_or_path)

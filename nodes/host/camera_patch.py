@@ -20,7 +20,7 @@ from ...permavid.generation.conditioning import Conditioning
 from ...permavid.generation.sampling import NOISE_LEVELS, model_timestep
 
 KEY = "permavid_camera"
-"""Names the adapter among a model's attachments, its wrappers, and the entry in a conditioning."""
+"""The key of the adapter among a model's attachments and wrappers, and of the poses in a conditioning."""
 
 
 def check_vace(model: ModelPatcher) -> None:
@@ -36,7 +36,7 @@ def has_camera(model: ModelPatcher) -> bool:
 
 
 def with_camera(model: ModelPatcher, adapter: CameraAdapter) -> ModelPatcher:
-    """A clone of the model that follows the poses in its conditioning. It replaces any earlier adapter."""
+    """Make a clone of the model that follows the poses in its conditioning. It replaces any earlier adapter."""
     check_vace(model)
     width = model.model.diffusion_model.dim
     if adapter.width != width:
@@ -54,7 +54,7 @@ def with_camera(model: ModelPatcher, adapter: CameraAdapter) -> ModelPatcher:
 
 
 def _compute_features(executor: Any, *args: Any, **kwargs: Any) -> Any:
-    """Runs once per sampling, on the guider's own copies of the conditioning. Positive and negative share a result."""
+    """Compute the adapter's features once for a sampling run, into the guider's own copies of the conditioning."""
     guider = executor.class_obj
     entries = [entry for entries in guider.conds.values() for entry in entries if KEY in entry]
     chunks = {id(entry[KEY]): entry[KEY] for entry in entries}
@@ -72,7 +72,10 @@ def _features(adapter: ModelPatcher, chunk: Conditioning) -> comfy.conds.CONDReg
 
 
 def _add_features(executor: Any, latents: Tensor, timestep: Tensor, *args: Any, **kwargs: Any) -> Any:
-    """In half precision the timestep is rounded as in training. ComfyUI may run bf16 weights in fp16."""
+    """Run the model with the adapter's features added.
+
+    In half precision the timestep is rounded as in training. ComfyUI may run bf16 weights in fp16.
+    """
     if latents.dtype != torch.float32:
         timestep = model_timestep(timestep / NOISE_LEVELS, torch.bfloat16)
     with camera_added(executor.class_obj.patch_embedding, kwargs.pop(KEY, None)):

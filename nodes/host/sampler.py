@@ -39,7 +39,7 @@ class Sampler:
         seed: int,
         on_step: Callable[[int, int], None],
     ) -> Tensor:
-        """Raw latents, as from KSampler. Two experts hand over as two KSampler (Advanced) nodes do."""
+        """Sample raw latents, as KSampler does. Two experts hand over as two KSampler (Advanced) nodes do."""
         samples = torch.zeros_like(noise)
         for model, steps in self._turns(experts):
             forget_other_schedules(model)
@@ -77,7 +77,7 @@ class Sampler:
 
 
 def prepared(model: Any, shift: float, usual_shift: float) -> Any:
-    """A clone with its schedule and attention. A shift of 0 leaves one that an earlier node has set."""
+    """Clone a model with its noise schedule and attention set. A shift of 0 leaves one that an earlier node has set."""
     if shift or "model_sampling" not in model.object_patches:
         model = stock("ModelSamplingSD3", model=model, shift=shift or usual_shift)
     else:
@@ -87,7 +87,10 @@ def prepared(model: Any, shift: float, usual_shift: float) -> Any:
 
 
 def check_experts(models: Sequence[Any], files: Sequence[str]) -> None:
-    """The high-noise expert alone gives a blur, and so do the two in the wrong order."""
+    """Refuse half of Wan 2.2, or two experts that don't go together.
+
+    The high-noise expert alone gives a blur, and so do the two in the wrong order.
+    """
     if len({model.model.diffusion_model.dim for model in models}) > 1:
         raise InputError("'model' and 'low_noise_model' differ in size, so they are not one model's two experts.")
     if models[1:]:
@@ -102,12 +105,15 @@ def check_vae(vae: Any) -> None:
 
 
 def forget_other_schedules(model: Any) -> None:
-    """ComfyUI's dynamic VRAM would write the last run's noise levels over this model's, and so undo a new shift."""
+    """Drop the noise levels that ComfyUI has backed up for a model.
+
+    ComfyUI's dynamic VRAM would write the last run's noise levels over this model's, and so undo a new shift.
+    """
     getattr(model, "backup_buffers", {}).pop("model_sampling.sigmas", None)
 
 
 def text_encoder(clip: Any, model: Any, uses_text: bool = True) -> Callable[[str], Any]:
-    """From a prompt to its CONDITIONING."""
+    """Make a function from a prompt to its CONDITIONING."""
     width = model.model.diffusion_model.text_dim
     if not uses_text:
         return lambda text: [[torch.zeros(1, TEXT_TOKENS, width), {}]]

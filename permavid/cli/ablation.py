@@ -17,6 +17,7 @@ from .shared import options
 logger = logging.getLogger(__name__)
 
 _MOST_PIXELS = 256 * 256
+"""A model that was trained on larger frames than this is no miniature."""
 _PICTURED_SCENES = 6
 
 

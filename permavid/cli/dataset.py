@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 _FOR_SIMULATORS = ("frames", "scenes", "style", "clutter", "motion", "seed", "workers", "unreal")
 _FOR_FOOTAGE = ("depth", "depth_model", "fov")
-_PIXELS_FOR_A_WORKER = 10_000_000  # Less work than this doesn't repay starting a process.
+_PIXELS_FOR_A_WORKER = 10_000_000
+"""Filming fewer pixels than this doesn't repay starting a process."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

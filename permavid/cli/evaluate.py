@@ -107,7 +107,7 @@ class Scoring:
 
     @classmethod
     def of(cls, args: argparse.Namespace) -> Scoring:
-        """Checks every scoring option."""
+        """Read the scoring options, and check every one."""
         from ..evaluate.poses import Tolerance
         from ..evaluate.scoring import METRICS, checked_metrics
 
@@ -175,7 +175,10 @@ def _edit_times(texts: list[str], masks: list[Path]) -> list[EditTime]:
 
 
 def _predictor(models: ModelOptions, footage: Footage, metrics: list[str]) -> DepthPredictor | None:
-    """A model that the user named must load. Without the default one, the depth scores are only missing."""
+    """Load a depth model if some score needs one.
+
+    A model that the user named must load. Without the default one, the depth scores are only missing.
+    """
     from ..evaluate.similarity import SIMILARITIES
 
     if set(metrics).isdisjoint(SIMILARITIES) or all(edit.scope != "global" for edit in footage.edits):

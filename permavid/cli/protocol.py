@@ -47,7 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, team: Team | None = None) -> None:
-    """The processes of a `team` take the cases in turn."""
+    """Run and score every case. The processes of a `team` take them in turn."""
     from ..evaluate.protocol import list_cases
     from ..evaluate.result import label
     from ..evaluate.score import Estimate
@@ -85,7 +85,7 @@ def run(args: argparse.Namespace, team: Team | None = None) -> None:
 
 
 def _scores(case: Case, folder: Folder, world: World, scoring: Scoring) -> dict[str, Any]:
-    """From the case's `scores.json` if that is of these very frames and this scoring."""
+    """Score a case, or read its `scores.json` if that is of these very frames and this scoring."""
     from ..evaluate import Footage, write_report
     from ..media.text import read_text, write_text
 
@@ -104,7 +104,7 @@ def _scores(case: Case, folder: Folder, world: World, scoring: Scoring) -> dict[
 
 
 def _scored_cases(cases: list[Case], args: argparse.Namespace) -> Iterator[dict[str, Any]]:
-    """Each case is made as `generate` would make it. All are checked first, and the models load once."""
+    """Make each case as `generate` would, and yield its scores. All are checked first, and the models load once."""
     from ..story.folder import Folder
     from ..story.route import Route
     from ..story.start import Picture, StartSettings

@@ -34,7 +34,7 @@ class EditTime:
     """What a user says of an edit in another method's video."""
 
     frame: int
-    """The first frame that shows it."""
+    """The first frame that shows the edit."""
     scope: str = "auto"
     mask: np.ndarray | None = None
 
@@ -45,12 +45,12 @@ class Change:
 
     frame: int
     scope: str
-    """`global` or `local`."""
+    """The kind of edit, which is `global` or `local`."""
     before: np.ndarray
     after: np.ndarray
     mask: np.ndarray
     depths: np.ndarray
-    """2×H×W, before and after. 0 is unknown."""
+    """The view's depth before and after the edit, as 2×H×W metres with 0 for unknown."""
     prompt: str = ""
 
 
@@ -59,7 +59,7 @@ class Footage:
     path: CameraPath
     size: tuple[int, int]
     read: Reader
-    """The frames with these numbers, in turn."""
+    """Reads the frames with the given numbers, in turn."""
     joins: Sequence[int] = ()
     """The first new frame of each chunk after the first."""
     edits: Sequence[Change] = ()
@@ -72,7 +72,10 @@ class Footage:
 
     @classmethod
     def from_world(cls, world: World, prompts: Sequence[str] = ()) -> Footage:
-        """`prompts` are those of the global edits, in order. Without them, the last one gets the world's prompt."""
+        """Take a world's frames, poses, edits and depth.
+
+        `prompts` are those of the global edits, in order. Without them, the last one gets the world's prompt.
+        """
         memory, edits = world.memory, list(_changes(world.memory))
         if not prompts and edits and edits[-1].scope == "global":
             edits[-1] = replace(edits[-1], prompt=world.prompt)
@@ -93,7 +96,10 @@ class Footage:
         depth_kind: str = "auto",
         chunk_frames: int = CHUNK_FRAMES,
     ) -> Footage:
-        """A video or a folder of frames, with one pose a frame. `depth` is a folder of depth maps or a gray video."""
+        """Take a video or a folder of frames, with one pose a frame.
+
+        `depth` is a folder of depth maps or a gray video.
+        """
         if (count := count_frames(source)) != len(path):
             raise InputError(f"{source} has {count} frames, but there are {len(path)} poses. Give one for each frame.")
         if chunk_frames < 2:
@@ -108,7 +114,10 @@ class Footage:
 
 
 def _changes(memory: Memory) -> Iterator[Change]:
-    """An edit replaces its frame in the video, so the old look comes from the record before it."""
+    """List a world's edits with their old and new looks.
+
+    An edit replaces its frame in the video, so the old look comes from the record before it.
+    """
     for record in memory.records:
         if isinstance(record, Frames):
             newest = record.segments[-1]
@@ -120,7 +129,10 @@ def _changes(memory: Memory) -> Iterator[Change]:
 
 
 def _change_at(edit: EditTime, path: CameraPath, read: Reader) -> Change:
-    """The old look is the latest frame at the edit's pose, or else the frame before, turned to that pose."""
+    """Work out an edit in another method's video.
+
+    The old look is the latest frame at the edit's pose, or else the frame before, turned to that pose.
+    """
     if not 0 < edit.frame < len(path):
         raise InputError(f"An edit must first show in a frame from 1 to {len(path) - 1}, not in {edit.frame}.")
     same = np.flatnonzero(Poses(path, Tolerance()).apart(edit.frame, slice(edit.frame)) <= 1)
@@ -142,7 +154,10 @@ def _change_at(edit: EditTime, path: CameraPath, read: Reader) -> Change:
 
 
 def _region_on_the_move(edit: EditTime, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """Between two places every edge moves, which can pass for a global edit and would swamp a local one."""
+    """Find a local edit's region in two frames that were taken from different places.
+
+    Between two places every edge moves, which can pass for a global edit and would swamp a local one.
+    """
     cause = f"No earlier frame was taken from the place of frame {edit.frame}"
     if edit.scope == "auto":
         raise InputError(f"{cause}, so its edit's scope can't be told. Give {edit.frame}:local or {edit.frame}:global.")
@@ -152,7 +167,10 @@ def _region_on_the_move(edit: EditTime, before: np.ndarray, after: np.ndarray) -
 
 
 def _kind(scope: str) -> str:
-    """A grade changes the whole look, so it is scored as a global edit."""
+    """Say whether an edit is scored as local or as global.
+
+    A grade changes the whole look, so it is scored as a global edit.
+    """
     return "local" if scope == "local" else "global"
 
 

@@ -23,8 +23,9 @@ from .score import Score, Unavailable, needing
 CLIP_MODEL = "openai/clip-vit-base-patch32"
 _FILES = ("*.json", "*.txt", "model.safetensors", "pytorch_model.bin")
 _FRAMES = 32
+"""The most frames after each edit that CLIP scores."""
 PYTHON = "PERMAVID_VBENCH_PYTHON"
-"""The variable that names that environment's interpreter."""
+"""The environment variable that names the interpreter of VBench's own environment."""
 DIMENSIONS = (
     "subject_consistency",
     "background_consistency",
@@ -33,7 +34,7 @@ DIMENSIONS = (
     "aesthetic_quality",
     "imaging_quality",
 )
-"""Those that VBench offers for videos made without its own prompts."""
+"""The scores that VBench offers for videos made without its own prompts."""
 _PROGRAM = """
 import pathlib, sys, torch, vbench
 device, video, folder, *dimensions = sys.argv[1:]
@@ -44,7 +45,7 @@ bench.evaluate(video, "video", dimension_list=dimensions, mode="custom_input")
 
 
 def prompt_similarity(footage: Footage, model: str | Path, device: str) -> Score:
-    """100 times the cosine, over up to 32 frames from each global edit to the next."""
+    """Score how well the frames after each global edit suit its prompt, as 100 times CLIP's cosine."""
     edits = [edit for edit in footage.edits if edit.scope == "global"]
     if not any(edit.prompt for edit in edits):
         raise Unavailable("It needs the edit's prompt.")

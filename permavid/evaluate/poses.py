@@ -12,13 +12,13 @@ from ..camera import CameraPath
 from ..errors import InputError
 
 Pair = tuple[int, int]
-"""An earlier frame and a later one."""
+"""The numbers of an earlier frame and a later one."""
 
 NO_REVISIT = "No pose is visited twice without an edit in between."
 _LEFT = 3
 """A visit ends when the camera is this many tolerances from the pose."""
 _ZOOM = 0.005
-"""The share by which two lenses may differ."""
+"""The share by which two lenses may differ and still be the same."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Tolerance:
 
 
 STRAYING = Tolerance(degrees=2, metres=0.08)
-"""For a model that does not follow the camera exactly, and so never comes back to the very same pose."""
+"""The tolerance for a model that does not follow the camera exactly, and so never returns to the very same pose."""
 
 
 class Poses:
@@ -50,16 +50,16 @@ class Poses:
         return np.linalg.norm(self._points[others] - self._points[frame], axis=1)
 
     def travel(self) -> np.ndarray:
-        """How far the camera has moved and turned up to each frame."""
+        """Measure how far the camera has moved and turned up to each frame."""
         return np.append(0, np.linalg.norm(np.diff(self._points, axis=0), axis=1).cumsum())
 
     def revisits(self, edits: Sequence[int]) -> list[Pair]:
-        """Each frame that comes back to a pose, with its match on the first visit since the last of the `edits`."""
+        """Pair each frame that returns to a pose with the first visit to it since the last of the `edits`."""
         bounds = sorted({0, *edits, len(self._points)})
         return [pair for start, end in pairwise(bounds) for pair in self._match(range(start, end), range(start, end))]
 
     def across(self, edits: Sequence[int], local: Sequence[int] = ()) -> list[Pair]:
-        """Each frame after one of the `edits` that comes back to a pose from before it, with its match.
+        """Pair each frame after one of the `edits` that comes back to a pose from before it, with its match.
 
         No pair spans one of the `local` edits, which may rightly have changed the shapes.
         """
@@ -81,7 +81,7 @@ class Poses:
                 yield int(visit[self.apart(frame, visit).argmin()]), frame
 
     def _departure(self, frame: int) -> int:
-        """The first later frame in which the camera has left this pose."""
+        """Find the first later frame in which the camera has left this pose."""
         start, span = frame, 64
         while start < len(self._points):
             if len(left := np.flatnonzero(self.apart(frame, slice(start, start + span)) > _LEFT)):

@@ -24,7 +24,7 @@ class Case:
     image: Path
     scope: str
     edit: str
-    """A prompt, or the path of a ready picture."""
+    """The edit, as a prompt or as the path of a ready picture."""
     caption: str = ""
     depth: Path | None = None
 
@@ -44,7 +44,10 @@ class Case:
 
 
 def list_cases(folder: Path, table: Path | None, prompts: Mapping[str, str], scopes: Sequence[str]) -> list[Case]:
-    """Each row of the `table`, or else each image in `folder`. `prompts` serve where a scope has no edit of its own."""
+    """Make cases of each row of the `table`, or else each image in `folder`.
+
+    `prompts` serve where a scope has no edit of its own.
+    """
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder of images.")
     if table is None:

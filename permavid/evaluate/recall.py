@@ -18,7 +18,10 @@ from .poses import Pair
 from .similarity import Measure
 from .views import seen_from
 
-_BATCH_PIXELS, _MOST_PAIRS = 20_000_000, 96
+_BATCH_PIXELS = 20_000_000
+"""The most pixels of earlier frames that are held at a time."""
+_MOST_PAIRS = 96
+"""The most pairs that are compared between two chances to interrupt."""
 
 
 def compare(
@@ -28,7 +31,10 @@ def compare(
     measures: Mapping[str, Measure],
     tick: Callable[[], None],
 ) -> dict[str, dict[int, float]]:
-    """For each measure, its value at each pair's later frame. Frames are read forwards, a batch at a time."""
+    """Apply each measure to each pair, and file the values under the later frame.
+
+    Frames are read forwards in batches.
+    """
     step = int(np.clip(_BATCH_PIXELS // math.prod(footage.size), 1, _MOST_PAIRS))
 
     def measured(pair: Pair, *pictures: np.ndarray) -> list[float]:
@@ -46,7 +52,10 @@ def compare(
 
 
 def _aligned(footage: Footage, earlier: int, later: int, old: np.ndarray, new: np.ndarray) -> list[np.ndarray]:
-    """The earlier picture in the later one's view. Both lose the rim that a miss within tolerance can leave bare."""
+    """Warp the earlier picture into the later one's view.
+
+    Both lose the rim that a miss within tolerance can leave bare.
+    """
     depth = next(footage.read_depth([later])) if footage.read_depth else np.zeros(new.shape[:2], np.float32)
     inverse_depth = fill_holes(invert(depth), depth > 0)
     rows, columns = (slice(side // 16, side - side // 16) for side in new.shape[:2])
@@ -63,13 +72,13 @@ def _pictures(read: Reader, frames: Sequence[int]) -> list[np.ndarray]:
 
 
 def depth_reader(footage: Footage, predictor: DepthPredictor | None) -> Reader | None:
-    """Depth as gray pictures, by the predictor or else from the footage's own maps."""
+    """Make a reader of depth as gray pictures, from the predictor or else from the footage's own maps."""
     read = partial(_predicted, footage.read, predictor) if predictor else footage.read_depth
     return None if read is None else lambda frames: map(depth_gray, read(frames))
 
 
 def depth_gray(depth: np.ndarray) -> np.ndarray:
-    """Inverse depth on its own range, so that a predictor's scale and shift drop out."""
+    """Draw inverse depth on its own range, so that a predictor's scale and shift drop out."""
     return depth_pictures([depth])[0]
 
 

@@ -16,8 +16,12 @@ from .footage import Change, Reader
 from .poses import Pair
 from .score import Score
 
-_WORST, _WIDTH = 3, 480
+_WORST = 3
+"""How many of the worst revisits are shown."""
+_WIDTH = 480
+"""The width of their pictures."""
 _MOST_POINTS = 1500
+"""The most points of a curve, which keeps a long video's page small."""
 _CURVE_NOTES = {"reversion.rate": "0 is the new look, 1 the old"}
 
 
@@ -49,14 +53,14 @@ def label(key: str) -> Label:
 @dataclass(frozen=True, eq=False)
 class Revisit:
     group: str
-    """`recall` or `depth`."""
+    """What was compared: `recall` for colour, or `depth`."""
     frames: Pair
     psnr: float
     pictures: tuple[np.ndarray, ...]
 
 
 def worst_revisits(group: str, pairs: Sequence[Pair], psnr: Mapping[int, float], read: Reader) -> list[Revisit]:
-    """The lowest pairs, spaced out so that they don't all show one moment."""
+    """Pick the lowest pairs, spaced out so that they don't all show one moment."""
     chosen: list[Pair] = []
     for pair in sorted(pairs, key=lambda pair: psnr[pair[1]]):
         if len(chosen) < _WORST and all(abs(pair[1] - other[1]) > len(pairs) // 10 for other in chosen):
@@ -76,7 +80,7 @@ class Evaluation:
     size: tuple[int, int]
     edits: Sequence[Change]
     scores: Mapping[str, Score]
-    """By keys such as `recall.psnr`."""
+    """The scores, by keys such as `recall.psnr`."""
     frozen: float
     """The share of frames that stand still while the camera moves."""
     flat: float
@@ -93,7 +97,7 @@ class Evaluation:
         return [f"{max(share, 0.01):.0%} of the frames are {fault}." for fault, share in faults.items() if share]
 
     def as_json(self) -> dict[str, Any]:
-        """Each score as `group: {name: value}`, with null for a missing one."""
+        """Give each score as `group: {name: value}`, with null for a missing one."""
         groups: dict[str, dict[str, Any]] = {}
         for key, score in self.scores.items():
             group, name = key.split(".")
@@ -106,7 +110,7 @@ class Evaluation:
         return {"frames": self.frames, "size": self.size, "edits": edits, **groups, **faults, "by_frame": curves}
 
     def rows(self) -> list[tuple[str, str, str]]:
-        """Each score's title, its value, and a remark."""
+        """List each score's title, its value, and a remark."""
         return [
             (title, "missing", score.missing) if score.value is None else (title, form.format(score.value), hint)
             for key, score in self.scores.items()
@@ -123,7 +127,7 @@ class Evaluation:
         return "\n".join([self.summary, *(f"Warning: {warning}" for warning in self.warnings), *table])
 
     def worst_sheet(self) -> np.ndarray:
-        """The worst revisits, one a row: the first visit on the left, the return on the right."""
+        """Draw the worst revisits, one a row: the first visit on the left, the return on the right."""
         rows = [np.hstack(revisit.pictures) for revisit in self.worst]
         return np.vstack(rows) if rows else np.zeros((16, 32, 3), np.uint8)
 
@@ -138,7 +142,7 @@ class _Chart:
 
 
 def write_report(file: str | Path, evaluation: Evaluation, name: str = "") -> None:
-    """`name` says in the heading what was scored."""
+    """Write one HTML page that holds everything it shows. `name` says in its heading what was scored."""
     from jinja2 import Environment, StrictUndefined
 
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)

@@ -14,15 +14,17 @@ from .score import Score
 from .views import seen_from
 
 _PIXELS = 30_000
+"""Frames are compared at about this many pixels."""
 _LEAST_CHANGE = 6
-"""Levels by which a pixel must differ between the two looks in order to tell them apart."""
+"""A pixel must differ by this many levels between the two looks in order to tell them apart."""
 _IN_VIEW = 0.5
+"""A frame must show over this share of the edited region in order to be judged."""
 _REACH = 0.25
 """Where depth is known, the camera may stand this share of the region's distance from where it stood."""
 
 
 def reversion(footage: Footage, revisits: Sequence[Pair], tolerance: Tolerance) -> Score:
-    """The share of returning frames that are nearer the old look. By frame, 0 is the new look and 1 the old."""
+    """Score the share of returning frames that are nearer the old look. By frame, 0 is the new look and 1 the old."""
     ends = [*(edit.frame for edit in footage.edits[1:]), len(footage)]
     paired, oldness = {later for _, later in revisits}, dict[int, float]()
     for edit, end in zip(footage.edits, ends, strict=True):
@@ -45,7 +47,10 @@ def _nearby(footage: Footage, edit: Change, end: int, tolerance: Tolerance) -> l
 
 
 def _oldness(footage: Footage, edit: Change, frames: list[int], paired: set[int]) -> Iterator[tuple[int, float]]:
-    """A frame returns if it repeats a pose, or if the region has been out of view since the edit."""
+    """Rate each returning frame from 0, the new look, to 1, the old.
+
+    A frame returns if it repeats a pose, or if the region has been out of view since the edit.
+    """
     size, view, unbroken = grid(_PIXELS, footage.size), footage.path[edit.frame], edit.frame
     old, new = resize(edit.before, size), resize(edit.after, size)
     region = nearest(edit.mask.view(np.uint8), size).view(bool) & (cv2.absdiff(old, new).max(axis=2) >= _LEAST_CHANGE)

@@ -13,11 +13,11 @@ class Score:
     value: float | None = None
     by_frame: Mapping[int, float] = field(default_factory=dict)
     missing: str = ""
-    """Why there is no value."""
+    """The reason why there is no value."""
 
     @classmethod
     def mean(cls, by_frame: Mapping[int, float], otherwise: str) -> "Score":
-        """The mean of some frames' values. `otherwise` says why there might be none."""
+        """Take the mean of some frames' values. `otherwise` says why there might be none."""
         return cls(float(np.mean(list(by_frame.values()))), by_frame) if by_frame else cls(missing=otherwise)
 
 
@@ -27,7 +27,7 @@ class Unavailable(Exception):
 
 @contextmanager
 def needing(what: str) -> Iterator[None]:
-    """Around the import of a metric's package, or the loading of its weights."""
+    """Turn a failure to import a metric's package, or to load its weights, into `Unavailable`."""
     try:
         yield
     except (ImportError, OSError, RuntimeError, ValueError) as error:
@@ -42,7 +42,7 @@ class Estimate(NamedTuple):
 
     @classmethod
     def of(cls, values: Sequence[float]) -> "Estimate":
-        """With the 95% percentile bootstrap interval, which stays within the range of a rate."""
+        """Estimate a mean with its 95% percentile bootstrap interval, which stays within the range of a rate."""
         from scipy.stats import bootstrap
 
         if min(values) == max(values):
@@ -51,5 +51,5 @@ class Estimate(NamedTuple):
         return cls(float(np.mean(values)), float(interval.low), float(interval.high), len(values))
 
     def text(self, form: str) -> str:
-        """`form` is a format for one number. A single case has no interval."""
+        """Write the mean and its interval. `form` is a format for one number. A single case has no interval."""
         return form.format(self.mean) + (f" ({form.format(self.low)} to {form.format(self.high)})" * (self.cases > 1))

@@ -23,7 +23,7 @@ _MOST_LIFELESS = 0.5
 
 
 def checked_metrics(names: Iterable[str]) -> list[str]:
-    """Each name may be a list of names with commas or spaces."""
+    """Check the names of metrics, and put them in order. Each may also be a list of names with commas or spaces."""
     wanted = " ".join([names] if isinstance(names, str) else names).lower().replace(",", " ").split()
     if not wanted or set(wanted) - set(METRICS):
         unknown = ", ".join(name for name in wanted if name not in METRICS) or "an empty list"
@@ -41,7 +41,7 @@ def evaluate(
     device: str = "auto",
     tick: Callable[[], None] = lambda: None,
 ) -> Evaluation:
-    """Every one of the `metrics` that applies to these edits. One that can't be had is missing, with its reason.
+    """Score every one of the `metrics` that applies to these edits. One that can't be had is missing, with its reason.
 
     The `predictor` replaces the footage's own depth. `tick` is called often, and may raise to interrupt.
     """
@@ -96,7 +96,10 @@ class _Judge:
     def pairs(
         self, group: str, pairs: list[Pair], read: Reader | None, nowhere: str
     ) -> tuple[dict[str, Score], list[Revisit]]:
-        """Two frozen or flat frames match for the wrong reason, so such a pair is left out."""
+        """Score pairs of frames, and pick the worst.
+
+        Two frozen or flat frames match for the wrong reason, so such a pair is left out.
+        """
         lifeless = self.playback.frozen | self.playback.flat
         kept = [pair for pair in pairs if not lifeless[list(pair)].all()]
         if not (kept and read and self.names):

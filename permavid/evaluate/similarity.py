@@ -17,9 +17,12 @@ Measure = Callable[[np.ndarray, np.ndarray], float]
 
 SIMILARITIES = ("psnr", "ssim", "lpips")
 IDENTICAL_PSNR = 100.0
-"""Decibels given to equal pictures, whose PSNR is infinite."""
+"""The decibels that are given to equal pictures, whose PSNR is infinite."""
 _LEAST_SIDES = {"psnr": 1, "ssim": 11, "lpips": 32}
-_RIM, _STRIP_PIXELS = 5, 60_000
+_RIM = 5
+"""The radius of SSIM's window."""
+_STRIP_PIXELS = 60_000
+"""The pixels in a strip that still fits in the processor's cache."""
 _WINDOW = cv2.getGaussianKernel(2 * _RIM + 1, 1.5, cv2.CV_32F)
 _C1, _C2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
 _ALEXNET = "checkpoints/alexnet-owt-7be5be79.pth"
@@ -36,7 +39,7 @@ def load_measure(name: str, size: tuple[int, int], device: str) -> Measure:
 
 
 def ssim(a: np.ndarray, b: np.ndarray) -> float:
-    """Wang et al.'s, with their Gaussian window, over every channel and every place where the window fits.
+    """Compute SSIM with the Gaussian window of Wang et al., over every channel and every place where it fits.
 
     It gives scikit-image's figure several times as fast, by working in strips that stay in the processor's cache.
     """
@@ -49,9 +52,10 @@ def ssim(a: np.ndarray, b: np.ndarray) -> float:
 
 
 def _ssim_sum(a: np.ndarray, b: np.ndarray) -> float:
-    """With s = a + b and d = a - b, each of SSIM's two factors is (S - D + 2C) / (S + D + 2C).
+    """Sum SSIM over a strip of one channel.
 
-    For luminance, S and D are the squared means of s and d; for contrast and structure, their variances.
+    With s = a + b and d = a - b, each of SSIM's two factors is (S - D + 2C) / (S + D + 2C). For luminance, S and D are
+    the squared means of s and d; for contrast and structure, their variances.
     """
 
     def mean(values: np.ndarray) -> np.ndarray:

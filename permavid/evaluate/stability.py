@@ -12,24 +12,30 @@ from .footage import Footage
 from .poses import NO_REVISIT, Pair, Poses
 from .score import Score
 
-_PIXELS, _THUMBNAIL_PIXELS = 30_000, 600
-_STRETCH, _LEAST_STRETCH = 100, 20
-"""Tolerances of travel over which a picture must change: 25 degrees or a metre, or a fifth of that on a short path."""
+_PIXELS = 30_000
+"""Colour and steps are measured at about this many pixels."""
+_THUMBNAIL_PIXELS = 600
+"""Freezing is judged at about this many, where grain and flicker average out."""
+_STRETCH = 100
+"""A picture must change over this much camera travel, in tolerances: 25 degrees or a metre."""
+_LEAST_STRETCH = 20
+"""A path with less travel than this is not judged for freezing."""
 _FROZEN = 0.06
 """A stretch is frozen if it changes by less than this share of its contrast."""
 _FLAT = 2.0
-"""Levels of standard deviation."""
+"""A frame is flat if its standard deviation is under this many levels."""
 _NEIGHBOURS = 3
+"""How many steps on each side of a join give the usual step there."""
 _NOISE = 0.25
-"""Levels added to every step, so that steps too small to see give no large ratio."""
+"""This many levels are added to every step, so that steps too small to see give no large ratio."""
 
 
 @dataclass(frozen=True, eq=False)
 class Playback:
-    """One value for each frame."""
+    """What one pass over a video shows, as arrays with a value for each frame."""
 
     colours: np.ndarray
-    """The mean, in CIELAB."""
+    """Each frame's mean colour, in CIELAB."""
     steps: np.ndarray
     """The mean absolute change from the frame before, in levels."""
     flat: np.ndarray
@@ -60,7 +66,7 @@ def play(footage: Footage, poses: Poses, tick: Callable[[], None]) -> Playback:
 
 
 def _stretches(travel: np.ndarray) -> np.ndarray:
-    """Each frame's stretch of about equal travel, or -1 if the camera barely moves."""
+    """Divide the frames into numbered stretches of about equal travel. All get -1 if the camera barely moves."""
     if travel[-1] < _LEAST_STRETCH:
         return np.full(len(travel), -1)
     count = int(np.clip(travel[-1] // _STRETCH, 1, max(1, len(travel) // 8)))
@@ -68,7 +74,10 @@ def _stretches(travel: np.ndarray) -> np.ndarray:
 
 
 def drift(footage: Footage, playback: Playback, revisits: Sequence[Pair]) -> dict[str, Score]:
-    """ΔE by chunk. `revisits` compares like with like; `chunks` needs no revisit, and also moves with the content."""
+    """Score each chunk's colour drift in ΔE, at revisits and against the first chunk.
+
+    The latter moves with the content too.
+    """
     relit = [edit.frame for edit in footage.edits if edit.scope == "global"]
     starts = sorted({0, *footage.joins, *relit} - {frame + 1 for frame in relit})
     earlier, later = np.array(revisits, int).reshape(-1, 2).T
@@ -89,7 +98,7 @@ def drift(footage: Footage, playback: Playback, revisits: Sequence[Pair]) -> dic
 
 
 def jumps(footage: Footage, playback: Playback) -> Score:
-    """The step across each join, over the usual step on its faster side. 1 is a join that doesn't show."""
+    """Score the step across each join, over the usual step on its faster side. 1 is a join that doesn't show."""
     steps = playback.steps + _NOISE
     steps[[0, *(edit.frame for edit in footage.edits)]] = np.nan
     ratios = {}

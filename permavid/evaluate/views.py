@@ -10,14 +10,15 @@ from ..media.images import size_of
 _PARALLAX = 0.02
 """The share of the width by which a surface may move from one frame to the next."""
 _LEAST_CHANGE = 12
+"""A colour must be this many levels from all nearby ones to be new, which is more than compression moves it."""
 
 
 def seen_from(
     view: CameraPath, inverse_depth: np.ndarray, image: np.ndarray, taken: CameraPath
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`image` on the pixels of `view`, and a mask of those that it covers.
+    """Warp an image that was `taken` from one camera into another `view`, with a mask of the pixels that it covers.
 
-    `inverse depth` belongs to `view`. Zeros are right for a camera that has only turned.
+    `inverse_depth` belongs to `view`. Zeros are right for a camera that has only turned.
     """
     u, v, _ = project(between(view, taken)[0], pixels(inverse_depth))
     (width, height), (u, v) = size_of(image), np.reshape([u, v], (2, *inverse_depth.shape)).clip(-1, 2)
@@ -26,7 +27,7 @@ def seen_from(
 
 
 def changed_beyond_parallax(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Patches where either picture has a colour that the other has nowhere nearby."""
+    """Find patches where either picture has a colour that the other has nowhere nearby."""
     nearby = np.ones((2 * round(_PARALLAX * a.shape[1]) + 1,) * 2, np.uint8)
 
     def excess(one: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -17,7 +17,10 @@ from .conditioning import Conditioning
 
 
 class CameraAdapter(nn.Module):
-    """Layers have the names of the released checkpoint, less `control_adapter.`."""
+    """Turns camera rays into features for Wan's tokens.
+
+    Layers have the names of the released checkpoint, less `control_adapter.`.
+    """
 
     posed_references = False
     """Whether it was trained on the rays of the references' own poses. The released weights were not."""
@@ -30,7 +33,7 @@ class CameraAdapter(nn.Module):
 
     @classmethod
     def from_tensors(cls, tensors: Mapping[str, Tensor], posed_references: bool = False) -> CameraAdapter:
-        """The adapter that holds these `control_adapter.*` tensors themselves, in their own precision."""
+        """Make the adapter that holds these `control_adapter.*` tensors themselves, in their own precision."""
         state = {name.removeprefix(ADAPTER_PREFIX): tensor for name, tensor in tensors.items()}
         with torch.device("meta"):
             adapter = cls(len(state["conv.bias"]))
@@ -40,7 +43,10 @@ class CameraAdapter(nn.Module):
 
     @classmethod
     def silent(cls, width: int) -> CameraAdapter:
-        """A new adapter whose output is zero. It still learns, since the gradient reaches `conv` by the skip path."""
+        """Make a new adapter whose output is zero.
+
+        It still learns, since the gradient reaches `conv` by the skip path.
+        """
         adapter = cls(width)
         for name, parameter in adapter.named_parameters():
             if "conv1" not in name:
@@ -48,14 +54,14 @@ class CameraAdapter(nn.Module):
         return adapter
 
     def forward(self, rays: Tensor, references: int = 0) -> Tensor:
-        """B×D×(K+n)×H/16×W/16 for packed rays B×24×n×H×W, after K references without a pose.
+        """Compute B×D×(K+n)×H/16×W/16 features from packed B×24×n×H×W rays, after K references without a pose.
 
         Those have rays of zero, whose features are not zero. One latent frame runs at a time, to save memory.
         """
         return self._run(rays.unbind(2), references)
 
     def features(self, conditioning: Conditioning) -> Tensor | None:
-        """The features of a whole chunk, on the adapter's device. Every pass of every step uses the same."""
+        """Compute the features of a whole chunk, on the adapter's device. Every pass of every step uses the same."""
         if conditioning.path is None:
             return None
         if self.posed_references and conditioning.references and conditioning.reference_poses is None:

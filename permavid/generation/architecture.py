@@ -15,6 +15,7 @@ PACKED_RAYS = 24
 """The camera adapter's input channels: six ray coordinates for each of a latent frame's four poses."""
 HEAD_SIZE = 128
 SMALLEST_STOCK_WIDTH = 1536
+"""The width of Wan 1.3B. A narrower model is a miniature, which needs no GPU."""
 LARGE_LAYERS = re.compile(r"blocks\.\d+\.(\w+_attn\.[qkvo]|ffn\.\d|\w+_proj)\.weight$")
 """Matches the released names of the blocks' matrices. They are 98% of the weights, and all that 8 bits are used for."""
 
@@ -74,7 +75,7 @@ class Architecture:
         return list(range(0, self.blocks, self.blocks // self.vace_blocks))
 
     def shapes(self) -> dict[str, Shape]:
-        """Every tensor of the DiT and the VACE branch, by its released name."""
+        """List the shape of every tensor of the DiT and the VACE branch, by its released name."""
         width = self.width
         layers: dict[str, Shape] = {
             "patch_embedding": (width, 16, 1, 2, 2),

@@ -15,12 +15,17 @@ INSTRUCTION = (
     "Give only the sentence."
 )
 MAX_TOKENS = 96
+"""The most tokens of a caption, which is ample for one sentence."""
 WORKING_BYTES = 2e9
+"""The room that the captioner needs on the GPU beside its weights."""
 
 
 @dataclass(frozen=True)
 class QwenCaptioner:
-    """`(image) -> str`. The weights are loaded for each caption and dropped after it."""
+    """Describes a picture in one sentence when it is called.
+
+    The weights are loaded for each caption and dropped after it.
+    """
 
     model: str | Path = QWEN3_VL
     device: str = "auto"
@@ -53,7 +58,7 @@ class QwenCaptioner:
 
 
 def captioner_folder(model: str | Path) -> Path:
-    """The model on this disk. Its configuration is checked before its weights are fetched."""
+    """Fetch a captioner, and give its folder. Its configuration is checked before its weights are fetched."""
     config = locate(model, "config.json")
     if config.name != "config.json" or b'"vision_config"' not in config.read_bytes():
         raise InputError(f"{model} is not a vision-language model in transformers' layout, such as {QWEN3_VL}.")

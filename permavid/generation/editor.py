@@ -16,14 +16,15 @@ if TYPE_CHECKING:
 
 QWEN_IMAGE_EDIT = "Qwen/Qwen-Image-Edit"
 WORKING_BYTES = 6e9
+"""The room that an edit needs on the GPU beside the weights of the transformer."""
 
 
 @dataclass(frozen=True)
 class QwenEditor:
-    """`(image, prompt, seed) -> image`, with the authors' settings. The result has the editor's own size.
+    """Edits a picture by a prompt when it is called, with the authors' settings. The result has the editor's own size.
 
-    The weights are loaded for each edit and dropped after it, since they are larger than the video model's.
-    Not even torch is imported before the first edit, so that a script without one starts quickly.
+    The weights are loaded for each edit and dropped after it, since they are larger than the video model's. Not even
+    torch is imported before the first edit, so that a script without one starts quickly.
     """
 
     model: str | Path = QWEN_IMAGE_EDIT
@@ -72,7 +73,7 @@ class QwenEditor:
 
 
 def editor_folder(model: str | Path) -> Path:
-    """The model on this disk. Its index is checked before its weights are fetched."""
+    """Fetch an editor, and give its folder. Its index is checked before its weights are fetched."""
     index = locate(model, "model_index.json")
     if index.name != "model_index.json" or b'"QwenImageEdit' not in index.read_bytes():
         raise InputError(f"{model} is not a Qwen-Image-Edit model in diffusers' layout, such as {QWEN_IMAGE_EDIT}.")

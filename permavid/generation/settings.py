@@ -31,7 +31,10 @@ class Settings(BaseModel):
     posed_references: bool = False
     """True for a camera adapter that reads the references' poses."""
     focal_lengths: tuple[float, float] | None = None
-    """The shortest and longest that it was trained on, in picture widths. None is the default lens alone."""
+    """The shortest and longest focal length that it was trained on, in picture widths.
+
+    None is the default lens alone.
+    """
     vae: str | None = None
     """The name of a file beside the checkpoint that holds the model's own VAE."""
     training: dict[str, Any] = {}

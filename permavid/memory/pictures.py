@@ -7,12 +7,14 @@ import numpy as np
 
 from ..geometry.projection import invert
 
-_STRAY, _FEW = 1.5, 0.001
-"""Values this many times as near as all but this share of a map are faults of the depth, and set no scale."""
+_STRAY = 1.5
+"""Depth that is this many times as near as all but the nearest thousandth of a map is a fault, and sets no scale."""
+_FEW = 0.001
+"""The share of a map that may be such faults."""
 
 
 def depth_pictures(depths: Iterable[np.ndarray], among: np.ndarray | None = None) -> list[np.ndarray]:
-    """uint8 H×W×3 inverse depth: near is white; far and unknown are black.
+    """Draw depth maps as uint8 H×W×3 pictures of inverse depth. Near is white; far and unknown are black.
 
     One minimum and maximum serve all the maps, and take in the inverse depth values `among` too.
     """

@@ -39,7 +39,7 @@ def _as_location(value: Any) -> Any:
 
 
 def _as_list(value: Any) -> Any:
-    """`832x480`, `25, 81` or a single number."""
+    """Read a setting such as `832x480`, `25, 81` or a single number as a list."""
     if isinstance(value, str):
         return value.lower().translate(str.maketrans("x×,;", "    ")).split()
     return [value] if isinstance(value, int) else value
@@ -57,7 +57,10 @@ References = Annotated[int, Field(ge=0, le=MAX_REFERENCES)]
 
 
 class Config(BaseModel):
-    """The defaults are those of the paper's first stage. docs/training.md describes each setting."""
+    """The settings of a training run.
+
+    The defaults are those of the paper's first stage. docs/training.md describes each setting.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -157,7 +160,7 @@ class Config(BaseModel):
         return self.cache or self.out / "cache"
 
     def recipe(self) -> dict[str, Any]:
-        """The settings that decide the weights."""
+        """List the settings that decide the weights."""
         return self.model_dump(mode="json", exclude=OPERATIONAL)
 
 
@@ -217,7 +220,7 @@ PRESETS["miniature-warp"] = PRESETS["miniature"] | {
     "validate_every": 500,
 }
 _GOING_ON = {"steps": 300, "batch_size": 16, "windows": 96, "learning_rate": 5e-4, "warmup": 20, "log_every": 50}
-"""For a miniature that is already trained, and so most often for a few clips."""
+"""Gentler defaults for a miniature that is already trained, which most often goes on with only a few clips."""
 _LORA = {"warp": {"learning_rate": 1e-4}}
 
 
@@ -235,14 +238,17 @@ def load_config(file: Path | None = None, settings: Mapping[str, Any] | None = N
 
 
 def _on_a_miniature(config: Config) -> bool:
-    """A miniature knows one size and one noise schedule, so with a large model's settings it would only get worse."""
+    """Tell whether a run starts from a miniature.
+
+    A miniature knows one size and one noise schedule, so with a large model's settings it would only get worse.
+    """
     files = [Path(model).expanduser() for model in (config.checkpoint, config.base_model) if model]
     records = (read_header(file).settings.training for file in files if file.is_file())
     return any(record.get("preset", "").startswith("miniature") for record in records)
 
 
 def read_yaml(text: str, source: str) -> dict[str, Any]:
-    """`name: value` pairs, in YAML or JSON. Names may be in any letter case, and have dashes for underscores."""
+    """Read `name: value` pairs, in YAML or JSON. Names may be in any letter case, and have dashes for underscores."""
     text = text.replace("\t", " ")
     try:
         tree, values = yaml.compose(text, yaml.SafeLoader), yaml.safe_load(text)

@@ -16,7 +16,7 @@ from .data.batches import Batch
 
 class Denoiser(nn.Module):
     rays_per_cell = WAN.cell
-    """Along each side of a latent cell."""
+    """How many camera rays the adapter takes along each side of a latent cell."""
 
     def __init__(
         self,
@@ -39,7 +39,7 @@ class Denoiser(nn.Module):
         return velocity(self.transformer, latents, timesteps, text, context, camera)
 
     def released(self, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        """This module's state under the names of the released checkpoint."""
+        """Give this module's state under the names of the released checkpoint."""
         return {_released_name(name): tensor for name, tensor in state.items()}
 
     def _rays(self, batch: Batch) -> Tensor:
@@ -50,7 +50,10 @@ class Denoiser(nn.Module):
         return torch.cat([rays(path, latent_frames=frames) for path, frames in laid_out])
 
     def _text(self, batch: Batch) -> Tensor:
-        """Attending to one token of zeros gives what attending to 512 does."""
+        """Get a batch's text embeddings, or one token of zeros if it has none.
+
+        Attending to one token of zeros gives what attending to 512 does.
+        """
         zeros = (len(batch.latents), 1, self.transformer.config.text_dim)
         return batch.latents.new_zeros(zeros) if batch.text is None else batch.text
 

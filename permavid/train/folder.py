@@ -17,7 +17,7 @@ from .results import VAE
 FORMAT = 1
 _MANIFEST = "run.json"
 _ONCE_FIXED = {"mirror_vertical": False, "depth_kind": "auto"}
-"""What a run was trained with whose recipe lacks these settings."""
+"""The values that these settings had in runs whose recipes are too old to list them."""
 
 
 class RunFolder:
@@ -28,11 +28,14 @@ class RunFolder:
 
     @property
     def step(self) -> int:
-        """The newest whole checkpoint's, or 0."""
+        """The step of the newest whole checkpoint, or 0 if there is none."""
         return max((int(state.name.removeprefix("step-")) for state in self._states.glob("step-[0-9]*")), default=0)
 
     def check(self, recipe: Mapping[str, Any]) -> None:
-        """A recipe is binding from the first checkpoint on. Until the cooldown starts, the steps may change."""
+        """Refuse to resume a run with other settings.
+
+        A recipe is binding from the first checkpoint on. Until the cooldown starts, the steps may change.
+        """
         if not (self.root / _MANIFEST).is_file():
             return
         stored = self.recipe()
@@ -46,7 +49,7 @@ class RunFolder:
 
     @contextmanager
     def claimed(self, recipe: Mapping[str, Any]) -> Iterator[None]:
-        """For the main process, while it trains."""
+        """Lock the folder for the main process while it trains, and clear away what a killed run left."""
         with locked(self.root):
             self.check(recipe)
             if (self.root / _MANIFEST).is_file() and self.recipe() != recipe and not self.step:
@@ -58,7 +61,10 @@ class RunFolder:
             yield
 
     def save(self, accelerator: Accelerator, step: int, keep: int) -> None:
-        """Every process writes its part. The checkpoint gets its name only when all have finished."""
+        """Save a checkpoint, and delete all but the newest `keep`.
+
+        Every process writes its part. The checkpoint gets its name only when all have finished.
+        """
         partial = self._states / ".partial"
         accelerator.save_state(str(partial))
         accelerator.wait_for_everyone()

@@ -19,9 +19,10 @@ _LAYERS = r"blocks\.\d+\.(attn{attentions}\.(to_[qkv]|to_out\.0)|ffn\.net\.(0\.p
 
 
 def add_lora(transformer: nn.Module, config: Config, earlier: Path | None) -> None:
-    """Alpha equals the rank, so that the file needs no scale of its own.
+    """Add a LoRA to a transformer, new or from an `earlier` file.
 
-    The VACE branch reads the control video, so a run on those trains it too. A miniature has no cross-attention.
+    Alpha equals the rank, so that the file needs no scale of its own. The VACE branch reads the control video, so a run
+    on those trains it too. A miniature has no cross-attention.
     """
     layers = "(vace_)?" * config.warps + _LAYERS.format(attentions="1" if config.miniature else "[12]")
     rank = config.lora_rank
@@ -34,7 +35,7 @@ def add_lora(transformer: nn.Module, config: Config, earlier: Path | None) -> No
 
 
 def without_lora(sources: ModelSources) -> ModelSources:
-    """A checkpoint that is only a LoRA lies on the base model."""
+    """Leave out a checkpoint that is only a LoRA, since that lies on the base model and replaces none of it."""
     alone = sources.checkpoint not in (None, RELEASED) and is_local(sources.checkpoint or "")
     return (
         replace(sources, checkpoint=None)
@@ -44,7 +45,7 @@ def without_lora(sources: ModelSources) -> ModelSources:
 
 
 def earlier_lora(config: Config) -> Path | None:
-    """The LoRA that the run goes on with: the checkpoint itself, or the one that its adapter was trained with."""
+    """Find the LoRA that the run goes on with: the checkpoint itself, or the one that its adapter was trained with."""
     if config.checkpoint in (None, RELEASED):
         return None
     checkpoint = read_header(locate(str(config.checkpoint)))

@@ -15,9 +15,9 @@ from .data.samples import Sample
 from .data.schedule import stream
 
 Velocity = Callable[[Tensor, Tensor, Batch], Tensor]
-"""From noisy latents and their timesteps."""
+"""A model as the loss sees it, which predicts the velocity from noisy latents and their timesteps."""
 _SHOWN = 5
-"""Frames of the clip in the picture."""
+"""How many frames of the validation clip its picture shows."""
 
 
 class FlowMatching:
@@ -29,7 +29,7 @@ class FlowMatching:
         self.weights = bell.clamp(min=0) / bell.mean() if weighted else torch.ones_like(bell)
 
     def __call__(self, model: Velocity, batch: Batch) -> Tensor:
-        """The mean over the samples. It covers the reference frames too, as it did for the released weights."""
+        """Compute the mean loss of a batch. It covers the reference frames too, as it did for the released weights."""
         drawn, noise = self.draw(batch)
         timesteps = model_timestep(self.sigmas[drawn], self._dtype)
         levels = (timesteps[:, None] - self.sigmas * NOISE_LEVELS).abs().argmin(dim=1)
@@ -41,7 +41,7 @@ class FlowMatching:
         return (errors * self.weights[levels].to(device)).mean()
 
     def draw(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """Each sample's noise level and noise, which are the same on whichever process it lands."""
+        """Draw each sample's noise level and noise, which are the same on whichever process it lands."""
         levels, noise = [], []
         for serial in batch.serials:
             rng = stream(self._seed, "noise", serial)
@@ -51,7 +51,10 @@ class FlowMatching:
 
 
 class Validation:
-    """Every process does the same work, since a sharded model runs only when all of them call it."""
+    """Scores a model on held-out clips.
+
+    Every process does the same work, since a sharded model runs only when all of them call it.
+    """
 
     def __init__(self, groups: Sequence[Sequence[Sample]], batcher: Batcher, loss: FlowMatching) -> None:
         self._batches, self._loss = [batcher(group) for group in groups], loss
@@ -60,12 +63,12 @@ class Validation:
 
     @torch.no_grad()
     def loss(self, model: Velocity) -> float:
-        """With the same noise each time, so that two values differ by the model alone."""
+        """Compute the loss with the same noise each time, so that two values differ by the model alone."""
         return float(np.mean([self._loss(model, batch).item() for batch in self._batches]))
 
     @torch.no_grad()
     def clip(self, model: Velocity, decode: Callable[[Tensor], Tensor], steps: int, shift: float) -> np.ndarray:
-        """T×2H×W×3: the truth above the model's clip, which is sampled without guidance."""
+        """Sample one clip without guidance, and stack it under its truth as T×2H×W×3 frames."""
         latents = _sampled(model, self._shown, self._loss.draw(self._shown)[1], sigmas(steps, shift))
         generated = to_frames(decode(latents[:, :, self._shown.references :].cpu()))
         return np.concatenate([self._sample.frames, generated], axis=1)

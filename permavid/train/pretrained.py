@@ -37,16 +37,18 @@ class Codec:
 
 
 class Start(Protocol):
+    """The model, VAE and settings that a run begins with, whether pretrained or made from nothing."""
+
     dtype: torch.dtype
-    """Of the arithmetic."""
+    """The precision of the arithmetic."""
 
     @property
     def settings(self) -> Settings:
-        """For the result's metadata."""
+        """The settings to store in the result's metadata."""
 
     @property
     def parts(self) -> Collection[Part]:
-        """What the result's model file holds."""
+        """The parts of the model that the result's file holds."""
 
     @property
     def text_encoder(self) -> Path | None: ...
@@ -60,6 +62,8 @@ class Start(Protocol):
 
 
 class Pretrained:
+    """A start from Wan2.1-VACE or a checkpoint over it. The paper's stages leave the VACE branch frozen."""
+
     def __init__(self, config: Config, sources: ModelSources, dtype: torch.dtype, device: torch.device) -> None:
         self._config, self.dtype, self._device = config, dtype, device
         self._lora, sources = earlier_lora(config), without_lora(sources)
@@ -78,7 +82,10 @@ class Pretrained:
 
     @property
     def parts(self) -> tuple[Part, ...]:
-        """As in the released checkpoint, the base model's branch is left out. A checkpoint's own is passed on."""
+        """List the parts that the result holds.
+
+        As in the released checkpoint, the base model's branch is left out. A checkpoint's own is passed on.
+        """
         if self._config.lora_rank:
             return ("camera adapter",)
         if self._config.warps:

@@ -15,7 +15,10 @@ LORA_PREFIX = "diffusion_model."
 
 
 def write_tensors(file: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> None:
-    """Whole or not at all, and with the usual permissions: safetensors alone would let only the owner read it."""
+    """Write a safetensors file whole or not at all, with the usual permissions.
+
+    The library's own let only its owner read.
+    """
     with atomic(file) as partial:
         partial.touch()
         mode = partial.stat().st_mode
@@ -26,7 +29,7 @@ def write_tensors(file: Path, tensors: Mapping[str, Tensor], metadata: dict[str,
 def write_results(
     folder: Path, tensors: Mapping[str, Tensor], parts: Collection[Part], settings: Settings
 ) -> list[Path]:
-    """The model, or else any camera adapter, and a LoRA with the key names that ComfyUI's loader takes."""
+    """Write the model, or else any camera adapter, and a LoRA with the key names that ComfyUI's loader takes."""
     lora = {LORA_PREFIX + name.replace(".default.", "."): x for name, x in tensors.items() if ".lora_" in name}
     model = {name: tensor for name, tensor in tensors.items() if part_of(name) in parts}
     files = {folder / ADAPTER: model, folder / LORA: lora} if lora else {folder / MODEL: model}

@@ -36,12 +36,12 @@ class Report:
     clips: int
     clips_left_out: int
     loss: float | None
-    """Over the last steps. None if the run was already finished."""
+    """The mean loss of the last steps, or None if the run was already finished."""
     validation_loss: float | None
     files: list[Path]
-    """Empty on every process but the main one."""
+    """The files that hold the result. Every process but the main one has none."""
     validation_loss_before: float | None
-    """Of the model that the run started from. None on resuming."""
+    """The held-out loss of the model that the run started from, or None on resuming."""
 
 
 def train(config: Config) -> Report:
@@ -90,7 +90,10 @@ def _check_models(config: Config, sources: ModelSources) -> None:
 
 
 def _trained_mirrored(sources: ModelSources) -> bool:
-    """Whether the model is the authors', or was trained on from theirs. Only theirs has an adapter and no record."""
+    """Tell whether the model is the authors', or was trained on from theirs.
+
+    Only theirs has an adapter and no record.
+    """
     if sources.checkpoint == RELEASED:
         return True
     named = [
@@ -103,7 +106,10 @@ def _trained_mirrored(sources: ModelSources) -> bool:
 
 
 def _accelerator(config: Config) -> Accelerator:
-    """Gradients are reduced after every pass, since FSDP would otherwise hold them whole on each GPU."""
+    """Set up Accelerate for a run.
+
+    Gradients are reduced after every pass, since FSDP would otherwise hold them whole on each GPU.
+    """
     accelerator = Accelerator(
         mixed_precision="bf16" if config.precision == "bf16" else "no",
         gradient_accumulation_plugin=GradientAccumulationPlugin(
@@ -121,13 +127,19 @@ def _accelerator(config: Config) -> Accelerator:
 
 
 def _recipe(config: Config, feed: Feed) -> dict[str, Any]:
-    """How a step's samples are divided among processes and passes makes no difference to the weights."""
+    """List what a resumed run must keep.
+
+    How a step's samples are divided among processes and passes makes no difference to the weights.
+    """
     recipe = {name: value for name, value in config.recipe().items() if name not in ("batch_size", "accumulation")}
     return recipe | {"samples_per_step": feed.batch, "dataset": feed.digest}
 
 
 def _start(config: Config, sources: ModelSources, device: torch.device) -> Start:
-    """Each kind needs a library that the other doesn't, and both are slow to import."""
+    """Prepare the model that a run starts from.
+
+    Each kind needs a library that the other doesn't, and both are slow to import.
+    """
     dtype = torch.bfloat16 if config.precision == "bf16" else torch.float32
     if config.miniature:
         from .miniature.start import MiniatureStart

@@ -31,6 +31,7 @@ from .results import write_results
 log = logging.getLogger(__name__)
 
 _VALIDATION_STEPS = 20
+"""The sampling steps for the validation clip of a model that states none."""
 
 
 class Trainer:
@@ -135,7 +136,10 @@ class Trainer:
         return write_results(self._folder.root, self._denoiser.released(state), self._start.parts, self._settings())
 
     def _settings(self) -> Settings:
-        """The record leaves out where the files were, since checkpoints get shared."""
+        """Make the settings that travel with the weights.
+
+        The record leaves out where the files were, since checkpoints get shared.
+        """
         config, feed = self._config, self._feed
         record = {name: value for name, value in config.recipe().items() if name not in MODELS}
         record |= {"step": self.step, "clips": len(feed.clips), "samples_per_step": feed.batch}
@@ -148,7 +152,10 @@ class Trainer:
 
 
 def _leave_inputs_uncast(plugin: FullyShardedDataParallelPlugin) -> None:
-    """FSDP would round Wan's float32 rotations to bf16, and in torch 2.11 only until a block is recomputed."""
+    """Stop FSDP from casting a block's inputs.
+
+    FSDP would round Wan's float32 rotations to bf16, and in torch 2.11 only until a block is recomputed.
+    """
     if plugin.mixed_precision_policy:
         plugin.mixed_precision_policy = replace(plugin.mixed_precision_policy, cast_forward_inputs=False)
 
@@ -169,7 +176,10 @@ def make_optimizer(parameters: Sequence[nn.Parameter], config: Config) -> torch.
 
 
 def learning_rate(config: Config, step: int) -> float:
-    """Up in a straight line for `warmup` steps, level, then down towards 0 over the last `cooldown` of the run."""
+    """Give a step's rate.
+
+    It rises for `warmup` steps, stays level, and falls to 0 over the last `cooldown` of the run.
+    """
     rising = (step + 1) / (config.warmup + 1)
     falling = (1 - step / config.steps) / config.cooldown if config.cooldown else 1
     return config.learning_rate * min(rising, falling, 1)

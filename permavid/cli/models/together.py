@@ -18,7 +18,10 @@ def launched(command: str) -> bool:
 
 
 def run_together(args: argparse.Namespace) -> None:
-    """If the leader fails, it just ends, and the launcher ends the rest."""
+    """Run a command in this process's role, as the leader or as a helper.
+
+    If the leader fails, it just ends, and the launcher ends the rest.
+    """
     from ...generation.diffusers_wan.parallel import follow
     from ...generation.placement import pick_device
     from ...generation.team import Team

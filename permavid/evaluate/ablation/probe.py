@@ -15,8 +15,10 @@ from ...media.images import SKY, resize, size_of
 from .stage import PROBE_SEEDS, Staging
 
 STEPS = 900
+"""The training steps of the depth probe, which take about half a minute."""
 _BATCH, _VIEWS = 16, 8
 _MOST_BLUR = 3.5
+"""The largest blur of its training pictures in pixels, to cover the softest generated frames."""
 _METRES = 3.0
 """The depth at which the network's output is 1."""
 
@@ -73,14 +75,14 @@ def _examples(size: tuple[int, int], scenes: int) -> tuple[np.ndarray, np.ndarra
 
 
 def _as_input(images: np.ndarray) -> Tensor:
-    """With each picture's own mean and contrast taken out, so that the light doesn't matter."""
+    """Make the network's input, with each picture's mean and contrast taken out so that the light doesn't matter."""
     pixels = torch.from_numpy(images).permute(0, 3, 1, 2).float()
     pixels = pixels - pixels.mean((2, 3), keepdim=True)
     return pixels / (pixels.std((1, 2, 3), keepdim=True) + 4)
 
 
 def _spoilt(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Blurred and blotched at random, as generated frames are."""
+    """Blur and blotch a picture at random, as generated frames are."""
     sigma, pixels = rng.uniform(0.3, _MOST_BLUR), image[..., rng.permutation(3)].astype(np.float32)
     blotches = cv2.resize(rng.normal(0, 2 * sigma, (4, 8, 3)).astype(np.float32), size_of(image))
     return cv2.GaussianBlur(pixels, (0, 0), sigma) + blotches

@@ -12,7 +12,7 @@ from ...train.synthesis.recording import square_lens
 from ...world import World
 
 PROBE_SEEDS = 2**31
-"""Trials take seeds below this, the depth probe those from here on, and datasets those from 2³²."""
+"""The first seed of the depth probe's scenes. Trials take those below it, and datasets those from 2³² on."""
 
 
 def unseen_seeds(first: int, count: int) -> range:
@@ -34,12 +34,12 @@ class Staging:
         return CameraPath(camera_to_world, square_lens(self.size))
 
     def turning(self, yaws: np.ndarray) -> CameraPath:
-        """On the spot, at the scene's start."""
+        """Make a path that turns on the spot at the scene's start, through these yaws in degrees."""
         return self.with_lens(np.concatenate([self.scene.view(0, 0, yaw).camera_to_world for yaw in yaws]))
 
     def film(self, path: CameraPath) -> tuple[np.ndarray, np.ndarray]:
         return self.scene.render(path, self.size)
 
     def world(self, path: CameraPath) -> World:
-        """A world that remembers the truth along `path`."""
+        """Make a world that remembers the truth along `path`."""
         return World.from_footage(*self.film(path), path, self.scene.description, camera_scale=1)

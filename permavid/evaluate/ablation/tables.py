@@ -17,7 +17,7 @@ _COLUMNS = {
 }
 
 Table = dict[str, dict[str, Estimate]]
-"""By setting, then by column."""
+"""A table of estimates, by setting and then by column."""
 
 
 @dataclass(frozen=True)
@@ -26,14 +26,14 @@ class Summary:
 
     @property
     def settings(self) -> list[str]:
-        """The baseline first."""
+        """The names of the settings, with the baseline first."""
         return [name for name in self.scenes[0] if name != CEILING]
 
     def means(self) -> Table:
         return {name: _estimates([scene[name] for scene in self.scenes]) for name in self.scenes[0]}
 
     def differences(self) -> Table:
-        """Each setting less the baseline, scene by scene, which takes the scenes' own spread out of the intervals."""
+        """Subtract the baseline from each setting scene by scene, so that the scenes' own spread drops out."""
         baseline, *others = self.settings
         return {name: _estimates([_less(scene[name], scene[baseline]) for scene in self.scenes]) for name in others}
 

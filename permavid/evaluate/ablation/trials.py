@@ -19,11 +19,15 @@ from ..similarity import psnr
 from .stage import Staging
 
 _RATE = 4
-"""Degrees a frame."""
-_SEEN, _TURN = 3 * MOVE_FRAMES, 2 * MOVE_FRAMES
+"""How fast the camera turns in a trial, in degrees a frame."""
+_SEEN = 3 * MOVE_FRAMES
+"""How many frames of turning memory holds before an edit."""
+_TURN = 2 * MOVE_FRAMES
+"""How many frames the model turns for: two chunks, so that it builds on its own frames."""
 _HALF_VIEW = 12
-"""Frames of turning after which half of the picture is new."""
+"""After this many frames of turning, half of the picture is new."""
 _WALKED = 8 * MOVE_FRAMES
+"""How many frames of walking memory holds in the trial without an edit."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Trial:
     truth: np.ndarray
     """The true frame at each pose of the path."""
     score: Callable[[World], dict[str, float]]
-    """Takes the world at the path's end."""
+    """Scores the world as it is at the path's end."""
 
 
 def trials(stage: Staging, seed: int, probe: DepthPredictor) -> list[Trial]:
@@ -45,7 +49,10 @@ def trials(stage: Staging, seed: int, probe: DepthPredictor) -> list[Trial]:
 
 
 def _global(stage: Staging, world: World, path: CameraPath, seed: int, probe: DepthPredictor) -> Trial:
-    """The light changes, and the camera turns back over what it saw in the old light."""
+    """Set up the trial of a global edit.
+
+    The light changes, and the camera turns back over what it saw in the old light.
+    """
     scene = global_edit(stage.scene, seed).scene
     images, depths = scene.render(path, stage.size)
     true_depth = [*map(depth_gray, depths[_HALF_VIEW:])]
@@ -60,7 +67,10 @@ def _global(stage: Staging, world: World, path: CameraPath, seed: int, probe: De
 
 
 def _local(stage: Staging, world: World, away: CameraPath, seed: int) -> Trial:
-    """A box is added, removed or recoloured. The camera turns until it is out of view, and comes back."""
+    """Set up the trial of a local edit.
+
+    A box is added, removed or recoloured. The camera turns until it is out of view, and comes back.
+    """
     edit, path = local_edit(stage.scene, away[0], seed), CameraPath.concatenate([away, away[-2::-1]])
     images, depths = edit.scene.render(path, stage.size)
     mask = (images[0] != world.view).any(axis=2)
@@ -75,7 +85,10 @@ def _local(stage: Staging, world: World, away: CameraPath, seed: int) -> Trial:
 
 
 def _walk(stage: Staging, rng: np.random.Generator) -> Trial:
-    """No edit: after a long walk with steps and turns, memory holds many views to choose from."""
+    """Set up the trial without an edit.
+
+    After a long walk with steps and turns, memory has many views to choose from.
+    """
     whole = stage.with_lens(walk(Routes(stage.scene.floor), "script", _WALKED + _TURN + 1, rng))
     images = stage.film(whole[_WALKED:])[0]
 

@@ -18,7 +18,7 @@ _INDEX = "model_index.json"
 
 
 def expert_folders(base: str | Path) -> list[str]:
-    """The names of its one or two transformers' folders, high noise first. Only small files are fetched to tell."""
+    """Name the folders of a model's one or two transformers, high noise first. Only small files are fetched to tell."""
     found = _outline(base)
     return [name for name in FOLDERS if (found / name).is_dir()][:2]
 
@@ -29,7 +29,7 @@ def boundary_of(base: str | Path) -> float:
 
 
 def fetch_transformer(base: str | Path, checkpoint: Header | None = None, low_noise: bool = False) -> Path:
-    """The file, or the folder of shards. Those that a `checkpoint` replaces are not fetched."""
+    """Fetch a transformer's file, or its folder of shards. Those that a `checkpoint` replaces are not fetched."""
     found, names = _outline(base), expert_folders(base)
     if not names:
         if is_local(base) or found.is_file():

@@ -25,11 +25,11 @@ _PLAN = {
     "vace_blocks.0": {"hidden_states": _TOKENS, "control_hidden_states": _TOKENS},
     "blocks.0": {"hidden_states": _TOKENS},
 }
-"""Where tokens are split. diffusers has no plan for VACE, whose two branches each have a first block."""
+"""The layers at which tokens are split. diffusers has no plan for VACE, whose two branches each have a first block."""
 
 
 def lead(backbone: DiffusersBackbone, team: Team) -> None:
-    """From now on the team's other processes, which `follow`, denoise along with this backbone."""
+    """Have the team's other processes, which `follow`, denoise along with this backbone from now on."""
 
     def hand_out(conditioning: Conditioning, texts: list[Tensor], seed: int) -> None:
         team.share((replace(conditioning, context=conditioning.context.cpu()), [text.cpu() for text in texts], seed))
@@ -46,7 +46,7 @@ def follow(backbone: DiffusersBackbone, team: Team) -> None:
 
 
 def _share_tokens(backbone: DiffusersBackbone, team: Team) -> None:
-    """As `enable_parallelism` does, which however takes torch's accelerator for granted, and so fails on CPUs."""
+    """Split the tokens among the team. diffusers' `enable_parallelism` would do the same, but fails on CPUs."""
     if (heads := backbone.transformer.config.num_attention_heads) % team.size:
         raise InputError(f"The model's {heads} attention heads can't be shared evenly among {team.size} processes.")
     tokens = ContextParallelConfig(ulysses_degree=team.size, ulysses_anything=True)
@@ -55,7 +55,10 @@ def _share_tokens(backbone: DiffusersBackbone, team: Team) -> None:
     config.setup(team.rank, team.size, backbone.device, mesh=mesh)
 
     def joined(layer: nn.Module, inputs: tuple[Tensor, ...], share: Tensor) -> Tensor:
-        """The shares are small by now, and may differ in length, which gloo's own gathering refuses."""
+        """Join the processes' shares of the output.
+
+        The shares are small by now, and may differ in length, which gloo's own gathering refuses.
+        """
         return torch.cat(team.gather(share.cpu()), dim=1).to(share.device)
 
     for transformer in backbone.transformers:

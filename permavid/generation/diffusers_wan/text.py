@@ -12,11 +12,13 @@ from ..placement import CPU, fits
 from ..sampling import TEXT_TOKENS
 
 CACHED_PROMPTS = 32
+"""How many encoded prompts are kept, at up to 8 MB each."""
 WORKING_BYTES = 1e9
+"""The room that the text encoder needs on the GPU beside its weights."""
 
 
 class TextEncoder:
-    """umT5, from a folder that holds `text_encoder` and `tokenizer`.
+    """Encodes prompts with umT5, from a folder that holds `text_encoder` and `tokenizer`.
 
     Its 11 GB are loaded only for prompts that it hasn't seen lately, and are dropped at once.
     """
@@ -26,7 +28,7 @@ class TextEncoder:
         self._known: dict[str, Tensor] = {}
 
     def __call__(self, prompts: Sequence[str]) -> list[Tensor]:
-        """One float32 tensor of tokens × 4096 for each prompt, not yet padded."""
+        """Encode each prompt as a float32 tensor of tokens × 4096, not yet padded."""
         found = self._known | self._encode([prompt for prompt in dict.fromkeys(prompts) if prompt not in self._known])
         newest_last = {prompt: found[prompt] for prompt in found if prompt not in prompts}
         newest_last |= {prompt: found[prompt] for prompt in prompts}

@@ -67,7 +67,11 @@ def load_vae(source: Path, dtype: torch.dtype = torch.float32) -> AutoencoderKLW
 
 
 def keep_channels_last(vae: AutoencoderKLWan) -> None:
-    """Change the VAE in place. Its weights keep their names and values."""
+    """Patch a VAE to keep its channels last in memory, where its convolutions run fastest.
+
+    diffusers' norms and paddings take activations out of that layout, through float32 copies. These replacements do the
+    same arithmetic and keep the layout from the first layer to the last.
+    """
     for layer in vae.modules():
         if isinstance(layer, WanCausalConv3d):
             layer.to(memory_format=torch.channels_last_3d)
@@ -81,7 +85,10 @@ def keep_channels_last(vae: AutoencoderKLWan) -> None:
 
 
 def _causal_convolution(layer: WanCausalConv3d, frames: Tensor, earlier: Tensor | None = None) -> Tensor:
-    """The frames come after `earlier` ones, or after zeros. Only time is padded here; the kernel pads the sides."""
+    """Convolve frames in time and space.
+
+    The frames come after `earlier` ones, or after zeros. Only time is padded here; the kernel pads the sides.
+    """
     width, _, height, _, history, _ = layer._padding
     parts = [frames] if earlier is None or not history else [earlier, frames]
     if missing := history - sum(part.shape[2] for part in parts[:-1]):

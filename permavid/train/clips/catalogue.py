@@ -19,7 +19,7 @@ from .clip import Clip
 from .layout import DEPTH_VIDEO, INFO, METRIC_DEPTH, POSES, TABLE, ClipInfo, read_depths
 
 _COLUMNS = {"video path": "video", "caption": "prompt", "annotation path": "poses"}
-"""SpatialVID's names for UE-Mem's columns."""
+"""This maps the names of SpatialVID's table columns to UE-Mem's."""
 log = logging.getLogger(__name__)
 
 
@@ -28,7 +28,7 @@ class Entry:
     name: str
     video: Path | None
     poses: Path | None
-    """A camera file, or SpatialVID's folder of annotations."""
+    """The poses are in a camera file, or SpatialVID's folder of annotations."""
     depth: Path | None = None
     prompt: str = ""
 
@@ -49,7 +49,7 @@ def list_entries(source: Path) -> list[Entry]:
 
 
 def _from_spatialvid(root: Path) -> list[Entry]:
-    """Every clip with a video or with annotations, so that one which lacks the other is counted."""
+    """List every clip with a video or with annotations, so that one which lacks the other is counted."""
     names = {f"{file.parent.name}/{file.stem}" for file in root.glob("videos/*/[!.]*.mp4")}
     names |= {f"{path.parent.name}/{path.name}" for path in root.glob("annotations/*/[!.]*") if path.is_dir()}
     return [
@@ -77,7 +77,10 @@ def _from_table(file: Path) -> list[Entry]:
 
 
 def _root(table: Path, videos: list[str]) -> Path:
-    """The table's folder, or the nearest above it that holds the videos: SpatialVID's table lies two levels down."""
+    """Find the folder that a table's paths start from.
+
+    That is its own, or for SpatialVID one up to two levels above.
+    """
     folders = table.absolute().parents[:3]
     return next((folder for folder in folders if any((folder / video).is_file() for video in videos)), folders[0])
 
@@ -90,7 +93,7 @@ class Catalogue:
 
 
 def find_clips(source: str | Path, depth_kind: str = "auto", mirror_vertical: bool = False) -> Catalogue:
-    """The clips of a dataset's folder or CSV. `mirror_vertical` reads UE-Mem as the released weights were trained."""
+    """Open the clips of a dataset's folder or CSV. `mirror_vertical` reads UE-Mem as the released weights saw it."""
     entries = list_entries(Path(source))
     with ThreadPoolExecutor() as pool:
         results = list(pool.map(lambda entry: _clip_or_reason(entry, depth_kind, mirror_vertical), entries))
@@ -142,7 +145,7 @@ def _open(entry: Entry, depth_kind: str, mirror_vertical: bool) -> Clip:
 
 
 def _depth_maps(entry: Entry, kind: str) -> DepthMaps | None:
-    """None without depth, and for gray pictures in which near is white. UE-Mem's are known to be such."""
+    """Open a clip's depth files. Gray pictures in which near is white, as UE-Mem's are, give None, as does no depth."""
     if entry.depth is None or entry.poses is None:
         return None
     if kind == "auto" and (entry.depth.name, entry.poses.name) == (DEPTH_VIDEO, POSES):
@@ -152,7 +155,10 @@ def _depth_maps(entry: Entry, kind: str) -> DepthMaps | None:
 
 
 def _annotated(folder: Path, poses: int, frames: int) -> np.ndarray:
-    """SpatialVID has poses for about five frames a second. `indexes.txt` pairs each with its frame."""
+    """Find the video's frame number for each pose.
+
+    SpatialVID has poses for about five frames a second. `indexes.txt` pairs each with its frame.
+    """
     file = folder / "indexes.txt"
     if not file.is_file():
         if poses != frames:
@@ -172,7 +178,7 @@ def _annotated(folder: Path, poses: int, frames: int) -> np.ndarray:
 
 
 def _caption(folder: Path) -> str:
-    """SpatialVID's, for a clip whose table gives none."""
+    """Read SpatialVID's description of a clip whose table gives no caption."""
     file = folder / "caption.json"
     if not file.is_file():
         raise InputError(f"It has no prompt in the table, and no {file.name}.")

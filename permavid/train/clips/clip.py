@@ -19,7 +19,10 @@ from .layout import GRAY_SPAN, read_depths, read_moving
 
 @dataclass(frozen=True, eq=False)
 class Clip:
-    """Its frames are the video's frames that have a pose. A `size` stretches them, which leaves the intrinsics true."""
+    """A clip of a dataset, with a camera pose for each frame.
+
+    Its frames are the video's frames that have a pose. A `size` stretches them, which leaves the intrinsics true.
+    """
 
     name: str
     caption: str
@@ -31,9 +34,9 @@ class Clip:
     depth_video: Path | None = None
     metric_depth: Path | None = None
     depth_maps: DepthMaps | None = None
-    """In place of those two: a sensor's or a model's own files."""
+    """A sensor's or a model's own depth files, for a clip that has neither a gray video nor a depth archive."""
     first_start: int = 0
-    """No window starts before this frame."""
+    """The first frame at which a sample may start. Earlier frames serve only as memory."""
 
     def __len__(self) -> int:
         return len(self.path)
@@ -47,16 +50,22 @@ class Clip:
         return self.metric_depth is not None or (self.depth_maps is not None and self.depth_maps.metric)
 
     def split(self, frame: int) -> tuple["Clip", "Clip"]:
-        """The frames before this one, and a clip whose windows lie after them, with all of them for memory."""
+        """Split off the frames before this one.
+
+        The second clip starts its samples after them, and remembers them all.
+        """
         head = replace(self, path=self.path[:frame], video_frames=self.video_frames[:frame])
         return head, replace(self, name=f"{self.name}, from frame {frame}", first_start=frame)
 
     def frames(self, indices: Iterable[int], size: tuple[int, int] | None = None) -> np.ndarray:
-        """uint8 N×H×W×3, in the order asked for."""
+        """Decode frames as uint8 N×H×W×3, in the order asked for."""
         return self._decode(self.video, indices, size or self.size)
 
     def depth_pictures(self, indices: Iterable[int], size: tuple[int, int] | None = None) -> np.ndarray | None:
-        """uint8 N×H×W×3 in which near is white, if there is any depth. A gray depth video is taken as it is."""
+        """Draw depth as uint8 N×H×W×3 pictures in which near is white, if there is any.
+
+        A gray video is taken as it is.
+        """
         size = size or self.size
         if self.depth_maps is None:
             return self._decode(self.depth_video, indices, size) if self.depth_video else None
@@ -71,11 +80,11 @@ class Clip:
         return np.array([depth_pictures([depth], inverse_depth_of(frame // GRAY_SPAN))[0] for frame, depth in shown])
 
     def depths(self, indices: Iterable[int], size: tuple[int, int] | None = None) -> np.ndarray | None:
-        """float32 N×H×W in metres, if the dataset has metric depth."""
+        """Read depth as float32 N×H×W metres, if the dataset has metric depth."""
         return self._depths(indices, size or self.size) if self.has_metres else None
 
     def moving(self, indices: Sequence[int] | np.ndarray, size: tuple[int, int]) -> np.ndarray:
-        """bool N×H×W: what is known to move."""
+        """Read the bool N×H×W masks of what is known to move."""
         masks = np.zeros((len(indices), size[1], size[0]), bool)
         if self.metric_depth:
             for position, mask in read_moving(self.metric_depth, self.video_frames[list(indices)]):
@@ -92,7 +101,7 @@ class Clip:
         return np.array([nearest(depth, size) for depth in maps], np.float32).reshape(-1, size[1], size[0])
 
     def _decode(self, video: Path, indices: Iterable[int], size: tuple[int, int]) -> np.ndarray:
-        """Reads forwards, and each frame once."""
+        """Decode some frames of a video, reading forwards and each frame only once."""
         numbers, order = np.unique(self.video_frames[list(indices)], return_inverse=True)
         images = np.empty((len(order), size[1], size[0], 3), np.uint8)
         for position, image in enumerate(read_frames(video, numbers)):

@@ -16,9 +16,10 @@ FORMAT = 1
 TABLE, RGB, DEPTH_VIDEO, POSES = "metadata.csv", "rgb.mp4", "depth.mp4", "pose.json"
 METRIC_DEPTH, INFO = "depth.zip", "clip.json"
 GRAY_SPAN = 48
-"""Frames of a depth video that share one gray scale, as a chunk's do at inference."""
+"""How many frames of a depth video share one gray scale, as a chunk's do at inference."""
 _MOVING = "moving/"
-_UNITS = 1_000_000  # For a depth of one metre. The sky's 1000 m is a whole number of them.
+_UNITS = 1_000_000
+"""The stored value for a depth of one metre. The sky's 1000 m is then a whole number."""
 
 
 class _Versioned(BaseModel):
@@ -32,7 +33,7 @@ class ClipInfo(_Versioned):
     frames: int
     revisit_rate: float
     coverage: float | None
-    """None for footage, whose floor is unknown."""
+    """The share of the floor that the camera passed near. It is None for footage, whose floor is unknown."""
     metres_walked: float
 
     @classmethod
@@ -61,7 +62,7 @@ def add_moving(archive: zipfile.ZipFile, frame: int, mask: np.ndarray) -> None:
 
 
 def read_depths(file: Path, frames: Iterable[int]) -> Iterator[np.ndarray]:
-    """Depth maps in metres."""
+    """Read some frames' depth maps from a clip's archive, in metres."""
     with _opened(file) as archive:
         for frame in frames:
             picture = _picture(archive, _entry(frame), cv2.IMREAD_COLOR)
@@ -70,7 +71,10 @@ def read_depths(file: Path, frames: Iterable[int]) -> Iterator[np.ndarray]:
 
 
 def read_moving(file: Path, frames: Iterable[int]) -> Iterator[tuple[int, np.ndarray]]:
-    """For those of the frames in which something moves: the position among them, and a mask of bytes."""
+    """Read the masks of moving things, each with its position among `frames`.
+
+    A frame in which nothing moves has none.
+    """
     with _opened(file) as archive:
         names = set(archive.namelist())
         for position, frame in enumerate(frames):

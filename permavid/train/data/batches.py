@@ -18,6 +18,7 @@ from ..results import write_tensors
 from .samples import Sample
 
 _PROMPTS_AT_ONCE = 1000
+"""How many captions are embedded for each load of the text encoder, which bounds the RAM that they take."""
 
 
 class TensorCache:
@@ -42,7 +43,10 @@ def cached_encoder(encode: Callable[[Tensor], Tensor], cache: TensorCache, dtype
 
 
 class Texts:
-    """Captions are embedded before training, so that the text encoder never shares the GPU with the model."""
+    """The text embeddings of a run's captions, on disk.
+
+    Captions are embedded before training, so that the text encoder never shares the GPU with the model.
+    """
 
     def __init__(self, folder: Path, cache: Path) -> None:
         self._folder, self._cache = folder, TensorCache(cache, folder / "text_encoder")
@@ -71,11 +75,11 @@ def _read(file: Path) -> Tensor:
 @dataclass(frozen=True)
 class Batch:
     latents: Tensor
-    """B×16×(K+n)×h×w: the references, then the clip."""
+    """The clean latents, B×16×(K+n)×h×w: the references, then the clip."""
     context: Tensor
     paths: list[CameraPath]
     text: Tensor | None
-    """B×512×4096, or None for a model that reads no text."""
+    """The captions' embeddings, B×512×4096, or None for a model that reads no text."""
     references: int
     serials: list[int]
     reference_poses: Sequence[CameraPath] = ()

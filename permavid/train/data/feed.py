@@ -13,7 +13,9 @@ from .samples import Sample, Samples
 from .schedule import Schedule, Slot, Ticket, slots_of, stream, usable
 
 _CLIPS_PER_HELD_OUT = 4
+"""At most one clip in this many is held out, so that a small dataset keeps most for training."""
 _HELD_OUT_END = 0.2
+"""The share of each clip that is held out where no whole clip can be spared."""
 
 
 class Feed:
@@ -35,14 +37,14 @@ class Feed:
 
     @property
     def digest(self) -> str:
-        """Of the clips' names, captions and poses. It survives moving the dataset."""
+        """A digest of the clips' names, captions and poses, which stays the same when the dataset is moved."""
         digest = hashlib.sha256()
         for clip in self.clips:
             digest.update(repr((clip.name, clip.caption)).encode() + clip.path.camera_to_world.round(4).tobytes())
         return digest.hexdigest()[:12]
 
     def captions(self, steps: range) -> list[str]:
-        """Of the clips that these steps and validation use."""
+        """List the captions of the clips that these steps and validation use."""
         needed: set[str] = set()
         every = {clip.caption for clip in self.clips}
         for step in steps:
@@ -67,7 +69,7 @@ class Feed:
         return (self._samples[ticket] for step in count() for ticket in self._schedule.step(step))
 
     def validation(self) -> list[list[Sample]]:
-        """A batch's worth of held-out clips at a time, each batch in another slot."""
+        """Make the validation samples: batches of held-out clips, each with another length and count of references."""
         slots, size, groups = self._schedule.slots, self._config.batch_size, []
         for number in range(self._checks):
             first = number % len(self.held_out)
@@ -83,7 +85,10 @@ class Feed:
 
 
 def _without_ends(clips: list[Clip], slots: list[Slot]) -> tuple[list[Clip], list[Clip]]:
-    """Of too few clips to spare one, the ends are held out, where every window still fits in the rest."""
+    """Hold out the end of each clip, for a dataset too small to spare a whole one.
+
+    Every sample must fit in the rest.
+    """
     shortest, longest = slots[0], slots[-1]
     trained, ends = [], []
     for clip in clips:

@@ -19,23 +19,24 @@ from .warps import warp_sample
 from .windows import Windows
 
 MODALITY_SHARES = {"rgb": 0.4, "depth": 0.4, "mixed": 0.2}
+"""How often a sample's references are of each kind, as in the paper."""
 _MIRROR = np.diag([-1.0, 1, 1, 1])
 
 
 @dataclass(frozen=True)
 class Sample:
     frames: np.ndarray
-    """uint8 T×H×W×3."""
+    """The frames that the model is to make, uint8 T×H×W×3."""
     references: np.ndarray
-    """uint8 K×H×W×3, in time order."""
+    """The earlier frames that it is shown, uint8 K×H×W×3, in time order."""
     as_depth: np.ndarray
-    """K booleans."""
+    """For each reference, whether it is a picture of depth."""
     reference_poses: CameraPath
     path: CameraPath
     caption: str
     serial: int
     control: Control | None = None
-    """For the `vace` generator, in place of references."""
+    """The control video, which a sample for the `vace` generator has in place of references."""
 
 
 class Samples(Dataset):
@@ -62,7 +63,10 @@ class Samples(Dataset):
         return Sample(frames, frames[:0], np.zeros(0, bool), no_poses, no_poses, clip.caption, ticket.serial, control)
 
     def _warp(self, clip: Clip, slot: Slot) -> dict[str, np.ndarray]:
-        """Tiny samples take far longer to make than to learn from, so they are kept, on disk too."""
+        """Get a sample's frames and control video.
+
+        Tiny samples take far longer to make than to learn from, so they are kept, on disk too.
+        """
         if not self._config.preload:
             return self._new_warp(clip, slot)
         if (clip.name, slot.number) not in self._held_warps:
@@ -101,7 +105,7 @@ class Samples(Dataset):
         return self._held[clip.name, depth][frames]
 
     def _decode(self, clip: Clip, frames: np.ndarray, depth: bool) -> np.ndarray:
-        """Depth is gray, and has one channel here."""
+        """Decode a clip's colour frames, or its depth pictures with one channel."""
         if not depth:
             return clip.frames(frames, self._config.size)
         pictures = clip.depth_pictures(frames, self._config.size)
@@ -110,7 +114,7 @@ class Samples(Dataset):
 
 
 def draw_modalities(count: int, rng: np.random.Generator) -> np.ndarray:
-    """Which references are given as depth. A mixed set has both kinds; a single reference is either."""
+    """Draw which references are given as depth. A mixed set has both kinds; a single reference is either."""
     kind = rng.choice(list(MODALITY_SHARES), p=list(MODALITY_SHARES.values()))
     if kind != "mixed":
         return np.full(count, kind == "depth")
@@ -134,6 +138,6 @@ def _mirrored_path(path: CameraPath) -> CameraPath:
 
 
 def _recoloured(images: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Channels swapped, scaled and lifted, so that a model can't know a scene by its colours."""
+    """Swap, scale and lift the colour channels at random, so that a model can't know a scene by its colours."""
     matrix = np.column_stack([rng.permutation(np.eye(3)) * rng.uniform(0.75, 1.15, 3), rng.uniform(-12, 20, 3)])
     return cv2.transform(images.reshape(-1, *images.shape[2:]), matrix).reshape(images.shape)

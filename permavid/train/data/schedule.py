@@ -25,7 +25,7 @@ class Slot:
     frames: int
     references: int
     history: int
-    """The least number of frames before the window."""
+    """The least number of frames that must come before the sample, to serve as its memory."""
     warped: bool = False
     """Whether the references are warped into a control video, which takes depth in metres."""
 
@@ -36,12 +36,12 @@ class Slot:
 
 @dataclass(frozen=True)
 class Ticket:
-    """Names one sample."""
+    """Names one sample, so that any loader process can make it."""
 
     clip: Clip
     slot: Slot
     serial: int
-    """Seeds its modalities, augmentation and noise."""
+    """The sample's number in the run, which seeds its modalities, augmentation and noise."""
 
 
 def slots_of(config: Config) -> list[Slot]:
@@ -55,7 +55,7 @@ def slots_of(config: Config) -> list[Slot]:
 
 
 def usable(clips: Sequence[Clip], slots: Sequence[Slot]) -> list[Clip]:
-    """The clips that can give what the run is to learn. The others are named and counted."""
+    """Keep the clips that can give what the run is to learn. The others are named and counted."""
     slots = [slot for slot in slots if slot.references] or slots
     needed = min(slot.history + slot.frames for slot in slots)
     reasons = {
@@ -77,7 +77,10 @@ def usable(clips: Sequence[Clip], slots: Sequence[Slot]) -> list[Clip]:
 
 
 class Schedule:
-    """Slots take turns in shuffled rounds, and each goes through the clips that fit it in shuffled epochs."""
+    """The order of a run's samples, which follows from its seed alone.
+
+    Slots take turns in shuffled rounds, and each goes through the clips that fit it in shuffled epochs.
+    """
 
     def __init__(self, clips: Sequence[Clip], slots: Sequence[Slot], batch: int, seed: int) -> None:
         """`batch` counts the samples of one step, over all processes."""
@@ -102,13 +105,13 @@ class Schedule:
         return tickets
 
     def share(self, steps: range, size: int, process: int, processes: int) -> Iterator[list[Ticket]]:
-        """One process's batches of `size` samples: as many for each step as it accumulates."""
+        """List one process's batches of `size` samples: as many for each step as it accumulates."""
         for step in steps:
             tickets = self.step(step)[process::processes]
             yield from (tickets[start : start + size] for start in range(0, len(tickets), size))
 
     def _like(self, slot: Slot, step: int, sample: int) -> Slot:
-        """Any slot of the same length, so that a step of few clips doesn't hold one window many times."""
+        """Pick any slot of the same length, so that a step of few clips doesn't hold one window many times."""
         alike = [other for other in self.slots if other.frames == slot.frames]
         return alike[stream(self._seed, "alike", step, sample).integers(len(alike))]
 

@@ -26,27 +26,32 @@ from .flaws import as_generated, as_predicted, as_tracked
 from .windows import Window, view_distances
 
 _RADII = (0.08, 0.2)
-"""Shares of its distance."""
+"""The least and the largest radius of a ball, as shares of its distance."""
 _SPEED = 0.15
-"""Radii a frame, along each axis."""
+"""The typical speed of a moving ball along each axis, in radii a frame."""
 CASES = {"revisit": 0.35, "one picture": 0.1, "global edit": 0.35, "local edit": 0.1, "moving thing": 0.1}
-FLAWED, OVERLAPPING = 0.4, 0.8
-"""The shares of samples whose memory has errors, and whose control video may start with frames of overlap."""
+"""How often each kind of sample is drawn. Depth frames appear only after a global edit, so that gets a large share."""
+FLAWED = 0.4
+"""The share of samples whose memory has errors."""
+OVERLAPPING = 0.8
+"""The share of samples whose control video may start with frames of overlap."""
 _EVERY = 4
 """Of recent frames, and of the earlier ones that are closest to the coming views, one in so many is remembered."""
 
 
 @dataclass(frozen=True)
 class Ball:
+    """A ball to draw into posed frames. It gives any clip a local edit, or a moving thing, whose truth is known."""
+
     centre: np.ndarray
     radius: float
     colour: np.ndarray
     velocity: np.ndarray
-    """Metres a frame."""
+    """The ball's travel in each frame, in metres."""
 
     @classmethod
     def in_view(cls, view: CameraPath, depth: np.ndarray, moves: bool, rng: np.random.Generator) -> Ball:
-        """Somewhere in the picture, in front of what the `depth` shows there."""
+        """Place a ball somewhere in a view, in front of what the `depth` shows there."""
         row, column = (int(side * rng.uniform(0.25, 0.75)) for side in depth.shape)
         inverse_depth = invert(depth)
         distance = rng.uniform(0.6, 0.9) / max(inverse_depth[row, column], typical_inverse_depth(inverse_depth))
@@ -55,7 +60,7 @@ class Ball:
         return cls(centre, radius, rng.uniform(0, 255, 3), moves * rng.normal(0, _SPEED * radius, 3))
 
     def draw(self, image: np.ndarray, depth: np.ndarray, view: CameraPath, time: int) -> np.ndarray:
-        """Into the image and its depth, as it is `time` frames after the view that placed it. Gives its pixels."""
+        """Draw the ball into an image and its depth, `time` frames after it was placed, and return its mask."""
         centre = np.linalg.solve(view.camera_to_world[0], [*(self.centre + time * self.velocity), 1])[:3]
         rays = _rays(view, depth.shape)
         # A ray's point at depth z is z·ray. It is on the ball where |z·ray - centre| is the radius.
@@ -69,7 +74,7 @@ class Ball:
 
 
 def _rays(view: CameraPath, shape: tuple[int, ...]) -> np.ndarray:
-    """H×W×3 in the camera's axes, each with a z of 1."""
+    """Compute each pixel's ray in the camera's axes, as H×W×3 vectors with a z of 1."""
     fx, fy, cx, cy = view.intrinsics[0].tolist()
     v, u = ((np.arange(side, dtype=np.float32) + 0.5) / side for side in shape)
     return np.dstack(np.broadcast_arrays((u - cx) / fx, (v[:, None] - cy) / fy, np.float32(1)))
@@ -77,7 +82,7 @@ def _rays(view: CameraPath, shape: tuple[int, ...]) -> np.ndarray:
 
 @dataclass(frozen=True)
 class _Shots:
-    """Some frames of a clip. The arrays are painted on."""
+    """Some frames of a clip with their poses and depth, as copies that may be painted on."""
 
     numbers: np.ndarray
     path: CameraPath
@@ -93,7 +98,7 @@ class _Shots:
 def warp_sample(
     clip: Clip, window: Window, frames: int, size: Size, rng: np.random.Generator, case: str | None = None
 ) -> tuple[np.ndarray, Control]:
-    """The true frames and their control video, both `frames` long. The window's start is the current view."""
+    """Make the true frames and their control video, both `frames` long. The window's start is the current view."""
     case, now = case or rng.choice(list(CASES), p=list(CASES.values())), window.start
     flawed, overlap = rng.random() < FLAWED, OVERLAP if rng.random() < OVERLAPPING and frames > OVERLAP else 1
     at_once = case == "one picture" or (case.endswith("edit") and rng.random() < 0.5)
@@ -115,7 +120,7 @@ def warp_sample(
 
 
 def _remembered(path: CameraPath, window: Window, frames: int, join: int) -> np.ndarray:
-    """The few frames that the warp would pick from the whole history, so that a sample's cost doesn't grow with it."""
+    """Choose the few frames that the warp would pick from the whole history, which keeps a sample's cost level."""
     now = window.start
     closest = [view_distances(path, now, view).argmin() for view in range(now, now + frames, _EVERY)]
     recent = [*range(join, now, _EVERY), *range(max(now - OVERLAP + 1, 0), now + 1)]
@@ -123,7 +128,10 @@ def _remembered(path: CameraPath, window: Window, frames: int, join: int) -> np.
 
 
 def _record(shots: _Shots, flawed: bool, rng: np.random.Generator, current: bool) -> Frames:
-    """Shots that end at the `current` view keep their poses and colours, since the truth goes on from those."""
+    """Store frames as a chunk of memory, with the errors of real memory if `flawed`.
+
+    Shots that end at the `current` view keep their poses and colours, since the truth goes on from those.
+    """
     path, images, depths = shots.path, shots.images, shots.depths
     if flawed:
         depths = np.array([as_predicted(depth, rng) for depth in depths])

@@ -19,18 +19,21 @@ from .schedule import Slot, stream
 _SCENE_METRES = 3.0
 """The depth that views are compared at, so that a step this long counts as much as a turn of one radian."""
 _BLOCK = 144
-"""Frames decoded at a time for a clip's index."""
+"""How many frames are decoded at a time for a clip's index, which bounds the memory that takes."""
 
 
 @dataclass(frozen=True)
 class Window:
     start: int
     references: Sequence[int]
-    """Frames before `start`, in time order."""
+    """The numbers of the retrieved frames, all before `start`, in time order."""
 
 
 class Windows:
-    """Retrieval needs a clip's whole history, so it runs once for all of the clip's slots and is kept on disk."""
+    """Finds where in a clip each sample starts, and which earlier frames are its references.
+
+    Retrieval needs a clip's whole history, so it runs once for all of the clip's slots and is kept on disk.
+    """
 
     def __init__(self, config: Config, slots: Sequence[Slot]) -> None:
         self._config, self._slots = config, slots
@@ -45,32 +48,35 @@ class Windows:
         return Window(*json.loads(file.read_bytes())[str(slot.number)])
 
     def _start(self, clip: Clip, slot: Slot) -> int:
-        """Of a few random starts, the one whose window has the most to gain from memory."""
+        """Draw a few random starts for a sample, and take the one that has the most to gain from memory."""
         draws = self._config.start_draws if slot.references else 1
         rng = stream(self._config.seed, "start", clip.name, slot.number)
         starts = rng.integers(max(slot.history, clip.first_start), len(clip) - slot.frames + 1, draws).tolist()
         return max(starts, key=lambda start: _return_gain(clip.path, start, start + slot.frames - 1))
 
     def key(self, clip: Clip) -> str:
-        """Of all that decides the clip's windows."""
+        """Digest all that decides where a clip's samples lie, to name their files in the cache."""
         about = (clip.name, clip.video.stat().st_size, self._config.seed, self._config.start_draws, self._slots)
         text = repr(about) + (repr(clip.depth_maps.scale) if clip.depth_maps else "")
         return hashlib.sha256(text.encode() + clip.path.camera_to_world.tobytes()).hexdigest()[:32]
 
 
 def _return_gain(path: CameraPath, start: int, end: int) -> float:
-    """How much nearer the last view is to some earlier one than to the window's first."""
+    """Measure how much nearer the last view is to some earlier one than to the window's first."""
     distances = view_distances(path, start, end)
     return distances[-1] - distances.min()
 
 
 def view_distances(path: CameraPath, until: int, view: int) -> np.ndarray:
-    """From one view to each of the frames up to `until`, in radians."""
+    """Measure how far one view is from each of the frames up to `until`, in radians."""
     return view_distance(path.camera_to_world[: until + 1], path.camera_to_world[view], 1 / _SCENE_METRES)
 
 
 def _window(index: Index, start: int, slot: Slot) -> Window:
-    """Where too few earlier frames overlap the window, some are given twice."""
+    """Retrieve the references for a sample that starts at this frame.
+
+    Where too few earlier frames overlap the window, some are given twice.
+    """
     retrieval = Retrieval(budget=slot.references, fill=True, use_depth=bool(index.depth_valid.any()))
     found = retrieve(index[: start + 1], index.path[start : start + slot.frames], retrieval)
     frames = [reference.frame for reference in found] or [start - 1]
@@ -78,7 +84,10 @@ def _window(index: Index, start: int, slot: Slot) -> Window:
 
 
 def _index(clip: Clip) -> Index:
-    """Without metric depth, retrieval goes by the poses alone, and no frame is decoded."""
+    """Index a clip's frames for retrieval.
+
+    Without metric depth, retrieval goes by the poses alone, and no frame is decoded.
+    """
     if not clip.has_metres:
         return Index.of(clip.path, clip.size)
     return Index.of(clip.path, clip.size, _streamed(clip.depths, len(clip)), _streamed(clip.frames, len(clip)))

@@ -16,11 +16,15 @@ from ..results import write_tensors
 from . import encoder
 
 WIDTH = 6
+"""The VAE's base width, which is enough for its layers to carry the encoder's patterns in three colours."""
 CLIPS_PER_STEP = 4
 _LEARNING_RATE = 2e-3
-_ANCHOR, _BEND = 8.0, 0.25
+_ANCHOR = 8.0
+"""The value of the constant channel that keeps the decoder's last norm linear."""
+_BEND = 0.25
+"""The gain of that norm, small enough for the SiLU after it to be nearly straight."""
 _JITTER = 0.06
-"""Noise on the latents, since generated ones are never exact."""
+"""The noise that is added to the latents while the decoder trains, since generated ones are never exact."""
 _WAN_NAMES = {
     "mid_block.attentions.0": "middle.1",
     "down_blocks": "downsamples",
@@ -38,7 +42,7 @@ _WAN_NAMES = {
 
 
 def train_vae(batches: Iterable[Tensor], steps: int) -> AutoencoderKLWan:
-    """From `steps` batches of clips, B×3×T×H×W."""
+    """Train the miniature's decoder on `steps` batches of B×3×T×H×W clips."""
     vae = _new_vae()
     lean = _without_fine_blocks(vae)
     mean, deviation = _statistics(vae)
@@ -55,7 +59,7 @@ def train_vae(batches: Iterable[Tensor], steps: int) -> AutoencoderKLWan:
 
 
 def save_vae(vae: AutoencoderKLWan, file: Path) -> None:
-    """Under Wan's own key names, which ComfyUI loads too."""
+    """Save a VAE under Wan's own key names, which ComfyUI loads too."""
     write_tensors(file, {_wan_name(name): tensor for name, tensor in vae.state_dict().items()})
 
 
@@ -93,7 +97,10 @@ def _show_cell_colours(vae: AutoencoderKLWan) -> None:
 
 
 def _without_fine_blocks(vae: AutoencoderKLWan) -> AutoencoderKLWan:
-    """Residual blocks at the finer resolutions take most of the time and add little, so they stay the identity."""
+    """Copy a VAE without the blocks that are not worth training.
+
+    Residual blocks at the finer resolutions take most of the time and add little, so they stay the identity.
+    """
     lean = copy.deepcopy(vae)
     for block, kept in zip(lean.decoder.up_blocks, (3, 1, 0, 0), strict=True):
         block.resnets = nn.ModuleList(block.resnets[:kept])

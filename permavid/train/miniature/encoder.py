@@ -14,9 +14,9 @@ from ...generation.diffusers_wan.vae import WanCodec
 from ...strides import WAN
 
 GAIN = 8.0
-"""Latents for a signal of 1. What memory adds to a prediction then weighs about as much as the unit noise."""
+"""The size of a latent for a signal of 1. What memory adds to a prediction then weighs as much as the unit noise."""
 CHANNELS = 15
-"""Pattern p of colour c is channel 3p + c. The sixteenth channel is 0."""
+"""How many latent channels are used. Pattern p of colour c is channel 3p + c, and the sixteenth is 0."""
 
 # Patterns are products of these two halvings, from coarse to fine.
 _MEAN, _STEP = torch.tensor([0.5, 0.5]), torch.tensor([0.5, -0.5])
@@ -27,15 +27,18 @@ _STILL = (
     (_MEAN, _STEP, 1),
     (_MEAN, _MEAN, 1),
 )
-"""Down and across the cell's halves, and whether there is a step across each half too."""
+"""The first frame's patterns: how each runs down and across a cell's halves, and whether it steps within each too."""
 _MOVING = ((_MEAN, 0), (_MEAN, 1), (_MEAN, 2), (_STEP, 0), (_STEP, 1))
-"""Over the two halves of four frames, and which still pattern."""
+"""The later frames' patterns: how each runs over the halves of four frames, and which still pattern it has."""
 _FINE = (_MEAN, _STEP)
-_ANCHOR, _SMALL = 64.0, 2.0**-8
+_ANCHOR = 64.0
+"""The value of the constant channel that keeps the encoder's last norm linear."""
+_SMALL = 2.0**-8
+"""The factor that brings the patterns into the range where SiLU is straight."""
 
 
 def _still_patterns() -> Tensor:
-    """5×8×8."""
+    """Build the first frame's five patterns, each of 8×8 pixels."""
     rows = [torch.kron(down, torch.kron(_MEAN, _MEAN)) for down, _, _ in _STILL]
     columns = [torch.kron(across, torch.kron(_FINE[fine], _MEAN)) for _, across, fine in _STILL]
     return torch.stack([torch.outer(*pair) for pair in zip(rows, columns, strict=True)])
@@ -46,7 +49,7 @@ _MOVING_PATTERNS = torch.stack([torch.kron(time, _MEAN).view(4, 1, 1) * _STILL_P
 
 
 def encode(clip: Tensor) -> Tensor:
-    """As `Backbone.encode`, for any batch size."""
+    """Encode B×3×T×H×W clips by projecting each cell onto the patterns, which gives what the miniature's VAE does."""
     parts = [_project(clip[:, :, :1], _STILL_PATTERNS)]
     if clip.shape[2] > 1:
         parts.append(_project(clip[:, :, 1:], _MOVING_PATTERNS))
@@ -54,7 +57,7 @@ def encode(clip: Tensor) -> Tensor:
 
 
 def is_in(codec: WanCodec) -> bool:
-    """Whether a VAE has this encoder."""
+    """Tell whether a VAE has this encoder."""
     clip = torch.rand(1, 3, 5, WAN.patch, WAN.patch, generator=torch.Generator().manual_seed(0)) * 2 - 1
     return torch.allclose(codec.encode(clip), encode(clip), atol=0.01 * GAIN)
 
@@ -88,7 +91,10 @@ def write_into(vae: AutoencoderKLWan) -> None:
 
 
 def _write_output(vae: AutoencoderKLWan) -> None:
-    """Beside one large constant channel the last norm is linear, and so is SiLU for the small values that it gets."""
+    """Set the encoder's last layers to pass the patterns on.
+
+    Beside one large constant channel the last norm is linear, and so is SiLU for the small values that it gets.
+    """
     norm, channels = vae.encoder.norm_out, torch.arange(CHANNELS)
     norm.gamma[:CHANNELS] = _SMALL * _ANCHOR / norm.scale
     vae.encoder.conv_out.weight[channels, channels, 2, 1, 1] = 2 / _SMALL
@@ -97,7 +103,7 @@ def _write_output(vae: AutoencoderKLWan) -> None:
 
 
 def _connect(conv: nn.Conv2d | nn.Conv3d, output: int, source: int, kernel: Tensor) -> None:
-    """From one pattern's three colours to another's."""
+    """Wire the three colour channels of one pattern to those of another, through a kernel."""
     conv.weight[3 * output + torch.arange(3), 3 * source + torch.arange(3)] = kernel
 
 
@@ -110,5 +116,5 @@ def _in_space(down: Tensor, across: Tensor) -> Tensor:
 
 
 def _in_time(halves: Tensor) -> Tensor:
-    """The first tap lies on the frame before the pair."""
+    """Make a kernel over a pair of frames. Its first tap is 0, since that lies on the frame before the pair."""
     return functional.pad(halves, (1, 0)).view(3, 1, 1)

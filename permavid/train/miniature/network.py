@@ -17,15 +17,20 @@ from ...strides import WAN
 from ..denoiser import Denoiser
 
 ARCHITECTURE = Architecture(width=128, feed_forward=256, blocks=6, vace_blocks=1)
-"""With one VACE block, the references pass through every later block, which is the most depth for the cost."""
-_SCALE, _ANCHOR = 0.35, 1.0
-"""Of the velocity within a token, and of the constant in each of the other half's channels."""
+"""The size of both miniatures.
+
+With one VACE block, the references pass through every later block, which is the most depth for the cost.
+"""
+_SCALE = 0.35
+"""The factor on the velocity within a token of a miniature that starts by copying."""
+_ANCHOR = 1.0
+"""The constant in the other half of such a token, which keeps the head's norm from varying much."""
 _SPREAD = 0.9
-"""What the head's norm divides a typical token by."""
+"""The standard deviation of a typical token there, which the head's norm divides it by."""
 
 
 class Miniature(Denoiser):
-    """It reads no text: cross-attention has weights of zero, and is skipped."""
+    """The tiny Wan-VACE that trains on a CPU. It reads no text: cross-attention has weights of zero, and is skipped."""
 
     rays_per_cell = 1
 
@@ -41,7 +46,7 @@ class Miniature(Denoiser):
         super().__init__(transformer, None if warps else _CellAdapter(ARCHITECTURE.width), dtype, posed_references)
 
     def load(self, weights: Weights) -> None:
-        """The reverse of `released`."""
+        """Take over the weights of a saved miniature, whose adapter reads a ray for every pixel."""
         self.transformer.load_state_dict({to_diffusers(name): x for name, x in weights.state_dict().items()})
         if self.adapter and (adapter := weights.load_adapter()):
             state = adapter.float().state_dict()
@@ -49,7 +54,10 @@ class Miniature(Denoiser):
             self.adapter.load_state_dict(state)
 
     def released(self, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        """The full adapter reads a ray for every pixel. It gets the mean of the four at each cell's centre."""
+        """Give the weights as an ordinary checkpoint holds them.
+
+        The full adapter reads a ray for every pixel. It gets the mean of the four at each cell's centre.
+        """
         tensors, name = super().released(state), f"{ADAPTER_PREFIX}conv.weight"
         if not self.adapter:
             return tensors
@@ -87,6 +95,12 @@ def _nothing(attention: nn.Module, tokens: Tensor, *args: Any, **kwargs: Any) ->
 
 @torch.no_grad()
 def start_by_copying(transformer: WanVACETransformer3DModel) -> None:
+    """Set the weights so that an untrained miniature already gives back what its control video keeps.
+
+    From pure noise, the right velocity is the noise less the clean latents, and where the video is kept, those are the
+    inactive latents. Half of a token's width carries that difference to the head. The other half carries features of
+    the control video, and a constant, which keeps the head's norm from varying much.
+    """
     values, width = transformer.proj_out.weight.shape
     pick = _SCALE * torch.eye(values).view(values, LATENT_CHANNELS, 1, 2, 2)
     noisy, control, branch = transformer.patch_embedding, transformer.vace_patch_embedding, transformer.vace_blocks[0]

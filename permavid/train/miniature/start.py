@@ -26,7 +26,7 @@ from .codec import CLIPS_PER_STEP, save_vae, train_vae
 from .network import ARCHITECTURE, Miniature
 
 _DECODER_STEPS = 400
-"""A short trial run gives the decoder a quarter of its own steps."""
+"""The most steps that the VAE's decoder trains for. In a short trial run it takes a quarter of the model's steps."""
 
 
 class MiniatureStart:

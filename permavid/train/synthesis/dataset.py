@@ -31,7 +31,7 @@ _MANIFEST, _UNFINISHED = "dataset.json", ".unfinished"
 
 
 def synthesise(root: Path, settings: DatasetSettings, clips: int, simulators: Sequence[Simulator]) -> DatasetReport:
-    """Brings the dataset in `root` up to `clips` clips. With several simulators, each runs in its own process."""
+    """Bring the dataset in `root` up to `clips` clips. With several simulators, each runs in its own process."""
     if not 1 <= clips <= MAX_CLIPS:
         raise InputError(f"The number of clips must be from 1 to {MAX_CLIPS:,}, not {clips:,}.")
     with claimed(root, settings) as scratch:
@@ -64,7 +64,7 @@ def captioner_for(settings: DatasetSettings) -> Callable[..., str] | None:
 
 @contextmanager
 def claimed(root: Path, settings: DatasetSettings) -> Iterator[Path]:
-    """Locks a folder that is new or has these settings, and gives a scratch folder inside it."""
+    """Lock a dataset's folder, which must be new or have these settings, and give a scratch folder inside it."""
     check_own_folder(root, _MANIFEST)
     with locked(root):
         _hold_to(root, settings)
@@ -76,7 +76,10 @@ def claimed(root: Path, settings: DatasetSettings) -> Iterator[Path]:
 
 
 def _hold_to(root: Path, settings: DatasetSettings) -> None:
-    """Settings are binding from the first finished clip on. One that the manifest lacks has its default."""
+    """Refuse to add to a dataset with other settings.
+
+    Settings are binding from the first finished clip on. One that the manifest lacks has its default.
+    """
     text = json.dumps({"format": FORMAT, **dataclasses.asdict(settings)}, indent=1)
     if not any(root.glob(f"[!.]*/*/{INFO}")) and _is_ours(root / _MANIFEST):
         write_text(root / _MANIFEST, text)
@@ -99,7 +102,10 @@ def _read_manifest(file: Path) -> dict:
 def _recorded(
     simulators: Sequence[Simulator], settings: DatasetSettings, numbers: list[int], scratch: Path
 ) -> Generator[tuple[str, ClipInfo], None, None]:
-    """Clips as they finish. A simulator films one at a time, since an Unreal server takes a single client."""
+    """Record clips, and yield each as it finishes.
+
+    A simulator films one at a time, since an Unreal server takes a single client.
+    """
     jobs = [(simulators[n % len(simulators)], settings, n, scratch / str(n)) for n in numbers]
     if len(simulators) == 1:
         yield from (record_clip(*job) for job in jobs)
@@ -117,7 +123,7 @@ def _recorded(
 
 
 def _start_worker() -> None:
-    """A worker uses one core, and ends with its parent even if that is killed."""
+    """Set a worker process to use one core, and to end with its parent even if that is killed."""
 
     def end_with_parent() -> None:
         if parent := multiprocessing.parent_process():

@@ -33,7 +33,9 @@ from .sources import Recording
 log = logging.getLogger(__name__)
 
 LEAST_FRAMES = 25
+"""The shortest clip that is taken, which is the shortest sample of the presets for real models."""
 _SAME_LENS = 1e-3
+"""Intrinsics that change by more than this between two frames mark a zoom, which ends a clip."""
 
 
 def import_footage(
@@ -42,7 +44,7 @@ def import_footage(
     recordings: Sequence[Recording],
     load_predictor: Callable[[], DepthPredictor | None],
 ) -> DatasetReport:
-    """Adds the recordings that the dataset in `root` lacks. One that can't be used is named and left out."""
+    """Add the recordings that the dataset in `root` lacks. One that can't be used is named and left out."""
     with claimed(root, settings) as scratch:
         before, faults = len(finished_clips(root)), dict[Recording, str]()
 
@@ -71,7 +73,7 @@ def import_footage(
 
 
 def _checked(recording: Recording, settings: DatasetSettings) -> tuple[range, DepthMaps | None]:
-    """The frames to take, at about Wan's rate, and their depth."""
+    """Check a recording, and give the frames to take from it, at about Wan's rate, with their depth."""
     if recording.is_world:
         return range(0), None
     count = count_frames(recording.path)
@@ -110,7 +112,7 @@ def _add(
     captioner: Callable[[], Callable[..., str] | None],
     scratch: Path,
 ) -> None:
-    """All of a recording's clips appear at once."""
+    """Write a recording's shots into the dataset as clips, which all appear at once."""
     if not (shots := unbroken_shots(world)):
         raise InputError(
             f"It has no {LEAST_FRAMES} frames in a row that have depth and a measured pose, with no edit, cut, zoom "
@@ -130,7 +132,7 @@ def _add(
 
 
 def unbroken_shots(world: World) -> list[range]:
-    """Runs of frames that show one unchanged place through one lens, from poses that are known."""
+    """Find the runs of frames that show one unchanged place through one lens, from poses that are known."""
     index, ends = world.memory.index, np.cumsum([len(one) for one in world.memory.records if isinstance(one, Frames)])
     chunks = (one for one in world.memory.records if isinstance(one, Frames))
     cuts = [end - 1 for end, chunk in zip(ends, chunks, strict=True) if chunk.cut]
@@ -144,7 +146,10 @@ def unbroken_shots(world: World) -> list[range]:
 
 
 class _Crop:
-    """The middle of a frame, in the dataset's shape, since training would stretch any other. Nothing is enlarged."""
+    """Cuts the middle out of a frame in the dataset's shape, since training would stretch any other.
+
+    It never enlarges.
+    """
 
     def __init__(self, whole: Size, wanted: Size) -> None:
         scale = min(whole[0] / wanted[0], whole[1] / wanted[1])

@@ -13,21 +13,27 @@ from .routes import BODY_RADIUS, Routes
 Random = np.random.Generator
 
 MOVE_FRAMES = 16
+"""The length of a scripted move, which is the miniatures' chunk."""
 _SWEEP = 90
+"""The least turn of a scripted sweep in degrees. It is the lens's width, so the first view is lost."""
 _MOST_YAW_RATE = 3.5
-_LEAD = 0.45  # Metres by which a target stays ahead of the agent.
+"""The fastest that an exploring camera turns, in degrees a frame."""
+_LEAD = 0.45
+"""How many metres the target of a chase stays ahead of the agent."""
 _EASING = 0.25
+"""The share by which speed and turn approach their wanted values in each frame, which smooths the path."""
 _EXPLORE_FRAMES = 130
+"""The most frames spent heading for a new place before circling one, so that every clip has revisits."""
 
 
 class Steering(NamedTuple):
     lateral: float = 0.0
-    """Metres a frame, rightwards."""
+    """The sideways speed, in metres a frame to the right."""
     forward: float = 0.0
     yaw_rate: float = 0.0
-    """Degrees a frame, rightwards."""
+    """The rate of turn, in degrees a frame to the right."""
     pitch: float = 0.0
-    """Degrees above the horizon."""
+    """The camera's tilt, in degrees above the horizon."""
 
 
 class Agent:
@@ -38,7 +44,7 @@ class Agent:
 
     @property
     def axes(self) -> np.ndarray:
-        """Its right and its forward as the columns of a 2×2 matrix, in (x, z)."""
+        """The agent's right and forward directions in (x, z), as the columns of a 2×2 matrix."""
         return pose(0, 0, self.yaw)[:3:2, :3:2]
 
     @property
@@ -55,7 +61,7 @@ class Agent:
 
 
 def walk(routes: Routes, motion: str, frames: int, rng: Random) -> np.ndarray:
-    """frames×4×4 camera-to-world poses, from the origin for scripted motion and from anywhere otherwise."""
+    """Walk through a scene, and return N×4×4 camera-to-world poses. Scripted motion starts at the origin."""
     scripted = motion == "script"
     agent = Agent(routes, np.zeros(2) if scripted else rng.choice(routes.places), rng.uniform(0, 360))
     for control in itertools.islice((pace if scripted else navigate)(agent, rng), frames - 1):
@@ -64,7 +70,7 @@ def walk(routes: Routes, motion: str, frames: int, rng: Random) -> np.ndarray:
 
 
 def navigate(agent: Agent, rng: Random) -> Iterator[Steering]:
-    """The explorer and the tracker, in turn."""
+    """Explore new places and circle a nearby one, in turn."""
     while True:
         yield from itertools.islice(explore(agent, rng), _EXPLORE_FRAMES)
         yield from track(agent, rng)
@@ -109,7 +115,7 @@ def _follow(agent: Agent, route: np.ndarray, rng: Random, watched: np.ndarray | 
 
 
 def pace(agent: Agent, rng: Random) -> Iterator[Steering]:
-    """Level, steady moves as in a camera script: sweeps wide enough to lose the view, and back, and straight steps."""
+    """Move as a camera script does: in sweeps that are wide enough to lose the view, and in straight steps."""
     direction = rng.choice((-1, 1))
     while True:
         start = agent.yaw
@@ -121,7 +127,7 @@ def pace(agent: Agent, rng: Random) -> Iterator[Steering]:
 
 
 def _straight(agent: Agent, rng: Random) -> Steering:
-    """Forward, back, left or right: the first in a random order that keeps a metre from everything."""
+    """Choose a step forward, back, left or right at random, among those that keep a metre from everything."""
     for lateral, forward in rng.permutation([(0, 1), (0, -1), (1, 0), (-1, 0)]) * rng.uniform(0.04, 0.08):
         way = agent.position + np.arange(1, MOVE_FRAMES + 1)[:, None] * (agent.axes @ (lateral, forward))
         if agent.routes.clearance(way).min() >= 1:

@@ -33,13 +33,19 @@ from .settings import DatasetSettings
 from .simulator import Simulator
 
 PROXY_SIZE = (48, 32)
-SAME_VIEW, LOST_VIEW = 0.5, 0.1
+"""The size of the depth maps on which revisits are measured."""
+SAME_VIEW = 0.5
+"""Two frames have the same view if each sees this share of the other's surface."""
+LOST_VIEW = 0.1
+"""A view is lost once a frame sees less than this share of it."""
 NEARBY_METRES = 2.0
+"""A place counts as covered if the camera passes within this distance."""
 _MOST_VIEWS = 500
+"""The most frames that are compared for revisits, since the work grows with their square."""
 
 
 def record_clip(simulator: Simulator, settings: DatasetSettings, number: int, folder: Path) -> tuple[str, ClipInfo]:
-    """Writes all but `clip.json`, and returns the stage's name and what that file should say."""
+    """Film one clip and write all its files but `clip.json`. Return the stage's name and what that file should say."""
     rng = np.random.default_rng([settings.seed, number])
     folder.mkdir(parents=True)
     with simulator.visit(rng) as stage:
@@ -59,7 +65,10 @@ def write_clip(
     caption: str,
     routes: Routes | None = None,
 ) -> ClipInfo:
-    """A shot is an image, its depth, and perhaps a mask of what moves. Only a simulator knows the floor's `routes`."""
+    """Write a clip's videos, depth, poses and plan.
+
+    A shot is an image, its depth, and perhaps a mask of what moves. Only a simulator knows the floor's `routes`.
+    """
     proxies = _write_pixels(shots, folder, crf)
     write_video(folder / DEPTH_VIDEO, _gray_frames(folder / METRIC_DEPTH, len(path)), crf=crf)
     write_unreal_poses(folder / POSES, with_z_down(path))
@@ -77,12 +86,12 @@ def write_clip(
 
 
 def square_lens(size: tuple[int, int]) -> tuple[float, float, float, float]:
-    """90 degrees wide, with square pixels."""
+    """Give the intrinsics of a lens that is 90 degrees wide and has square pixels."""
     return 0.5, 0.5 * size[0] / size[1], 0.5, 0.5
 
 
 def _write_pixels(shots: Iterable[tuple[np.ndarray, ...]], folder: Path, crf: int) -> np.ndarray:
-    """Streams colour and depth to disk, and returns small copies of the depth maps."""
+    """Stream colour and depth to disk, and return small copies of the depth maps."""
     proxies = []
 
     def images(archive: zipfile.ZipFile) -> Iterator[np.ndarray]:
@@ -104,11 +113,11 @@ def _gray_frames(file: Path, frames: int) -> Iterator[np.ndarray]:
 
 
 def revisit_rate(path: CameraPath, depths: np.ndarray) -> float:
-    """The share of frames that come back to an earlier view which was lost in between.
+    """Measure the share of frames that come back to an earlier view which was lost in between.
 
     Two frames have the same view when each sees half of the other's surface. A view is lost once a frame sees under a
-    tenth of it, so standing still or drifting is no revisit. `depths` may be small; every second frame is measured,
-    or fewer in a very long clip.
+    tenth of it, so standing still or drifting is no revisit. `depths` may be small; every second frame is measured, or
+    fewer in a very long clip.
     """
     stride = max(2, -(-len(path) // _MOST_VIEWS))
     seen = _overlaps(path[::stride], invert(depths[::stride]))
@@ -117,7 +126,7 @@ def revisit_rate(path: CameraPath, depths: np.ndarray) -> float:
 
 
 def _overlaps(path: CameraPath, inverse_depth: np.ndarray) -> np.ndarray:
-    """At [a, b], the share of the surface in frame a that frame b sees. Sky is no surface."""
+    """Measure, at [a, b], the share of the surface in frame a that frame b sees. Sky is no surface."""
     count, height, width = inverse_depth.shape
     samples = pixels(inverse_depth).reshape(count, 4, height, width)[..., 1::4, 1::4].reshape(count, 4, -1)
     seen = np.zeros((count, count))
@@ -129,5 +138,5 @@ def _overlaps(path: CameraPath, inverse_depth: np.ndarray) -> np.ndarray:
 
 
 def coverage(places: np.ndarray, trail: np.ndarray) -> float:
-    """The share of the (x, z) `places` that the trail passes within two metres of."""
+    """Measure the share of the (x, z) `places` that the trail passes within two metres of."""
     return float(np.isfinite(KDTree(trail).query(places[::7], distance_upper_bound=NEARBY_METRES)[0]).mean())

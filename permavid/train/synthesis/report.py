@@ -25,23 +25,23 @@ _COLUMN_NAMES = "video prompt vace_reference_image poses depth original_pose_hei
 class DatasetReport:
     clips: int
     recorded: int
-    """Clips made by this run. The others were there before."""
+    """How many clips this run made. The others were there before."""
     frames: int
     revisit_rate: float
     least_revisit_rate: float
     coverage: float | None
-    """None for footage."""
+    """The mean share of a floor that a clip covers, or None for footage."""
     metres_walked: float
     table: str
     picture: str
     left_out: int
-    """Users' clips that can't be used."""
+    """How many of the user's clips can't be used."""
 
 
 def write_report(
     root: Path, clips: dict[Path, ClipInfo], recorded: int, size: tuple[int, int], left_out: int = 0
 ) -> DatasetReport:
-    """Writes the table and the picture for `clips`, which are keyed by folder."""
+    """Write a dataset's table and the picture of its paths, and sum it up. The `clips` are keyed by folder."""
     clips = dict(sorted(clips.items(), key=lambda clip: clip[1].number))
     _write_table(root, clips, size)
     plans = [_labelled(read_image(folder / PLAN), info) for folder, info in list(clips.items())[:_MOST_PLANS]]
@@ -65,7 +65,7 @@ def write_report(
 
 
 def _write_table(root: Path, clips: dict[Path, ClipInfo], size: tuple[int, int]) -> None:
-    """Rows for the clips that the table lacks are added. Whatever someone has written there stays."""
+    """Add rows for the clips that a dataset's table lacks. Whatever someone has written there stays."""
     rows = list(read_rows(root / TABLE, {"video"}, keep_case=True).values()) if (root / TABLE).is_file() else []
     columns = {name.lower(): name for name in (*_COLUMN_NAMES.split(), *(name for row in rows for name in row))}
     listed = {slashed(row.get(columns["video"], "")) for row in rows}
@@ -83,7 +83,7 @@ def _write_table(root: Path, clips: dict[Path, ClipInfo], size: tuple[int, int])
 
 
 def draw_plan(routes: Routes | None, path: CameraPath) -> np.ndarray:
-    """Any floor from above, with the path running from blue to red and ticks where the camera looks."""
+    """Draw the floor from above, with the path running from blue to red and ticks where the camera looks."""
     trail = path.camera_to_world[:, :3:2, 3]
     if routes:
         floor = routes.floor

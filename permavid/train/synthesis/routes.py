@@ -11,7 +11,9 @@ from ...errors import InputError
 from ...scenes.floor import Floor
 
 BODY_RADIUS = 0.35
-_ELBOW_ROOM = 0.2  # Routes keep this much further off, so that a walker who cuts a corner still passes.
+"""How many metres the walker keeps from every obstacle."""
+_ELBOW_ROOM = 0.2
+"""Routes keep this many metres further off, so that a walker who cuts a corner still passes."""
 
 
 class Routes:
@@ -33,11 +35,11 @@ class Routes:
         return int(((self.places - point) ** 2).sum(axis=1).argmin())
 
     def remoteness(self, points: np.ndarray) -> np.ndarray:
-        """For each place, the cost of walking to it from the nearest of `points`."""
+        """Compute for each place the cost of walking to it from the nearest of `points`."""
         return dijkstra(self._graph, directed=False, indices=[self.nearest(point) for point in points], min_only=True)
 
     def between(self, start: np.ndarray, goal: np.ndarray) -> np.ndarray:
-        """N×2 points, one cell apart, from the place nearest to `start` to the one nearest to `goal`."""
+        """Find a route from the place nearest to `start` to the one nearest to `goal`, as N×2 points."""
         onward = dijkstra(self._graph, directed=False, indices=self.nearest(goal), return_predecessors=True)[1]
         steps = [self.nearest(start)]
         while onward[steps[-1]] >= 0:
@@ -46,7 +48,7 @@ class Routes:
 
     @cached_property
     def _graph(self) -> csr_matrix:
-        """Steps between neighbouring places. Those near an obstacle cost more."""
+        """The graph of steps between neighbouring places. Those near an obstacle cost more."""
         numbers = np.full(self.reachable.shape, -1)
         numbers[self.reachable] = np.arange(len(self.places))
         ends = np.stack([np.roll(numbers, step, (0, 1))[self.reachable] for step in ((0, 1), (1, 0), (1, 1), (1, -1))])

@@ -15,22 +15,27 @@ class DatasetSettings:
     style: Literal["rich", "simple"] = "rich"
     scenes: Literal["mixed", "room", "outdoor"] = "mixed"
     clutter: int = 0
-    """Further objects near the start of each procedural scene, where there is room."""
+    """How many further objects stand near the start of each procedural scene, where there is room."""
     motion: Literal["navigate", "script"] = "navigate"
-    """The explorer and the tracker in turn, or steady moves like those of a camera script."""
+    """Whether the camera explores and circles in turn, or makes steady moves like those of a camera script."""
     size: tuple[int, int] = (832, 480)
     frames: int = 1000
     crf: int = 16
-    """Video quality. 0 keeps every RGB value, which tiny frames need: halved chroma would smear whole objects."""
+    """H.264's quality setting.
+
+    0 keeps every RGB value, which tiny frames need: halved chroma would smear whole objects.
+    """
     seed: int = 0
     caption: str = ""
-    """For every clip, in place of the scene's description."""
+    """A caption for every clip, in place of the scene's description."""
     caption_model: str = ""
     """Qwen3-VL weights that caption each clip from its first frame."""
     depth_kind: str = "auto"
+    """What the depth files beside a user's footage hold."""
     depth_model: str = ""
+    """The depth model for footage that has no such files."""
     fov: float | None = None
-    """These three are for footage: what its depth files hold, the model where it has none, and its lens in degrees."""
+    """The field of view of a user's footage in degrees, if it is not to be measured."""
 
     def __post_init__(self) -> None:
         if not all(16 <= side <= MAX_SIDE for side in self.size):

@@ -15,6 +15,7 @@ from ...scenes.scene import Kind
 from .settings import DatasetSettings
 
 _PIXELS_AT_ONCE = 2_000_000
+"""How many pixels are rendered in one batch of frames, which bounds the memory that takes."""
 
 
 class Stage(Protocol):
@@ -30,7 +31,7 @@ class Stage(Protocol):
     def floor(self) -> Floor: ...
 
     def film(self, path: CameraPath, size: tuple[int, int]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """An image and its depth in metres, for each pose."""
+        """Film an image and its depth in metres, for each pose."""
         ...
 
 
@@ -62,7 +63,7 @@ class ProceduralStage:
 
 @dataclass(frozen=True)
 class Procedural:
-    """A new scene for every clip. Their seeds are 2³² and above, so that smaller ones stay unseen in training."""
+    """The simulator that builds a new scene for every clip. Seeds start at 2³², so that smaller ones stay unseen."""
 
     settings: DatasetSettings
 

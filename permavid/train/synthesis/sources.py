@@ -35,7 +35,7 @@ class Recording:
 
     @property
     def key(self) -> str:
-        """The same for the same content, whatever the files are called."""
+        """A digest of the recording's content, which doesn't depend on what its files are called."""
         if self.is_world:
             return fingerprint(self.path / MANIFEST)[:8]
         files = numbered_files(self.path, IMAGE_SUFFIXES) if self.path.is_dir() else [self.path]
@@ -43,12 +43,12 @@ class Recording:
 
     @property
     def name(self) -> str:
-        """Safe in a path and in a table."""
+        """A name for the recording that is safe in a path and in a table."""
         return "-".join([*re.findall(r"\w+", _stem(self.path)[:60]), self.key])
 
 
 def find_recordings(source: Path, depth: Path | None = None, skipped: Path | None = None) -> list[Recording]:
-    """All in and under `source`, but not under `skipped`. A given `depth` belongs to the only one."""
+    """Find the recordings in and under `source`, but not under `skipped`. A given `depth` belongs to the only one."""
     if not source.exists():
         raise InputError(f"{source} does not exist.")
     found = _under(source.resolve(), skipped and skipped.resolve())
@@ -71,7 +71,10 @@ def _under(path: Path, skipped: Path | None) -> list[Path]:
 
 
 def _depth_of(clip: Path) -> Path | None:
-    """For `walk.mp4`: `walk_depth`, else `depth/walk`, else `depth` if no other clip lies beside it."""
+    """Find a clip's depth.
+
+    For `walk.mp4` that is `walk_depth`, else `depth/walk`, else `depth` if it is the only clip.
+    """
     if _is_world(clip):
         return None
     beside, name = _entries(clip.parent), _stem(clip).lower()

@@ -12,15 +12,21 @@ from ...scenes.scene import EYE_HEIGHT
 from .routes import Routes
 
 SIZE = (384, 384)
-_LENS = (0.35, 0.35, 0.5, 0.5)  # 110 degrees: pitched down, it sees from the feet to above the horizon.
+_LENS = (0.35, 0.35, 0.5, 0.5)
+"""A lens of 110 degrees. Pitched down, it sees from the feet to above the horizon."""
 _PITCH, _YAWS = -40, range(0, 360, 60)
 _EXTENT = (18.0, 18.0)
-_TRUSTED_METRES, _STEP = 9.0, 0.15
+"""How many metres from the origin the floor is mapped, along each axis."""
+_TRUSTED_METRES = 9.0
+"""Depth beyond this is too coarse to tell the ground from an obstacle."""
+_STEP = 0.15
+"""Anything within this many metres of the ground is level enough to walk on."""
 _STATIONS = 12
+"""The number of spots that the survey looks round from."""
 
 
 def survey(measure: Callable[[CameraPath], np.ndarray]) -> Floor:
-    """Looks round from the origin, then from the furthest spots known to be reachable.
+    """Map the floor by looking round from the origin, then from the furthest spots known to be reachable.
 
     `measure` gives the depth at one pose, at `SIZE`. A cell is open only if level ground was seen there and nothing
     between ankle and head, so drops, stairs and unseen ground all count as blocked.

@@ -23,13 +23,15 @@ from .simulator import Stage
 
 GREETING_SECONDS, REPLY_SECONDS = 10, 60
 _CAMERA = "PermaVidCamera"
-_FAR_CENTIMETRES = 65_000  # Depth passes through 16-bit floats, which end at 65,504.
+_FAR_CENTIMETRES = 65_000
+"""Depth from here on is sky. It passes through 16-bit floats, which end at 65,504."""
 _MOST_DROP = 10.0
+"""The most metres that the ground may lie below the player."""
 
 
 @dataclass(frozen=True)
 class Unreal:
-    """Films with a camera of its own, on the level ground round the player's position."""
+    """The simulator that films in a running game, with a camera of its own, on the level ground round the player."""
 
     host: str
     port: int
@@ -43,7 +45,10 @@ class Unreal:
 
     @contextmanager
     def visit(self, rng: np.random.Generator) -> Iterator[Stage]:
-        """Cameras go by their place in a list, which shifts when Unreal collects a destroyed one. So ours stays."""
+        """Connect to the game and give its level as a stage.
+
+        Cameras go by their place in a list, which shifts when Unreal collects a destroyed one. So ours stays.
+        """
         client = self._connect()
         ask = partial(self._ask, client)
         try:
@@ -54,7 +59,10 @@ class Unreal:
             client.disconnect()
 
     def _connect(self) -> Any:
-        """The client prints to standard output, and would wait for ever on a server that is serving another."""
+        """Connect to the game's server.
+
+        The client prints to standard output, and would wait for ever on a server that is serving another.
+        """
         try:
             from unrealcv import Client
         except ImportError:
@@ -111,7 +119,7 @@ class _UnrealLevel:
             yield as_image(picture.convert("RGB")), self._depth(size)  # Its alpha is no transparency.
 
     def _along(self, path: CameraPath, size: tuple[int, int]) -> Iterator[None]:
-        """Stops at each pose. Pixels are square, so the lens is set by its width alone."""
+        """Move the camera along a path, stopping at each pose. Pixels are square, so the width alone sets the lens."""
         self._set_lens(path.intrinsics[0, 0], size)
         for position, rotation in zip(*to_unreal(with_z_down(path)), strict=True):
             self._place(self._origin + position, rotation)
@@ -133,7 +141,7 @@ class _UnrealLevel:
         return io.BytesIO(reply)
 
     def _depth(self, size: tuple[int, int]) -> np.ndarray:
-        """The server gives z-depth in centimetres."""
+        """Capture a depth map in metres. The server gives z-depth in centimetres."""
         depth = np.load(self._capture("depth npy"))
         if size_of(depth) != size:
             raise InputError(f"Unreal was asked for {size} pixels and gave {size_of(depth)}. Update the plugin.")

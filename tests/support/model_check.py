@@ -3,6 +3,7 @@
 import base64
 import html
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -11,12 +12,13 @@ from permavid import CameraPath
 from permavid.generation.conditioning import GRAY
 from permavid.generation.control import Control, control_for
 from permavid.geometry.projection import between, invert, pixels, project
+from permavid.media.filters import grow
 
 MOST_GRAY = 0.2
 """The share of the holes that may be as gray as they were. Real things are sometimes gray too."""
 LEAST_DECIBELS = 24
 """VACE's published examples give kept pixels back at 29 to 36 dB, at half size."""
-FOLLOWED = (0.7, 1.3)
+FOLLOWED = (0.75, 1.25)
 """The least and the most of the asked motion that the picture may show."""
 
 
@@ -27,10 +29,14 @@ class Shot:
     control: Control
     frames: np.ndarray
 
+    @cached_property
+    def holes(self):
+        return (self.control.video == GRAY).all(axis=3) & self.control.mask
+
     @property
     def gray(self):
         """The share of the holes that came back gray, or 0 if there were next to none."""
-        holes = (self.control.video == GRAY).all(axis=3) & self.control.mask
+        holes = self.holes
         return (np.abs(self.frames[holes].astype(int) - GRAY).max(axis=1) <= 8).mean() if holes.mean() > 0.005 else 0
 
     @property
@@ -41,20 +47,21 @@ class Shot:
 
     @property
     def followed(self):
-        """Optical flow as a share of the flow that the path and memory's depth predict. No tracking code takes part."""
-        flow, shown, asked = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM), 0, 0
-        size = self.frames.shape[2:0:-1]
+        """The share of the asked motion that best lines each frame up with the next. No tracking code takes part."""
+        size, shares = self.frames.shape[2:0:-1], np.linspace(0, 1.5, 16)
+        errors = np.zeros(len(shares))
         for frame in range(1, len(self.frames) - 1, 4):
             points = pixels(invert(self.control.metres[frame]))
-            moved = np.array(project(between(self.path[frame], self.path[frame + 1])[0], points)[:2]).T
-            usable = (points[3] > 0) & (np.abs(moved - 0.5) < 0.5).all(axis=1)
-            expected = ((moved - points[:2].T) * size)[usable]
-            pair = (cv2.cvtColor(one, cv2.COLOR_RGB2GRAY) for one in self.frames[frame : frame + 2])
-            shown += (flow.calc(*pair, None).reshape(-1, 2)[usable] * expected).sum()
-            asked += (expected**2).sum()
-        return shown / asked
+            moved = np.array(project(between(self.path[frame], self.path[frame + 1])[0], points)[:2])
+            usable = (points[3] > 0) & (np.abs(moved - 0.5) < 0.5).all(axis=0)
+            usable &= ~grow(self.holes[frame], size[0] / 16).ravel()  # What is left in holes has its own check.
+            for number, share in enumerate(shares):
+                places = ((points[:2] + share * (moved - points[:2])).T * size - 0.5).reshape(*size[::-1], 2)
+                back = cv2.remap(self.frames[frame + 1], places.astype(np.float32), None, cv2.INTER_LINEAR)
+                errors[number] += cv2.absdiff(back, self.frames[frame]).reshape(-1, 3)[usable].sum()
+        return shares[errors.argmin()]
 
-    @property
+    @cached_property
     def checks(self):
         """Each check's figure in words, and whether it passes."""
         gray, decibels, followed = self.gray, self.decibels, self.followed

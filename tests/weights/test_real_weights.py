@@ -23,7 +23,7 @@ from permavid.media.images import read_image
 from permavid.scenes import make_scene
 from permavid.scenes.generator import SceneGenerator
 
-SCENE = make_scene(1, "outdoor")
+SCENE = make_scene(1, "room")
 
 
 @pytest.mark.weights
@@ -66,7 +66,7 @@ class StandIn:
 
 @pytest.mark.parametrize("flaw", [None, "holes", "kept pixels", "camera"])
 def test_each_check_fails_for_its_own_flaw_alone(flaw, tmp_path):
-    images, depths = SCENE.render(SCENE.start, (160, 96))
+    images, depths = SCENE.render(SCENE.start, (128, 80))
     shots = film(World.from_image(images[0], depths[0]), StandIn(flaw), frames=9)
     assert {check for check, _ in faults(shots)} == ({flaw} if flaw else set())
     write_page(tmp_path / "page.html", shots, "<stand-in>")

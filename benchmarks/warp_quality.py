@@ -49,10 +49,9 @@ def main() -> None:
     print("| Clip | Sure colour | Of the view | Known colour | Of the view |\n" + "| --- " * 5 + "|")
     for name, footage, still in clips(parser.parse_args().folder):
         seen, rest = held_out(footage, every=2)
-        cells = [
-            f"{np.nanmean(scores(seen.rgb, where & still[rest], footage.images[rest])[:, 0]):.1f} dB | {where.mean():.1%}"
-            for where in (seen.sure, seen.known)
-        ]
+        true, cells = footage.images[rest], []
+        for where in (seen.sure, seen.known):
+            cells.append(f"{np.nanmean(scores(seen.rgb, where & still[rest], true)[:, 0]):.1f} dB | {where.mean():.1%}")
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 

@@ -99,8 +99,6 @@ class Layer:
     """A lower rank covers the higher ones like a coat of paint, wherever it is no blurrier than they are."""
     opacity: float = 1.0
     """How fully it covers the higher ranks. At 0 it only fills what no other layer shows."""
-    pinned: bool = False
-    """Whether it covers the higher ranks even where it is blurrier, as a frame with moving things in it must."""
 
 
 @dataclass(frozen=True)

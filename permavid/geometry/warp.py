@@ -55,7 +55,7 @@ _SLIGHT = 0.05
 """A source with less than this share of the strongest one's weight is left out of a cell, to save its look-up."""
 _SMEARED = 4
 """Colour is not sure where it is stretched by more than this."""
-_DISPUTED = 18
+_DISPUTED = 17
 """Nor is it where the sources differ from their blend by more than this many levels on average."""
 
 
@@ -150,8 +150,7 @@ def _sharpness(layers: Sequence[Layer], views: Sequence[Reprojection], known: Te
     resolution = (resolution / (_each(views, "magnification") * _each(views, "stretch").clamp_(min=1).sqrt_())).clamp_(
         max=1
     )
-    sharpness = ramp((resolution * known).amax(0) / (resolution + TINY), _BLURRED, _SHARP)
-    return sharpness.clamp_(min=known.new_tensor([one.pinned for one in layers])[:, None, None])
+    return ramp((resolution * known).amax(0) / (resolution + TINY), _BLURRED, _SHARP)
 
 
 def _weights(layers: Sequence[Layer], quality: Tensor, sharpness: Tensor, known: Tensor) -> Tensor:

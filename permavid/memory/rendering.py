@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Protocol
@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from ..camera import CameraPath
-from ..geometry.projection import between, invert, pixels, project, typical_inverse_depth, view_distance
+from ..geometry.projection import between, pixels, project, typical_inverse_depth, view_distance
 from ..geometry.source_view import Layer, SourceView, Warped
 from ..media.filters import Size
 from ..media.images import size_of
@@ -74,60 +74,39 @@ class Rendering:
     """T×H×W, where the colour is also fit to be kept: not smeared, and the same in the frames that show it."""
 
 
-def render(
-    memory: Stored,
-    path: CameraPath,
-    size: Size,
-    continued: int | None = None,
-    frames: np.ndarray | None = None,
-    front: Callable[[int], SourceView] | None = None,
-) -> Rendering:
+def render(memory: Stored, path: CameraPath, size: Size, continued: int | None = None) -> Rendering:
     """Collect all the views that `warp_along` gives for the same arguments."""
     shape = (len(path), size[1], size[0])
     result = Rendering(np.zeros((*shape, 3), np.uint8), np.zeros(shape, np.float32), *np.empty((2, *shape), bool))
-    for view, warped in enumerate(warp_along(memory, path, size, continued, frames, front)):
+    for view, warped in enumerate(warp_along(memory, path, size, continued)):
         cv2.copyTo(warped.rgb, warped.known.view(np.uint8), result.rgb[view])
-        result.depth[view], result.known[view], result.sure[view] = (
-            invert(warped.inverse_depth),
-            warped.known,
-            warped.sure,
-        )
+        np.divide(1, warped.inverse_depth, out=result.depth[view], where=warped.inverse_depth > 0)
+        result.known[view], result.sure[view] = warped.known, warped.sure
     return result
 
 
-def warp_along(
-    memory: Stored,
-    path: CameraPath,
-    size: Size,
-    continued: int | None = None,
-    frames: np.ndarray | None = None,
-    front: Callable[[int], SourceView] | None = None,
-) -> Iterator[Warped]:
+def warp_along(memory: Stored, path: CameraPath, size: Size, continued: int | None = None) -> Iterator[Warped]:
     """Warp memory into each pose of a path, one view at a time.
 
     The oldest memory of a place covers newer memory, so that a revisit returns to the first look. But a path that goes
-    on from the frame `continued` starts with that frame's look, and hands over gradually. Only the given `frames` are
-    used, if there are any. `front` gives, for each view's number, a source view that covers all others.
+    on from the frame `continued` starts with that frame's look, and hands over gradually.
     """
     index, handover = memory.index, int(np.clip(len(path) - 1, 1, HANDOVER))
-    frames = np.flatnonzero(index.original) if frames is None else frames
 
     def source(frame: int, camera: CameraPath) -> SourceView:
         enlarged = _magnification(index, frame, camera) * size[0] / memory.size[0] / _MAGNIFIED
         return _source(ref(memory), frame, 2 ** int(np.clip(np.ceil(np.log2(enlarged)), 0, 4)))
 
     for start in range(0, len(path), _BATCH):
-        for view, weights in enumerate(_plan(index, frames, path[start : start + _BATCH]), start):
+        for view, weights in enumerate(_plan(index, path[start : start + _BATCH]), start):
             camera = path[view]
             layers = [
                 Layer(source(frame, camera), weight, int(index.age[frame]), float(index.measured[frame]))
                 for frame, weight in weights.items()
             ]
-            most = max(weights.values())
             if continued is not None and view < handover:
-                layers.append(Layer(source(continued, camera), most, -1, np.cos(np.pi / 2 * view / handover) ** 2))
-            if front:
-                layers.append(Layer(front(view), most, -2, pinned=True))
+                opacity = np.cos(np.pi / 2 * view / handover) ** 2
+                layers.append(Layer(source(continued, camera), max(weights.values()), -1, opacity))
             yield _warp(layers, camera, size)
 
 
@@ -161,15 +140,15 @@ def _magnification(index: Index, frame: int, camera: CameraPath) -> float:
     return approach * camera.intrinsics[0, 0] / index.path.intrinsics[frame, 0]
 
 
-def _plan(index: Index, frames: np.ndarray, views: CameraPath) -> Iterator[dict[int, float]]:
+def _plan(index: Index, views: CameraPath) -> Iterator[dict[int, float]]:
     """For each view, the frames to warp into it, each with a weight that is larger the closer the frame is.
 
     The weights of the closest frames fade to almost nothing at the distance of the next closest, so that no view jumps
     when that one takes over.
     """
-    has_colour = index.coloured[frames].any(axis=(1, 2))
-    coloured, plain = frames[has_colour], frames[~has_colour]
-    scale = typical_inverse_depth(index.inverse_depth[frames[-1]].astype(np.float32))
+    has_colour = index.coloured.any(axis=(1, 2))
+    coloured, plain = np.flatnonzero(index.original & has_colour), np.flatnonzero(index.original & ~has_colour)
+    scale = typical_inverse_depth(index.inverse_depth[-1].astype(np.float32))
 
     def distances(some: np.ndarray) -> np.ndarray:
         return view_distance(index.path.camera_to_world[some], views.camera_to_world[:, None], scale)

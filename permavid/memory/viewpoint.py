@@ -26,7 +26,7 @@ def seen_from(finisher: Finisher, number: int, camera: CameraPath, size: Size, f
     move = between(camera, frame.camera)[0]
     if size == size_of(frame.depth) and np.allclose(move, np.eye(4), atol=1e-6):
         return replace(frame, picture=resize(frame.picture, full))
-    warped = warp([Layer(SourceView(frame.camera, invert(frame.depth), frame.picture), pinned=True)], camera, full)
+    warped = warp([Layer(SourceView(frame.camera, invert(frame.depth), frame.picture))], camera, full)
     hole = resized_mask(~warped.coloured, size)
     inverse_depth = nearest(warped.inverse_depth, size) * ~hole
     if hole.any():  # A gap beside a near thing uncovers the far side, whose depth the rest of memory knows.

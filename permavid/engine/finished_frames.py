@@ -95,7 +95,7 @@ def record_finished(
             edited, size = frame.changed, size_of(frame.changed)
             rgb, invented = resize(frame.picture, size), frame.missing
             if not frame.redrawn:
-                rgb = np.where(edited[..., None], rgb, finisher.picture(number, small=True))
+                rgb = np.where(edited[..., None], rgb, finisher.picture(number))
                 invented = invented | (memory.index.original[number] and memory.invented(number) & ~edited)
                 edited = edited | ("edited" in segment.names and unpacked_mask(segment.read("edited", position), size))
             rows.append((rgb, frame.depth, packed(frame.marks), np.packbits(invented), np.packbits(edited)))

@@ -21,7 +21,7 @@ from ..store.sources import Source
 from ..store.timeline import locate
 from .banks import Memory
 from .full_size import FullFrame
-from .repair import repair
+from .repair import Repaired, repair
 
 _FEATHER = 2
 """Pixels at the working size, around a removed thing's mask, over which the fill fades into the frame."""
@@ -63,7 +63,7 @@ class Finisher:
         self.memory = memory
         self._gradings = [one for one in memory.gradings if completes_fades or one.until is not None]
         self._donor_view = lru_cache(_CACHED_DONORS)(self._read_donor)
-        self._donor_picture = lru_cache(_CACHED_PICTURES)(lambda frame: repair(memory, frame, self.picture(frame)).rgb)
+        self._donor_picture = lru_cache(_CACHED_PICTURES)(lambda frame: self._edited(frame, small=False).rgb)
 
     def untouched(self, frame: int) -> bool:
         """Whether a frame is sure to be no more than its source and its grades. No picture is decoded to tell that."""
@@ -82,18 +82,24 @@ class Finisher:
         record, position = locate(self.memory.records, frame)
         return record.source and record.source.at([position])
 
-    def picture(self, frame: int, small: bool = False) -> np.ndarray:
-        """A frame with its grades. It has the full size if the world has that, unless it is asked for `small`."""
+    def picture(self, frame: int) -> np.ndarray:
+        """A frame at the working size, with its grades and no later edit."""
+        return self._faded(self.memory.image(frame))
+
+    def _edited(self, frame: int, small: bool) -> Repaired:
+        """A frame with its grades and local edits. It has the full size if the world has that, unless `small`."""
         full = None if small else FullFrame.of(self.memory, frame)
-        picture = full.picture() if full else self.memory.stored.read("rgb", frame)
-        for grading in self._gradings:
-            picture = grading.grade.apply(picture) if grading.until is None else grading.in_memory(picture, frame)
-        return picture
+        edited = repair(self.memory, frame, full and self.memory.graded(full.picture(), frame))
+        return replace(edited, rgb=self._faded(edited.rgb))
+
+    def _faded(self, picture: np.ndarray) -> np.ndarray:
+        fading = self._gradings and self._gradings[-1].until is None
+        return self._gradings[-1].grade.apply(picture) if fading else picture
 
     def finished(self, frame: int, small: bool = False) -> Finished:
         """A frame with its later local edits laid in, and with what was removed replaced by the background."""
         memory, removed = self.memory, self.memory.stored.removed(frame)
-        edited = repair(memory, frame, self.picture(frame, small))
+        edited = self._edited(frame, small)
         changed, missing = (resized_mask(one, memory.size) for one in (edited.opacity, edited.missing))
         marks = memory.marks(frame) * ~(changed | removed)
         result = Finished(
@@ -119,7 +125,7 @@ class Finisher:
         return Donor(partial(self._donor_view, frame, still_only), weight, partial(self._donor_picture, frame))
 
     def _read_donor(self, frame: int, still_only: bool) -> SourceView:
-        edited = repair(self.memory, frame, self.picture(frame, small=True))
+        edited = self._edited(frame, small=True)
         unusable = grow(self.memory.stored.removed(frame), 1) | edited.missing | self.memory.invented(frame)
         unusable |= still_only & (self.memory.marks(frame) > 0)
         return SourceView(self.memory.index.path[frame], invert(edited.depth), edited.rgb, ~unusable)

@@ -15,12 +15,14 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.ndimage import binary_fill_holes
 
 from ..edits.background import Donor, fill_from, nearby_frames
 from ..errors import InputError
 from ..geometry.projection import invert
 from ..geometry.source_view import SourceView
-from ..media.filters import blur, distance_to, grid, grow, magnitude, nearest, resized_mask, unpacked_mask
+from ..geometry.visibility import depth_gap
+from ..media.filters import blur, distance_to, fill_holes, grid, grow, magnitude, nearest, resized_mask, unpacked_mask
 from ..media.images import as_mask, resize
 from ..store.timeline import locate, shots, video_frames
 from ..tracking.segmenter import Segmenter
@@ -30,8 +32,14 @@ _PIXELS = 100_000
 """The size at which frames are compared with their background. Finer costs more and finds the same things."""
 _DIFFERS = 14
 """The levels of 255 by which a pixel must differ from the background. Misalignment and noise stay below that."""
-_STEP = 0.03
+_STANDS_OUT = 0.15
+"""The gap in depth by which a thing must stand before its surroundings to count whatever its colour."""
+_OWN_DEPTH = 0.25
+"""The gap in depth within which one thing lies. It parts things that only overlap in the picture."""
+_STEP = 0.02
 """The share of the picture by which a thing's outline may be off from where optical flow carries it in one frame."""
+_LARGEST = 0.3
+"""The share of the picture above which a segmenter's guess at a clicked thing is taken for its background."""
 _HALO = 0.004
 """The share of the picture by which hair and motion blur reach beyond an outline."""
 _REACH = 2.5
@@ -99,8 +107,12 @@ def outline(
     masks, total = dict(pick.masks or {}), 2 * len(memory)
     if pick.masks is None:
         shot = next((shot for shot in shots(memory.records) if pick.frame in shot), range(pick.frame, pick.frame + 1))
+        region = _whole_thing(memory, pick, segmenter) if segmenter and pick.region is None else pick.region
         for frames in (range(pick.frame, shot.stop), range(pick.frame, shot.start - 1, -1)):
-            found = _segmented(memory, frames, pick, segmenter) if segmenter else _followed(memory, frames, pick)
+            if segmenter and region is not None:
+                found = segmenter.follow(map(memory.image, frames), region, pick.is_box)
+            else:
+                found = _followed(memory, frames, pick)
             for frame, mask in zip(frames, found, strict=False):
                 masks[frame] = np.packbits(grow(mask, _HALO * max(memory.size)))
                 on_progress(len(masks), total)
@@ -140,11 +152,21 @@ class Subtraction:
         hidden = SourceView(view.camera, view.inverse_depth * (view.valid & ~region), view.rgb, view.valid & ~region)
         return fill_from(hidden, self._picture(frame), donors, only=region)
 
-    def differs(self, frame: int, region: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The pixels of a region that differ from the background, and those whose background no frame shows."""
+    def differs(self, frame: int, region: np.ndarray) -> np.ndarray:
+        """The pixels of a region whose colour differs from the background's, where some frame shows that."""
         background, found = self.background(frame, region)
-        different = magnitude(blur(self._picture(frame), 1) - blur(background, 1)) > _DIFFERS
-        return different & found & region, region & ~found
+        return (magnitude(blur(self._picture(frame), 1) - blur(background, 1)) > _DIFFERS) & found & region
+
+    def moving_thing(self, frame: int, guess: np.ndarray, region: np.ndarray) -> np.ndarray:
+        """The thing in a region that a guess lies on. It stands out in colour or in depth, and is at one distance."""
+        view = self.view(frame)
+        assert view.valid is not None
+        inverse_depth, own = view.inverse_depth, np.median(view.inverse_depth[guess])
+        nearer = depth_gap(inverse_depth, fill_holes(inverse_depth, view.valid & (inverse_depth > 0))) > _STANDS_OUT
+        own_depth = np.abs(depth_gap(inverse_depth, own)) < _OWN_DEPTH
+        # A limb may swing far from the guess. Colour alone doesn't count that far, where it may be another's shadow.
+        stands_out = self.differs(frame, region) | nearer & grow(guess, np.sqrt(guess.sum()) / 2)
+        return binary_fill_holes(_touching(_closed(stands_out & own_depth), guess))
 
     def _picture(self, frame: int) -> np.ndarray:
         rgb = self.view(frame).rgb
@@ -158,9 +180,11 @@ class Subtraction:
         return SourceView(memory.index.path[frame], invert(depth), resize(memory.image(frame), size), still)
 
 
-def _segmented(memory: Memory, frames: range, pick: Pick, segmenter: Segmenter) -> Iterator[np.ndarray]:
-    points = None if pick.points is None else pick.points * memory.size
-    return segmenter.follow(map(memory.image, frames), points, pick.region, pick.is_box)
+def _whole_thing(memory: Memory, pick: Pick, segmenter: Segmenter) -> np.ndarray:
+    """The thing under the picked points. A click may mean a part or the whole, so the largest likely guess is taken."""
+    assert pick.points is not None
+    guesses = sorted(segmenter.outline(memory.image(pick.frame), pick.points * memory.size), key=np.count_nonzero)
+    return next((guess for guess in guesses[::-1] if guess.mean() < _LARGEST), guesses[0])
 
 
 def _followed(memory: Memory, frames: range, pick: Pick) -> Iterator[np.ndarray]:
@@ -188,8 +212,7 @@ def _followed(memory: Memory, frames: range, pick: Pick) -> Iterator[np.ndarray]
         elif pick.points is not None:
             region, guess = _touching(marked, guess), grow(guess, 2)
         if moves and guess.any():
-            different, unknown = subtraction.differs(frame, region)
-            guess = _touching(_closed(different | unknown & ~view.valid), guess)
+            guess = subtraction.moving_thing(frame, guess, region)
             share = guess.astype(np.float32)
         if not guess.any():
             return
@@ -206,7 +229,7 @@ def _attached(subtraction: Subtraction, on_frame: Callable[[int], None]) -> Iter
             valid, own = subtraction.view(frame).valid, grow(mask, 1)
             assert valid is not None
             region = _touching(~valid, mask) & grow(mask, _REACH * np.sqrt(mask.sum()))
-            extra = _touching(_closed(subtraction.differs(frame, region)[0]) & ~own, grow(own, 3))
+            extra = _touching(_closed(subtraction.differs(frame, region)) & ~own, grow(own, 3))
             beside[frame] = np.packbits(extra)
             votes.append(
                 cv2.warpAffine(

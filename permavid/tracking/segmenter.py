@@ -12,6 +12,8 @@ from ..hub import fingerprint, locate
 SAM, DETR = "facebook/sam2.1-hiera-tiny", "facebook/detr-resnet-50"
 _FILES = ("*.json", "model.safetensors")
 _LIVING = {"person", "bird", "cat", "dog", "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe"}
+_CPU_SIDE = 512
+"""The size at which SAM follows things on a CPU. A frame then takes a ninth of the time that it does at 1024."""
 _CONFIDENT = 0.8
 """The least score of a detection. Lower ones are often statues and pictures."""
 
@@ -23,10 +25,8 @@ class Segmenter(Protocol):
     def outline(self, image: np.ndarray, points: np.ndarray) -> np.ndarray:
         """bool K×H×W: a few guesses at the one thing that P×2 pixels lie on, such as a part of it and the whole."""
 
-    def follow(
-        self, frames: Iterable[np.ndarray], points: np.ndarray | None, region: np.ndarray | None, is_box: bool
-    ) -> Iterator[np.ndarray]:
-        """A thing's bool H×W mask in each frame. P×2 pixels, a `region` or its box pick it out in the first."""
+    def follow(self, frames: Iterable[np.ndarray], region: np.ndarray, is_box: bool) -> Iterator[np.ndarray]:
+        """A thing's bool H×W mask in each frame. In the first it is the `region`, or lies in that box."""
 
 
 @dataclass
@@ -57,17 +57,13 @@ class Sam:
     def outline(self, image: np.ndarray, points: np.ndarray) -> np.ndarray:
         return self._masks(image, input_points=[[points.tolist()]], input_labels=[[[1] * len(points)]])[0]
 
-    def follow(
-        self, frames: Iterable[np.ndarray], points: np.ndarray | None, region: np.ndarray | None, is_box: bool
-    ) -> Iterator[np.ndarray]:
+    def follow(self, frames: Iterable[np.ndarray], region: np.ndarray, is_box: bool) -> Iterator[np.ndarray]:
         import torch
 
         processor, model = self._video_sam
         session = processor.init_video_session(inference_device=self.device, inference_state_device="cpu")
         prompt: dict[str, Any] = {"input_masks": region}
-        if points is not None:
-            prompt = {"input_points": [[points.tolist()]], "input_labels": [[[1] * len(points)]]}
-        elif is_box and region is not None:
+        if is_box:
             rows, columns = np.nonzero(region)
             prompt = {"input_boxes": [[np.array([columns.min(), rows.min(), columns.max(), rows.max()]).tolist()]]}
         for number, frame in enumerate(frames):
@@ -97,10 +93,16 @@ class Sam:
 
     @cached_property
     def _video_sam(self) -> tuple[Any, Any]:
-        from transformers import Sam2VideoModel, Sam2VideoProcessor
+        from transformers import Sam2VideoConfig, Sam2VideoModel, Sam2VideoProcessor
 
         folder = locate(self.model, patterns=_FILES)
-        return Sam2VideoProcessor.from_pretrained(folder), Sam2VideoModel.from_pretrained(folder).to(self.device)
+        processor, config = Sam2VideoProcessor.from_pretrained(folder), Sam2VideoConfig.from_pretrained(folder)
+        if str(self.device) == "cpu":
+            config.image_size = config.prompt_encoder_config.image_size = processor.target_size = side = _CPU_SIDE
+            config.vision_config.backbone_feature_sizes = [[side // stride] * 2 for stride in (4, 8, 16)]
+            config.memory_attention_rope_feat_sizes = [side // 16] * 2
+            processor.image_processor.size = {"height": side, "width": side}
+        return processor, Sam2VideoModel.from_pretrained(folder, config=config).to(self.device)
 
     @cached_property
     def _detr(self) -> tuple[Any, Any]:

@@ -137,7 +137,7 @@ def test_an_interrupted_replay_generates_no_chunk_twice(tmp_path):
             return super().generate(request)
 
     world = filmed("left-25-0.5")
-    world, generator = world.edit(painted(world, box(world)), box(world)), Failing()
+    world, generator = world.edit(night(world), scope="global"), Failing()
     with pytest.raises(KeyboardInterrupt):
         world.replay(generator, chunk_frames=9, journal=tmp_path)
     generator.most = None

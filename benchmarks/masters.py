@@ -3,7 +3,8 @@
 FOLDER holds `video.mp4` and an 8-bit video of its inverse depth whose name begins with `depth`.
 
 start   The clip, played to and fro at 1080p with grain, is started: disk for a minute, and the bar's longest pause.
-memory  It is started at 4K, painted on, replayed and exported, at two lengths: each command's peak of RAM.
+memory  It is started at 4K, painted on, replayed and exported, at two lengths: each command's peak of RAM. A
+        command inherits this process's own peak, so the figures are upper bounds.
 detail  Its first frame is a photo, from which a lossy model walks away and back: exports against plain enlarging.
 """
 

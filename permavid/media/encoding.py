@@ -149,6 +149,7 @@ def _pixel_format(size: Size, prores: bool, crf: int, master: Master | None) -> 
         stored, shown = master.clip.first.format, master.clip.frame(0)
         form = PixelFormat.of(shown) if not stored.is_rgb else form
         form = replace(form, size=(shown.width, shown.height) if master.own_size else size)
+        chroma = "444" if stored.is_rgb and master.clip.deep else chroma
         chroma, deep = next((one for one in ("422", "444") if one in stored.name), chroma), prores or master.clip.deep
     if prores:
         return replace(form, name="yuv444p10le" if chroma == "444" else "yuv422p10le", range=LIMITED_RANGE)

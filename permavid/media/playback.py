@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ UNTAGGED = 2
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 """From version 19, PyAV accepts tags in any encoding by itself, and has no such option."""
 _SEEKABLE = ("mov", "matroska")
-"""The demuxers of MP4, MOV, MKV and WebM. In others, such as AVI, a packet's time doesn't identify its frame."""
+"""The demuxers of MP4, MOV, MKV and WebM. Others can't jump to a given frame, and are played from the start."""
 _JITTER = 0.0015
 """Seconds by which a frame may be off at a constant rate, since Matroska rounds times to milliseconds."""
 
@@ -46,6 +47,7 @@ class Player:
             self._aspect = stream.sample_aspect_ratio or Fraction(1)
             self.has_sound = bool(video.streams.audio)
             self._seekable = video.format.name.startswith(_SEEKABLE)
+            self._timed = self._seekable or video.format.name == "mpegts"
             self.codec: str = stream.codec_context.name if stream.codec_context else ""
             self.timecode: str | None = stream.metadata.get("timecode", video.metadata.get("timecode"))
         self._video: Any = None
@@ -140,23 +142,27 @@ class Player:
 
     def _decoded(self, number: int) -> av.VideoFrame:
         """Decode onwards from the newest frame, unless the wanted one lies behind that or beyond a keyframe."""
-        if number in self._recent:
-            return self._recent[number]
+        if self._recent and min(self._recent) <= number <= max(self._recent):
+            return self._held(number)
         newest = max(self._recent, default=len(self))
         key = self._keys[max(bisect.bisect_right(self._keys, self._ticks[number]) - 1, 0)]
         if number < newest or (self._seekable and key > self._ticks[newest + 1]):
             self._restart(key)
             newest = -1
         for frame in self._decoder:
-            newest = bisect.bisect_left(self._ticks, frame.pts) if self._seekable else newest + 1
+            listed = bisect.bisect_left(self._ticks, frame.pts) if self._timed and frame.pts is not None else 0
+            newest = max(listed, newest + 1)
             # Deinterlacing needs three frames in a row.
-            self._recent = {n: one for n, one in self._recent.items() if n >= newest - 2} | {newest: frame}
+            self._recent = dict(list(self._recent.items())[-2:]) | {newest: frame}
             if newest >= number:
                 break
-        if number not in self._recent:
-            self.close()
+        return self._held(number)
+
+    def _held(self, number: int) -> av.VideoFrame:
+        """Return a recent frame. Where the file lists a frame that has no picture, the one before it stays on show."""
+        if not self._recent:
             raise InputError(f"{self.file} is damaged: frame {number} can't be decoded.")
-        return self._recent[number]
+        return self._recent[max((one for one in self._recent if one <= number), default=min(self._recent))]
 
     def _restart(self, key: int) -> None:
         if self._video is None or not self._seekable:
@@ -197,4 +203,7 @@ def _packet_times(video: Any, file: Path) -> tuple[list[int], list[int], int]:
             end = max(end, time + 2 * (packet.duration or 0))
     if not (keys and shown) or (len(shown) < stream.frames and end < (stream.duration or 0)):
         raise InputError(f"{file} is cut short: it ends after {len(shown)} frames.")
-    return sorted(time for time, _ in shown), sorted(keys), max(shown)[1]
+    # A recording may begin before its first keyframe, and may give two frames one time.
+    first = min(keys)
+    times = accumulate(sorted(time for time, _ in shown if time >= first), lambda last, time: max(time, last + 1))
+    return list(times), sorted(keys), max(shown)[1]

@@ -84,7 +84,12 @@ class SoundTrack:
             track, convert = clip.streams[self._index], av.AudioResampler("s32", self._layout, self._rate)
             if start - _RUN_UP > (track.start_time or 0) * track.time_base:
                 clip.seek(int((start - _RUN_UP) / track.time_base), stream=track)
-            for frame in (one for decoded in clip.decode(track) for one in convert.resample(decoded)):
+            for frame in (
+                one
+                for packet in clip.demux(track)
+                for decoded in _frames_in(packet)
+                for one in convert.resample(decoded)
+            ):
                 first = round(frame.time * self._rate)
                 first = expected if expected is not None and abs(first - expected) < _GAP * self._rate else first
                 block = frame.to_ndarray().reshape(-1, self._channels)
@@ -95,3 +100,11 @@ class SoundTrack:
 
     def _silence(self, count: int) -> Iterator[np.ndarray]:
         return (np.zeros((min(_BLOCK, left), self._channels), np.int32) for left in range(count, 0, -_BLOCK))
+
+
+def _frames_in(packet: Any) -> list[av.AudioFrame]:
+    """Decode a packet. A broken one, such as the first after a seek in an MPEG stream, leaves a gap as in a player."""
+    try:
+        return packet.decode()
+    except av.InvalidDataError:
+        return []

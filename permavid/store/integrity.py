@@ -94,6 +94,7 @@ def _check_arrays(segment: Segment, size: Size, edit: Edit | None) -> None:
         **dict.fromkeys(("nearness", "farthest"), ("F16", [count, *cells])),
         "brightness": ("U8", [count, *cells]),
         "asked_lenses": ("F64", [count, 4]),
+        "layer_places": ("I64", [count, 3]),
         "measured": ("BOOL", [count]),
         "moving": ("U8", [count, 2, bits]),
         "moved": ("U8", [1, 2, bits]),

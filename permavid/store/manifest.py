@@ -7,7 +7,7 @@ from typing import Annotated, Final, Literal
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
 
 from ..errors import InputError
-from ..limits import FRAME_RATES, MAX_FRAMES, MAX_SIDE
+from ..limits import FRAME_RATES, MAX_FRAMES, MAX_IMAGE_PIXELS, MAX_SIDE
 from ..strides import WAN_FPS
 from .history import Moment
 from .recipe import Recipe
@@ -18,6 +18,7 @@ MANIFEST = "world.json"
 DIGEST = "[0-9a-f]{64}"
 FILE_NAME = DIGEST + r"\.[a-z0-9]{1,12}"
 _Digest = Annotated[str, Field(pattern=f"^{DIGEST}$")]
+_FullSide = Annotated[int, Field(ge=1, le=MAX_IMAGE_PIXELS // MAX_SIDE)]
 _Side = Annotated[int, Field(ge=8, le=MAX_SIDE)]
 
 
@@ -44,7 +45,7 @@ class FramesEntry(_Strict):
     cut: bool = False
     source: SourceEntry | None = None
     grades: list[_Digest] = []
-    canvas: tuple[PositiveInt, PositiveInt] | None = None
+    canvas: tuple[_FullSide, _FullSide] | None = None
     stills: bool = False
 
 

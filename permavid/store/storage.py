@@ -193,6 +193,8 @@ class Store:
         return tuple(records)
 
     def _source(self, entry: SourceEntry) -> Source:
+        if sum(count for _, count in entry.frames) > MAX_FRAMES:
+            raise InputError(f"a source names more than {MAX_FRAMES:,} frames.")
         frames = tuple(frame for first, count in entry.frames for frame in range(first, first + count))
         return Source(tuple(self._stored(SourceFile, name) for name in entry.files), frames, entry.size, entry.crop)
 

@@ -102,3 +102,14 @@ def test_a_folder_is_read_in_numeric_order(tmp_path):
     (tmp_path / "Thumbs.db").write_bytes(b"Windows")
     assert count_frames(tmp_path) == 12
     assert [frame[0, 0, 1] for frame in read_frames(tmp_path, [10, 2])] == [20, 4]
+
+
+def test_a_recording_that_begins_between_keyframes_is_read_from_the_first(tmp_path):
+    with av.open(str(tmp_path / "a.mts"), "w", format="mpegts") as video:
+        stream = video.add_stream(
+            "libx264", rate=25, width=48, height=32, options={"x264-params": "keyint=10:scenecut=0:bframes=0"}
+        )
+        frames = [av.VideoFrame.from_ndarray(image, format="rgb24") for image in numbered(30)]
+        video.mux([packet for frame in [*frames, None] for packet in stream.encode(frame)][4:])
+    greens = [frame[0, 0, 1] for frame in read_frames(tmp_path / "a.mts")]
+    np.testing.assert_allclose(greens, range(20, 60, 2), atol=3)

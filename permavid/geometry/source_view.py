@@ -74,7 +74,7 @@ class SourceView:
             valid = np.full(size[::-1], self.rgb is not None, np.float32)
             if self.valid is not None:
                 valid *= cv2.dilate(resize((~self.valid).astype(np.float32), size), square(1)) == 0
-            empty_to = cv2.dilate(np.where(measured, inverse_depth, _NEVER_EMPTY), square(1))
+            empty_to = np.where(measured, inverse_depth, _NEVER_EMPTY)
             slack, doubt = _NOISE * inverse_depth + slope, cv2.resize(self.filled[1], size) * ~measured
             self._scaled["surface", size] = np.stack([inverse_depth, slack, valid, doubt, empty_to])
         return self._scaled["surface", size]

@@ -131,8 +131,9 @@ def _unoccluded(views: Sequence[Reprojection], importance: Tensor, pixels: Tenso
     front = (least * positive(shown - 0.5)).amax(0)
     on_front = shown * not_behind(least, front)
     through = torch.stack([view.sees_through(pixels, front, tolerance) for view in views])
-    shown -= on_front * positive(((through - on_front) * importance).sum(0))
-    return shown * not_behind(most, (least * positive(shown - 0.5)).amax(0))
+    upheld = shown - on_front * positive(((through - on_front) * importance).sum(0))
+    upheld = torch.lerp(shown, upheld, positive(upheld.amax(0) - 0.5))  # A doubtful surface is better than a hole.
+    return upheld * not_behind(most, (least * positive(upheld - 0.5)).amax(0))
 
 
 def _tolerance(shown: Tensor, inverse_depth: Tensor, importance: Tensor) -> float:

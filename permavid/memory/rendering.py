@@ -30,6 +30,8 @@ _CELLS = 700
 """The number of cells in which a view is checked for what each frame on the shortlist shows of it."""
 _BLENDED = 2
 """The number of closest frames, which are blended to average out their errors. A third gains 0.1 dB."""
+_SLIGHT = 0.04
+"""One of them is left out if it has less than this share of the closest one's weight, as on a retraced path."""
 _MOST_SOURCES = 8
 """The most frames for one view, with those that are added to cover it. The time of a warp grows with their number."""
 _MOST_SHARP = 6
@@ -163,11 +165,11 @@ def _plan(index: Index, views: CameraPath) -> Iterator[dict[int, float]]:
     kinds = colour * (sightings.distance < _BLURRED), colour, depth
     tables = np.array([sightings.table(kind).reshape(len(frames), len(views), -1) for kind in kinds])
     for view, distance in enumerate(distances(frames)):
-        weight = dict(zip(frames.tolist(), (1 / (distance + _SAME_VIEW)).tolist(), strict=True))
-        faded = weight[closest[view, -1]] if closest.shape[1] > _BLENDED else 0
-        blended = np.searchsorted(frames, closest[view, :_BLENDED]).tolist()
-        chosen = frames[_cover(tables[:, :, view], index.age[frames], distance, blended)]
-        yield {int(one): max(weight[one] - faded, weight[one] / 20) for one in chosen}
+        weights, nearest = 1 / (distance + _SAME_VIEW), np.searchsorted(frames, closest[view])
+        weights = np.maximum(weights - weights[nearest[_BLENDED:]].sum(), weights / 20)
+        blended = [one for one in nearest[:_BLENDED].tolist() if weights[one] > _SLIGHT * weights[nearest[0]]]
+        picks = _cover(tables[:, :, view], index.age[frames], distance, blended)
+        yield {int(frames[one]): float(weights[one]) for one in picks}
 
 
 def _cover(tables: np.ndarray, age: np.ndarray, distance: np.ndarray, given: list[int]) -> list[int]:

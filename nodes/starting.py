@@ -246,7 +246,8 @@ def _files(footage: Any, name: str, path: CameraPath | None) -> Iterator[Footage
                 file.write_bytes(source.getbuffer())
             frames = frames_between(file, *window) if any(window) else None
             if corner := getattr(footage, "_VideoFromFile__crop", None):  # Crop Video's, which has no public name.
-                crop = (max(corner[0], 0) // 2 * 2, max(corner[1], 0) // 2 * 2, *footage.get_dimensions())
+                width, height = footage.get_dimensions()
+                crop = max(corner[0], 0) // 2 * 2, max(corner[1], 0) // 2 * 2, width, height
         else:
             images = footage if isinstance(footage, Tensor) else footage.get_components().images
             fps = (path and path.notes.fps) if isinstance(footage, Tensor) else float(footage.get_frame_rate())

@@ -82,7 +82,7 @@ def write_video(
     with atomic(file) as partial, av.open(str(partial.absolute()), "w", options=options) as video:
         stream = _add_stream(video, form, size, rate, tick, prores, crf, master)
         tracks = SoundTrack.all_of(video, master.clip.file, master.sound) if master and master.sound else []
-        time, ticks = Fraction(0), {}
+        time, ticks = Fraction(0), dict[int, int]()
 
         def mux(packets: list[Any]) -> None:
             for packet in packets:
@@ -199,7 +199,8 @@ def _encodable(picture: np.ndarray | Patched, form: PixelFormat, size: Size) -> 
     if picture.image is None or picture.where is None:
         return old
     new, kind = form.from_rgb(picture.image), np.uint16 if "10" in form.name else np.uint8
-    for ours, theirs in zip(new.planes, old.planes, strict=True):
+    planes: Any = zip(new.planes, old.planes, strict=True)
+    for ours, theirs in planes:
         into, kept = (np.frombuffer(one, kind).reshape(one.height, -1)[:, : one.width] for one in (ours, theirs))
         touched = cv2.resize(picture.where * np.uint8(255), size_of(into), interpolation=cv2.INTER_AREA)
         np.copyto(into, kept, where=touched == 0)

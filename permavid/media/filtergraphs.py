@@ -47,15 +47,14 @@ def filtered(frame: av.VideoFrame, *filters: tuple[str, str]) -> av.VideoFrame:
 def to_rgb(frame: av.VideoFrame, size: Size | None = None, deep: bool = False) -> np.ndarray:
     """Convert a frame to sRGB, as uint8 or, if `deep`, as uint16. HDR is tone-mapped."""
     width, height = size or (frame.width, frame.height)
-    scale = f"w={width}:h={height}:{EXACT}"
-    if frame.color_trc in _HDR_TRANSFERS:
-        # In one step with the change of primaries, FFmpeg gives every second row of 4:2:0 the wrong colour.
-        whole_chroma = ("scale", scale), ("format", "yuv444p16le")
-        to_pq = "scale", "out_transfer=smpte2084:out_primaries=bt709:intent=relative_colorimetric"
-        return _tone_curve(deep)[filtered(frame, *whole_chroma, to_pq, ("format", "rgb48le")).to_ndarray()]
-    return np.ascontiguousarray(
-        filtered(frame, ("scale", scale), ("format", "rgb48le" if deep else "rgb24")).to_ndarray()
-    )
+    scale, hdr = ("scale", f"w={width}:h={height}:{EXACT}"), frame.color_trc in _HDR_TRANSFERS
+    if not (deep or hdr):
+        return np.ascontiguousarray(filtered(frame, scale, ("format", "rgb24")).to_ndarray())
+    # Straight from 4:2:0 to 16-bit RGB, FFmpeg gives wrong colours. So chroma first gets the full resolution.
+    whole_chroma = "format", "gbrp16le" if frame.format.is_rgb else "yuv444p16le"
+    colours = "out_transfer=smpte2084:out_primaries=bt709:intent=relative_colorimetric" if hdr else EXACT
+    rgb = np.asarray(filtered(frame, scale, whole_chroma, ("scale", colours), ("format", "rgb48le")).to_ndarray(), "u2")
+    return _tone_curve(deep)[rgb] if hdr else np.ascontiguousarray(rgb)
 
 
 @dataclass(frozen=True)

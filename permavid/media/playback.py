@@ -41,7 +41,7 @@ class Player:
         with self._reading(), open_container(file) as video:
             if not video.streams.video:
                 raise InputError(f"{file} holds no video.")
-            stream = video.streams.video[0]
+            stream: Any = video.streams.video[0]
             self._ticks, self._keys, self._last_ticks = _packet_times(video, self.file)
             self.tick, self._stated_rate = stream.time_base, stream.guessed_rate or stream.average_rate
             self._aspect = stream.sample_aspect_ratio or Fraction(1)

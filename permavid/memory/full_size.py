@@ -100,8 +100,8 @@ def _graded(grade: Grade, picture: np.ndarray) -> np.ndarray:
         return grade.apply(picture)
     levels = np.linspace(0, 255, 2**16)
     curves = [np.rint(257 * np.interp(levels, np.arange(256), curve)).astype(np.uint16) for curve in grade.curves.T]
-    mixed = cv2.split(cv2.transform(picture, grade.matrix * np.float32([1, 1, 1, 257])))
-    return cv2.merge([curve[channel] for curve, channel in zip(curves, mixed, strict=True)])
+    mixed = np.asarray(cv2.transform(picture, grade.matrix * np.array([1, 1, 1, 257], np.float32)), np.uint16)
+    return np.dstack([curve[mixed[..., channel]] for channel, curve in enumerate(curves)])
 
 
 def _place(record: Frames, position: int) -> tuple[Segment, int]:

@@ -34,7 +34,7 @@ def decompressed(name: str, data: np.ndarray, empty: np.ndarray) -> np.ndarray:
     shape, width = empty.shape[1:], empty.itemsize
     try:
         if name == "rgb":
-            return np.reshape(cv2.imdecode(data, cv2.IMREAD_COLOR), shape)[..., ::-1].copy()
+            return np.asarray(cv2.imdecode(data, cv2.IMREAD_COLOR)).reshape(shape)[..., ::-1].copy()
         planes = np.frombuffer(zlib.decompressobj().decompress(data.tobytes(), width * int(np.prod(shape))), np.uint8)
         rows = np.column_stack(list(planes.reshape(width, -1))).view(f"u{width}").reshape(shape)
     except (ValueError, zlib.error, cv2.error):

@@ -176,7 +176,10 @@ class Store:
                 segments = tuple(map(self._segment, entry.files))
                 count = entry.frames or sum(map(len, segments))
                 plain = {name: getattr(entry, name) for name in _PLAIN_FIELDS}
-                source, grades = entry.source and self._source(entry.source), tuple(map(self._segment, entry.grades))
+                source, grades = (
+                    self._source(entry.source) if entry.source else None,
+                    tuple(map(self._segment, entry.grades)),
+                )
                 records.append(Frames(segments, count, source=source, grades=grades, **plain))
                 frames += count
             elif isinstance(entry, EditEntry) and frames:
@@ -217,7 +220,7 @@ def _entry(record: Record) -> Entry:
     files = [segment.digest for segment in segments_of(record)]
     if isinstance(record, Frames):
         plain = {name: getattr(record, name) for name in _PLAIN_FIELDS}
-        source, grades = record.source and _source_entry(record.source), [one.digest for one in record.grades]
+        source, grades = _source_entry(record.source) if record.source else None, [one.digest for one in record.grades]
         return FramesEntry(files=files, frames=len(record), source=source, grades=grades, **plain)
     if isinstance(record, Edit):
         decision = {name: getattr(record, name) for name in ("scope", "geometry", "prompt", "recipe", "fade")}

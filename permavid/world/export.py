@@ -17,6 +17,7 @@ from ..errors import InputError
 from ..media.files import atomic, check_free
 from ..media.images import resize, write_image
 from ..memory.points import point_cloud
+from ..memory.repair import repair
 from .world import World
 
 SPLAT_FORMATS = ("nerfstudio", "colmap")
@@ -44,16 +45,19 @@ def export_splat_folder(
 ) -> int:
     """Write the RGB bank's frames, or those `among` some, with their cameras and a point cloud. Return how many.
 
-    Frames that an edit outdated are left out, and so are previews, whose holes are only blur.
+    Previews are left out, since their holes are only blur. So are frames that an edit outdated, unless no others are
+    left: then the edit is drawn into them.
     """
     if format not in SPLAT_FORMATS:
         raise InputError(f"A splat folder's format is one of {', '.join(SPLAT_FORMATS)}, not {format!r}.")
-    frames = [frame for frame in among or range(len(world)) if world.memory.index.rgb_valid[frame]]
+    index, wanted = world.memory.index, among or range(len(world))
+    frames = [one for one in wanted if index.rgb_valid[one]] or [one for one in wanted if index.rgb_usable[one]]
     if not frames:
         raise InputError("None of these frames can train a splat: each is a preview, or was outdated by an edit.")
     (positions, colours), names = coloured_points(world), [f"{frame:06d}.png" for frame in frames]
     with staged(Path(folder), overwrite, "frames") as stage:
-        write_each(write_image, (stage / "images" / name for name in names), map(world.memory.image, frames))
+        images = (repair(world.memory, frame).rgb for frame in frames)
+        write_each(write_image, (stage / "images" / name for name in names), images)
         if format == "nerfstudio":
             _write_ply(stage / "points.ply", positions, colours)
             files = [f"images/{name}" for name in names]

@@ -97,3 +97,9 @@ def test_a_colmap_cloud_has_the_normals_that_splat_trainers_read(tmp_path):
     export_splat_folder(begin(), tmp_path, "colmap")
     header, body = (tmp_path / "sparse/0/points3D.ply").read_bytes().split(b"end_header\n", 1)
     assert b"float nx" in header and f"vertex {len(body) / 27:.0f}\n".encode() in header
+
+
+def test_a_splat_after_a_preview_and_a_local_edit_shows_the_edit(tmp_path):
+    world = begin().move(script("left-5-4"), Preview())
+    assert export_splat_folder(world.edit(painted(world, box(world)), box(world)), tmp_path) == 1
+    assert is_magenta(read_image(tmp_path / "images" / "000000.png")).mean() > 0.01

@@ -117,6 +117,16 @@ def test_new_pixels_in_hdr_footage_keep_their_colour_in_every_row(colour):
     assert np.abs(to_rgb(frame).astype(int) - colour).max() <= 3
 
 
+@pytest.mark.parametrize("levels", [1, 2], ids=["limited", "full"])
+@pytest.mark.parametrize("pixels", ["yuv420p", "yuv422p", "yuv420p10le", "yuv444p10le"])
+def test_the_edge_of_a_patch_keeps_the_clips_colour(filmed, pixels, levels):
+    """Pixels that a layer only partly covers go through 16-bit RGB and back."""
+    form = PixelFormat(pixels, FULL, range=levels)
+    frame = form.from_rgb(filmed[0][0])
+    error = to_rgb(form.from_rgb(to_rgb(frame, deep=True))).astype(int) - to_rgb(frame)
+    assert np.abs(error).mean() < 1.5 and np.abs(error.mean(axis=(0, 1))).max() < 1
+
+
 def test_a_grade_keeps_ten_bits(world, master, tmp_path):
     arrays = {"grade_matrix": np.eye(3, 4, dtype="f4"), "grade_curves": np.tile(np.arange(256, dtype="u1"), (3, 1)).T}
     grade = Segment.write(None, PATH[0], world.view[None], world.memory.depth(0)[None], **arrays)

@@ -61,27 +61,27 @@ def pictures(data: Path | None) -> Iterator[tuple[str, World]]:
 
 
 def shots(world: World) -> Iterator[tuple[str, Control]]:
-    """Moves are in proportion to the distance of the middle of the picture."""
+    """Moves are in proportion to the distance of the subject, taken to be the nearest tenth of the picture's middle."""
     depth, (width, height) = world.memory.depth(0), world.size
     middle = depth[height // 4 : -height // 4, width // 4 : -width // 4]
-    distance = float(np.median(middle[middle > 0]))
+    distance = float(np.quantile(middle[middle > 0], 0.1))
 
     def path(move: str) -> CameraPath:
         return CameraPath.from_script(f"{move} for {FRAMES} frames")
 
-    def control(start: World, move: str) -> Control:
-        return control_for(start.request(path(move)), overlap=1)
+    def control(start: World, move: str | CameraPath) -> Control:
+        return control_for(start.request(path(move) if isinstance(move, str) else move), overlap=1)
 
-    def moved(start: World, move: str) -> World:
-        return start.move(path(move), Filling(), match_colour=False, measure_poses=False)
+    def moved(start: World, move: CameraPath) -> World:
+        return start.move(move, Filling(), match_colour=False, measure_poses=False)
 
     yield "push in", control(world, f"forward {0.55 * distance:.3f}")
     yield "pull back", control(world, f"back {0.5 * distance:.3f}")
     yield "pan", control(world, "turn right 35")
     yield "orbit", control(world, f"orbit left 25 radius {distance:.3f}")
     yield "crane", control(world, f"rise {0.25 * distance:.3f} and tilt down 10")
-    step = f"{0.1 * distance:.3f}"
-    out, back = f"turn right 45 and strafe right {step}", f"turn left 45 and strafe left {step}"
+    out = path(f"turn right 35 and strafe right {0.1 * distance:.3f}")
+    back = out[::-1]
     away = moved(world, out)
     yield "return", control(away, back)
     disc = cv2.circle(np.zeros((height, width), np.uint8), (width // 2, height // 2), height // 8, 1, -1).view(bool)

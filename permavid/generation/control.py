@@ -19,12 +19,11 @@ from ..camera import CameraPath
 from ..errors import InputError
 from ..geometry.projection import between, cells_of, invert, pixels, project
 from ..limits import MAX_OVERLAP, OVERLAP
-from ..media.filters import fill_holes, grid, grow, nearest, shrink
+from ..media.filters import fill_holes, grid, grow, nearest, resized_mask, shrink
 from ..media.images import resize, size_of
 from ..memory import Rendering
 from ..strides import WAN, Strides
 from .conditioning import GRAY
-from .depth_edges import without_depth_edges
 from .generator import ChunkRequest, Plate
 
 # Radii are shares of the picture's longer side, written as pixels of Wan's usual 832.
@@ -70,7 +69,7 @@ class Control:
     @property
     def colour(self) -> np.ndarray:
         """The video for a model that reads no depth in it: everything under the mask is a hole."""
-        return np.where(self.mask[..., None], np.uint8(self.hole), self.video)
+        return _paint(self.video.copy(), self.mask, self.hole)
 
     @cached_property
     def depth(self) -> np.ndarray:
@@ -108,8 +107,8 @@ def control_for(
     after_global_edit = any(edit.scope == "global" for edit in memory.edits)
     control = control_video(
         resize(request.first_frame, size),
-        warped if sure_only else without_depth_edges(warped, path),
-        invented=resize(memory.invented().astype(np.float32), size) > 0,
+        warped,
+        invented=resized_mask(memory.invented(), size),
         room=moving.room_along(path, size) if moving.marks.any() else None,
         carried=_within_first_view(warped.depth, path) if after_global_edit else None,
         depth_only=depth_only,
@@ -148,7 +147,8 @@ def control_video(
     keeps colour that only older memory has.
 
     With `depth_only` all later frames are depth frames, and keep nothing. Unless the model takes `mixed` chunks, one
-    depth frame has the same effect. Without `sure_only` the holes are as ragged as a point cloud leaves them.
+    depth frame has the same effect. Without `sure_only`, colour that is smeared or that memory's frames dispute is kept
+    too, and the holes are as ragged as a point cloud leaves them.
     """
     room = np.zeros_like(warped.known) if room is None else room
     mask, as_depth = np.zeros_like(warped.known), np.zeros(len(warped.known), bool)
@@ -156,7 +156,7 @@ def control_video(
         if not sure_only:
             mask[group] = [_without_cracks(~known) for known in warped.known[group]] | room[group]
             continue
-        mask[group] = _plain_mask(~warped.known[group], room[group])
+        mask[group] = _plain_mask(~warped.sure[group], room[group])
         if _only_depth(warped, group.stop - 1) >= _DEPTH_WORTH_SHOWING:
             wider = mask[group] if carried is None else _plain_mask(mask[group] | carried[group], room[group])
             if wider.mean() > _MOSTLY:
@@ -166,11 +166,11 @@ def control_video(
     mask[0] = False if invented is None else _plain_mask((invented & ~warped.known[0])[None], invented & room[:1])
     as_depth[0] = False
 
-    video = np.empty_like(warped.rgb)
+    video = np.empty(warped.rgb.shape, np.uint8)
     for frame, (rgb, known) in enumerate(zip(warped.rgb, warped.known, strict=True)):
         video[frame] = fill_holes(rgb, known).round() if (~known & ~mask[frame]).any() else rgb
     video[0] = first_frame
-    video[mask] = hole
+    _paint(video, mask, hole)
     if as_depth.any():
         shown = mask[as_depth] & ~room[as_depth]
         levels, gaps = _stretched_depth(warped.depth[as_depth], shown)
@@ -203,12 +203,19 @@ def _inpainting(plate: Plate, length: int, strides: Strides, hole: Colour) -> Co
     """Show a plate's frames with holes over all that is to change. Its last frame repeats up to the chunk's length."""
     size = strides.snapped(size_of(plate.frames[0]))
     frames = np.minimum(np.arange(length), len(plate.frames) - 1)
-    video = np.stack([resize(plate.frames[frame], size) for frame in frames])
-    mask = np.stack([resize(plate.touched[frame].astype(np.float32), size) > 0 for frame in frames])
+    video = np.array([resize(plate.frames[frame], size) for frame in frames], order="C")
+    mask = np.stack([resized_mask(plate.touched[frame], size) for frame in frames])
     for group in (slice(0, 1), *_latent_groups(length, strides)):
         mask[group] = _plain_mask(mask[group], mask[group])
-    video[mask] = hole
-    return Control(video, mask, hole=hole)
+    return Control(_paint(video, mask, hole), mask, hole=hole)
+
+
+def _paint(video: np.ndarray, mask: np.ndarray, colour: Colour) -> np.ndarray:
+    """Paint a video in place wherever its mask is true, and return it."""
+    plain = np.full_like(video[0], colour)
+    for frame, where in zip(video, mask, strict=True):
+        cv2.copyTo(plain, where.view(np.uint8), frame)
+    return video
 
 
 def _latent_groups(length: int, strides: Strides) -> list[slice]:

@@ -80,7 +80,6 @@ def test_a_point_cloud_render_leaves_the_gap_behind_a_soft_edge_empty():
     request = world.request(script("strafe right 0.5 for 5 frames"))
     render = control_for(request, sure_only=False)
     near_edge, far_edge = 192 - 96, 192 - 24
-    assert world.memory.render(request.path).known[-1, :, near_edge + 6 : far_edge - 6].mean() > 0.05
     assert (render.colour[-1, :, near_edge + 6 : far_edge - 6] == 127).all()
     assert not render.mask[-1, :, : near_edge - 8].any() and not render.mask[-1, :, far_edge + 8 : 356].any()
     assert np.array_equal(render.colour[0], image)

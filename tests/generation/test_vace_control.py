@@ -92,7 +92,7 @@ def test_the_second_chunk_after_a_global_edit_has_depth_under_what_the_first_mad
 
 def test_a_depth_frame_keeps_colour_that_only_older_memory_has_unless_the_model_cannot_mix():
     warp, carried = flat_warp(5), np.zeros((5, 480, 832), bool)
-    warp.known[:, :, 600:], carried[:, :, 300:600] = False, True
+    warp.known[:, :, 600:], warp.sure[:, :, 600:], carried[:, :, 300:600] = False, False, True
     mixed, apart = (control_video(warp.rgb[0], warp, carried=carried, mixed=one) for one in (True, False))
     assert not mixed.mask[:, :, :290].any() and is_depth(mixed)[1:, :, 300:].all()
     assert is_depth(apart)[1:].all() and not apart.mask[0].any()
@@ -100,9 +100,17 @@ def test_a_depth_frame_keeps_colour_that_only_older_memory_has_unless_the_model_
 
 def test_a_mostly_coloured_frame_has_gray_holes_where_only_depth_is_known():
     warp = flat_warp()
-    warp.known[:, 100:400, 200:600] = False
+    warp.known[:, 100:400, 200:600] = warp.sure[:, 100:400, 200:600] = False
     control = control_video(warp.rgb[0], warp)
     assert control.mask[1:, 100:400, 200:600].all() and not is_depth(control).any()
+
+
+def test_a_region_of_unsure_colour_is_generated_and_a_speck_of_it_is_kept():
+    warp = flat_warp()
+    warp.sure[:, 100:200, 100:200] = warp.sure[:, 300:310, 300:310] = False
+    mask = control_video(warp.rgb[0], warp).mask
+    assert mask[1:, 100:200, 100:200].all() and not mask[:, 250:].any()
+    assert not control_video(warp.rgb[0], warp, sure_only=False).mask.any()
 
 
 def test_a_mask_holds_still_through_each_latent(start):
@@ -148,7 +156,7 @@ def flat_warp(frames=3):
 def test_pinholes_cracks_and_specks_are_filled_and_real_holes_grow():
     warp = flat_warp()
     for hole in (np.s_[:, ::7, ::9], np.s_[:, :, 100:102], np.s_[:, 50:62, 600:612], np.s_[:, 200:260, 400:460]):
-        warp.rgb[hole], warp.depth[hole], warp.known[hole] = 0, 0, False
+        warp.rgb[hole], warp.depth[hole], warp.known[hole], warp.sure[hole] = 0, 0, False, False
     control = control_video(flat_warp().rgb[0], warp)
     rows, columns = np.nonzero(control.mask[1])
     assert (rows.min(), rows.max(), columns.min(), columns.max()) == pytest.approx((195, 264, 395, 464), abs=1)

@@ -154,7 +154,7 @@ def control_video(
     mask, as_depth = np.zeros_like(warped.known), np.zeros(len(warped.known), bool)
     for group in _latent_groups(len(mask), strides):
         if not sure_only:
-            mask[group] = [_without_cracks(~known) for known in warped.known[group]] | room[group]
+            mask[group] = [_closed(_without_cracks(~known), _GROWTH) for known in warped.known[group]] | room[group]
             continue
         mask[group] = _plain_mask(~warped.sure[group], room[group])
         if _only_depth(warped, group.stop - 1) >= _DEPTH_WORTH_SHOWING:
@@ -231,8 +231,13 @@ def _plain_mask(holes: np.ndarray, required: np.ndarray) -> np.ndarray:
     """
     wide = np.any([_without_specks(_without_cracks(frame)) for frame in holes], axis=0)
     covered = grow(wide, _radius(_GROWTH, wide)) | required.any(axis=0)
-    rounding = _radius(_ROUNDING, wide)
-    return ~_without_specks(~(covered | shrink(grow(covered, rounding), rounding)))
+    return ~_without_specks(~_closed(covered, _ROUNDING))
+
+
+def _closed(holes: np.ndarray, share: float) -> np.ndarray:
+    """Join holes across thin strips of colour, such as the pixels that fly off a soft depth edge."""
+    radius = _radius(share, holes)
+    return holes | shrink(grow(holes, radius), radius)
 
 
 def _without_cracks(region: np.ndarray) -> np.ndarray:

@@ -23,6 +23,9 @@ _STEPS = 6
 """The most Gauss-Newton steps at each of the two scales."""
 _STIFFNESS = np.array([1.5, 1.5, 0.3, 1.5, 1.5, 0.3, 5, 5]) * 1e-3
 """How firmly each entry of the homography stays as predicted. Without that, a lone edge would let it slip along."""
+_FAINT = 20
+"""Pictures are divided by this, so that `local_contrast` doesn't amplify details of under two levels. On a plain
+surface those are reflections and shadows, which move."""
 _FOUND = 0.45
 """The correlation of local contrast above which a fit is taken to be right. Chance gives up to 0.3."""
 _FOUND_BY_SEARCH = 0.6
@@ -68,18 +71,21 @@ class Template:
         gray = self._colour @ LUMA
         self._levels = [_Level(gray, self._weights, step) for step in (2, 1)]
 
-    def match(self, picture: np.ndarray, trust: np.ndarray, homography: np.ndarray, gain: np.ndarray) -> Match:
+    def match(
+        self, picture: np.ndarray, trust: np.ndarray, homography: np.ndarray, gain: np.ndarray, stiffness: float = 1
+    ) -> Match:
         """Find the piece near where a `homography` from its pixels puts it, and near the exposure of `gain`.
 
-        `trust` is uint8 H×W: how likely each pixel of the picture is to show the piece's surface, from 0 to 255.
+        `trust` is uint8 H×W: how likely each pixel of the picture is to show the piece's surface, from 0 to 255. A
+        `stiffness` above 1 says that the homography is surer than usual, so that only clear details can move it.
         """
         padded = self._size[0] + 2 * _MARGIN, self._size[1] + 2 * _MARGIN
         matrix = homography @ self._enlarge @ shifting(-_MARGIN, -_MARGIN)
         colour, trust = _rectified(picture, matrix, padded), warped(trust, matrix, padded, cv2.BORDER_CONSTANT)
         contrasts = [level.contrast(colour @ LUMA) for level in self._levels]
-        moved, score = self._refined(contrasts, trust, np.zeros(2))
-        if score < _FOUND:
-            moved, score = self._refined(contrasts, trust, self._levels[0].search(contrasts[0]))
+        moved, score = self._refined(contrasts, trust, np.zeros(2), stiffness * _STIFFNESS)
+        if score < _FOUND and stiffness < 2:
+            moved, score = self._refined(contrasts, trust, self._levels[0].search(contrasts[0]), _STIFFNESS)
             score -= _FOUND_BY_SEARCH - _FOUND
         moved = moved if (found := score >= _FOUND) else np.eye(3)
         colour, trust = (warped(one, shifting(_MARGIN, _MARGIN) @ moved, self._size) for one in (colour, trust))
@@ -94,7 +100,9 @@ class Template:
         enlarge = self._enlarge
         return Match(enlarge @ moved @ np.linalg.inv(enlarge), gain, enlarge[:2, :2] @ spread @ enlarge[:2, :2], found)
 
-    def _refined(self, contrasts: list[np.ndarray], trust: np.ndarray, shift: np.ndarray) -> tuple[np.ndarray, float]:
+    def _refined(
+        self, contrasts: list[np.ndarray], trust: np.ndarray, shift: np.ndarray, ridge: np.ndarray
+    ) -> tuple[np.ndarray, float]:
         """Fit the homography from coarse to fine, starting at a shift. Return it with the correlation that it gives."""
         entries = np.zeros(8)
         for level, contrast in zip(self._levels, contrasts, strict=True):
@@ -107,7 +115,7 @@ class Template:
                 last, entries = (
                     entries,
                     robust_fit(
-                        level.jacobian, target, start=entries, weights=weights, ridge=_STIFFNESS, strict=True, rounds=1
+                        level.jacobian, target, start=entries, weights=weights, ridge=ridge, strict=True, rounds=1
                     ),
                 )
                 if np.abs(entries - last).max() < 0.02 * level.step:
@@ -137,7 +145,7 @@ class _Level:
         self.jacobian = np.vstack([across * centred, down * centred, -outward * centred[:2]]).T
 
     def contrast(self, gray: np.ndarray) -> np.ndarray:
-        return local_contrast(cv2.pyrDown(gray) if self.step == 2 else gray)
+        return local_contrast((cv2.pyrDown(gray) if self.step == 2 else gray) / _FAINT)
 
     def homography(self, entries: np.ndarray, shift: np.ndarray) -> np.ndarray:
         change = np.eye(3) + np.append(entries, 0).reshape(3, 3) / self._radius

@@ -10,17 +10,22 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy.ndimage import binary_fill_holes
 
 from ..media.filters import LUMA, blur, grow, magnitude, nearest, parts, shrink
 from ..media.images import size_of
 from .scope import working_size
 
-_ALIGNED = 0.68
-"""The share of the edges' strength that runs along an outline, if that is a real thing's. Chance gives 0.5."""
+_STANDS_OUT = 2
+"""How many times stronger than the texture nearby an edge must be, to be part of an outline."""
+_OUTLINED = 0.7
+"""The share of a border that must have such an edge, for it to be a real thing's."""
 _TEXTURE_KEPT = 0.7
 """The share of a surface's detail that must show through a new colour, for it to be the same surface."""
 _LEAST_TEXTURE = 0.5
 """Levels per pixel. Fainter detail proves nothing."""
+_FAINT = 4
+"""The levels of change at which a shadow, or a part of a poster that is like the wall behind it, still counts."""
 _LEAST_SHADOW = 0.03
 """The share of a change that must be shadow, for it to be a solid thing."""
 _PLAIN_SHAPE = 0.96
@@ -57,14 +62,18 @@ def guess_depth(before: np.ndarray, after: np.ndarray, mask: np.ndarray, depth: 
     return guess
 
 
-def follows_an_outline(picture: np.ndarray, area: np.ndarray) -> bool:
-    """Whether the border of an area runs along the edges of a picture, as the border of a thing in it does."""
+def follows_an_outline(picture: np.ndarray, area: np.ndarray, share: float = _OUTLINED) -> bool:
+    """Whether the border of an area is the outline of a thing in a picture.
+
+    The picture must have an edge along this `share` of the border that runs its way, and stands out from the texture.
+    """
     normals = np.dstack(np.gradient(blur(area, 1.5))[::-1])
     lengths = np.linalg.norm(normals, axis=2)
-    rim = (lengths > 0.1) | (lengths == lengths.max())
-    slopes = _slopes(picture)[rim].reshape(-1, 2, 3)
-    across = np.einsum("pdc,pd->pc", slopes, normals[rim] / (lengths[rim, None] + 1e-6))
-    return bool(np.mean((across**2).sum(axis=1) / ((slopes**2).sum(axis=(1, 2)) + 0.1)) > _ALIGNED)
+    slopes, rim = _slopes(picture).reshape(*area.shape, 2, 3), area & ~shrink(area, 1)
+    across = magnitude(np.einsum("hwdc,hwd->hwc", slopes, normals / (lengths[..., None] + 1e-6)))
+    texture = np.linalg.norm(slopes, axis=(2, 3))[shrink(area, 3) | grow(area, 9) & ~grow(area, 3)] / np.sqrt(3)
+    least = _STANDS_OUT * np.median(texture) + _LEAST_TEXTURE if texture.size else np.inf
+    return bool(rim.any() and (cv2.dilate(across, np.ones((3, 3)))[rim] > least).mean() > share)
 
 
 @dataclass(frozen=True)
@@ -72,32 +81,32 @@ class _Change:
     """One connected change, with float crops of both pictures that may be shrunk."""
 
     window: tuple[slice, slice]
+    whole: np.ndarray
+    """All the pixels that changed, even faintly, and what they enclose."""
     area: np.ndarray
+    """The pixels that clearly changed."""
     before: np.ndarray
     after: np.ndarray
 
     def is_recoloured(self) -> bool:
         """Whether the old texture shows through, or both pictures have an edge all along the outline."""
-        old, new = self._outline()
-        same_outline = np.mean(np.minimum(old, new) > np.maximum(0.15 * np.maximum(old, new), 1.5)) > 0.85
-        both = (follows_an_outline(picture, self.area) for picture in (self.before, self.after))
-        return self._keeps_texture() or bool(same_outline and all(both))
+        return self._keeps_texture() or all(follows_an_outline(one, self.area) for one in (self.before, self.after))
 
     def loses_outline(self) -> bool:
         """Whether the edge along most of the outline was stronger before the edit."""
-        old, new = self._outline()
-        return bool(np.mean(old > new) > 0.5)
+        rim = self.area & ~shrink(self.area, 1)
+        old, new = (cv2.dilate(magnitude(_slopes(image)), np.ones((3, 3)))[rim] for image in (self.before, self.after))
+        return bool(2 * (old > new).sum() > rim.sum())
 
     def is_removal(self) -> bool:
-        return self.loses_outline() and not self.is_recoloured()
+        """Whether a thing with an outline is gone. If it may include a shadow, half an outline will do."""
+        outlined = follows_an_outline(self.before, self.area, _OUTLINED if self._is_plain() else _OUTLINED / 2)
+        return outlined and self.loses_outline() and not self.is_recoloured()
 
     def is_solid(self) -> bool:
         """Whether the change is a new thing that casts a shadow. A plain shape is a poster, even with dark parts."""
-        hull = cv2.fillConvexPoly(
-            np.zeros(self.area.shape, np.uint8), cv2.convexHull(cv2.findNonZero(self.area * np.uint8(1))), 1
-        )
-        shaded = grow(shrink(self.area & self.shadow(), 1), 1).sum() > _LEAST_SHADOW * self.area.sum()
-        return bool(shaded and self.area.sum() < _PLAIN_SHAPE * hull.sum()) and not self.is_recoloured()
+        shaded = grow(shrink(self.whole & self.shadow(), 1), 1).sum() > _LEAST_SHADOW * self.whole.sum()
+        return bool(shaded) and not self._is_plain() and not self.is_recoloured()
 
     def shadow(self) -> np.ndarray:
         """Find the pixels that only got darker, and kept their hue."""
@@ -111,12 +120,11 @@ class _Change:
         whole[self.window] = nearest(pixels.view(np.uint8), size_of(mask[self.window]))
         return whole & mask
 
-    def _outline(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the strength of the edge at each point of the outline, before and after."""
-        rim = self.area & ~shrink(self.area, 1)
-        rim = rim if rim.any() else self.area
-        old, new = (cv2.dilate(magnitude(_slopes(image)), np.ones((3, 3)))[rim] for image in (self.before, self.after))
-        return old, new
+    def _is_plain(self) -> bool:
+        """Whether the change has a convex shape, such as a rectangle or a disc."""
+        corners = cv2.convexHull(cv2.findNonZero(self.whole.view(np.uint8)))
+        hull = cv2.fillConvexPoly(np.zeros(self.whole.shape, np.uint8), corners, 1)
+        return bool(self.whole.sum() > _PLAIN_SHAPE * hull.sum())
 
     def _keeps_texture(self) -> bool:
         """Whether each picture's inner detail is a mix of the other's colour channels."""
@@ -135,7 +143,8 @@ def _changes(before: np.ndarray, after: np.ndarray, mask: np.ndarray) -> Iterato
         difference = magnitude(blur(new - old, 0.7)) * part
         clear = difference > max(2.0, 0.25 * np.quantile(difference[part], 0.97)) if part.any() else part
         if clear.any():
-            yield _Change(window, shrink(grow(clear, 2), 2) | clear, old, new)
+            area, faint = shrink(grow(clear, 2), 2) | clear, magnitude(new - old) > _FAINT
+            yield _Change(window, binary_fill_holes(area | shrink(grow(faint, 1), 1) & part), area, old, new)
 
 
 def _slopes(image: np.ndarray) -> np.ndarray:

@@ -66,6 +66,8 @@ class Past(Protocol):
 
     def depth(self, frame: int) -> np.ndarray: ...
 
+    def marks(self, frame: int) -> np.ndarray: ...
+
 
 def measure_anchors(past: Past, volume: Volume, margin: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Choose and measure the anchors. Return the fields `anchors`, `corrections` and `slack` of a `Trace`.

@@ -11,7 +11,8 @@ import numpy as np
 
 from ..edits.alignment import magnification, rescaling, shifting, smeared, warped
 from ..edits.occlusion import difference, occlusion
-from ..geometry.projection import SKY_INVERSE_DEPTH, cells_of, project, view_distance, z_buffer
+from ..geometry.fitting import robust_weights
+from ..geometry.projection import SKY_INVERSE_DEPTH, cells_of, pixels, project, view_distance, z_buffer
 from ..geometry.visibility import SAME_SURFACE, depth_gap, depth_test
 from ..media.filters import Size, square
 from ..media.images import size_of
@@ -29,6 +30,10 @@ _REVISIT = 4
 """The factor by which two views count as less alike if they are not neighbours in time, since poses drift."""
 _DEPTH_ERROR = 1.6
 """The greatest ratio by which a frame's depth at a patch is taken to differ from the last keyframe's."""
+_STILL = 0.002
+"""The share of the picture by which the view must have shifted, for the camera to count as half moving."""
+_STIFFER = 30
+"""How much more firmly a patch stays where the poses put it, if the camera is still."""
 _MARGIN = 10
 """Pixels around a patch in which it may be smeared by blur, and in which things in front of it are outlined."""
 _TRUST_IN_MARKED = 40
@@ -73,10 +78,15 @@ class Canvas:
 
 def aligned(patch: Patch, canvas: Canvas, guess: Fit) -> Fit:
     """Improve a guess at a patch's fit by aligning the picture from before the edit with the frame."""
+    # Poses and depth err in proportion to the camera's motion. So a camera that has hardly moved overrules the guess.
+    corners = pixels(np.full((2, 2), patch.plane[patch.contact].mean()))
+    moved = np.array(project(canvas.projection @ np.linalg.inv(patch.projection), corners)[:2]) - corners[:2]
+    still = float(robust_weights(np.abs(moved).max(), _STILL))
+    guess = replace(guess, correction=still * np.eye(3) + (1 - still) * guess.correction)
     matrix = patch.matrix(canvas.projection, guess)
     test = depth_test(matrix, patch.samples, canvas.inverse_depth)
     homography = _to_pixels(canvas.size)[:3, :3] @ matrix[:3, :3]
-    match = patch.template.match(canvas.rgb, canvas.trust, homography, guess.gain)
+    match = patch.template.match(canvas.rgb, canvas.trust, homography, guess.gain, 1 + _STIFFER * still)
     if not match.found:
         hidden = test.unoccluded().sum() <= test.inside.sum() / 2
         return replace(guess, gain=guess.gain if hidden else match.gain, blur=match.blur, found=False)
@@ -215,12 +225,18 @@ class Placement:
         return occlusion(self.expected, seen, usual, self.gap, marked, self.fit.found)
 
     @property
-    def lost(self) -> bool:
-        """Whether most of the patch is left out, although neither depth nor motion shows anything in front of it."""
-        if self.fit.found or self.patch.kind != "flat":
-            return False
-        area = self.looked_up(self.patch.rgba)[..., 3] > 0
-        return bool((self.hidden & self._clear & area).sum() > area.sum() / 2)
+    def doubt(self) -> float:
+        """The share of a flat patch that is left out although neither depth nor motion shows anything in front."""
+        return (
+            float((self.hidden & self._clear & self.area).sum() / (self.area.sum() + 1))
+            if self.patch.kind == "flat"
+            else 0
+        )
+
+    @cached_property
+    def area(self) -> np.ndarray:
+        """The pixels that the patch would change if nothing hid it."""
+        return self.looked_up(self.patch.rgba)[..., 3] > 0
 
     @property
     def _clear(self) -> np.ndarray:

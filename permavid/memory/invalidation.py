@@ -38,6 +38,10 @@ _NEAR_VIEW = 0.4
 """The share of the picture by which its points may lie outside a frame, while their slack reaches in."""
 _PATCH_MARGIN = 0.05
 """The same for a patch, which alignment and blur move only a little."""
+_SETTLED = 0.1
+"""The `Placement.doubt` below which a patch covers an old marking well enough that nothing else need be outdated."""
+_LOST = 0.5
+"""The doubt above which the user is told that an edit could not be placed."""
 _MOST_REPAIRED = 0.5
 """The share of a frame that may be outdated, if the frame is still to serve as a reference."""
 
@@ -95,12 +99,12 @@ class Invalidation:
             if placement and exact and canvas.frame not in patch.keyframes:
                 placement = Placement.of(patch, canvas, aligned(patch, canvas, placement.fit))
             placements += [placement] if placement else []
-        if len(self.old) or len(self.trace.outlined):
+        if canvas.frame in self.trace.outlined or (len(self.old) and not self._settled(placements)):
             stale = self._stale(index, canvas, placements)
             canvas.outdated |= stale
             canvas.inverse_depth[stale & self.edit.geometry] = 0
         for placement in placements:
-            if exact and placement.lost:
+            if exact and placement.doubt > _LOST:
                 canvas.lost.append(self.edit)
             if placement.patch.kind != "removed":
                 placement.draw()
@@ -125,6 +129,11 @@ class Invalidation:
 
         return replace(self, patches=tuple(filter(stays, self.patches)))
 
+    def _settled(self, placements: list[Placement]) -> bool:
+        """Whether the old thing was only a marking on a plane, and the patches cover all that a frame shows of it."""
+        covering = [one for one in placements if one.patch.is_marking and one.area.any() and one.doubt < _SETTLED]
+        return not self.edit.geometry and len(covering) == len(self.patches)
+
     def _stale(self, index: Index, canvas: Canvas, placements: list[Placement]) -> np.ndarray:
         """Find the H×W pixels of a frame that show the old thing.
 
@@ -142,11 +151,11 @@ class Invalidation:
                 stale[box] |= _within(front[box], back[box], canvas.inverse_depth[box], slack)
         stale = cv2.dilate(stale.view(np.uint8), square(spill)).view(bool)
         for one in placements:
-            if one.patch.kind != "added" and one.fit.found:
-                not_drawn = (one.looked_up(one.patch.rgba)[..., 3] > 0) & (one.hidden | (one.patch.kind == "removed"))
+            if one.patch.kind != "added":
+                not_drawn = one.area & (one.hidden | (one.patch.kind == "removed"))
                 as_expected = one.covered & ~not_drawn & ~grow(one.difference > _UNCHANGED, spill)
                 passing = one.hidden & (canvas.marks[one.window] > 0) & (one.gap > CHANGED_DEPTH)
-                stale[one.window] &= ~(as_expected | passing)
+                stale[one.window] &= ~(as_expected & one.fit.found | passing)
         if not any(patch.freed for patch in self.patches):
             stale &= canvas.marks & LASTS == 0
         if canvas.frame in self.trace.outlined:

@@ -70,6 +70,8 @@ class Patch:
     kind: Literal["flat", "added", "removed"]
     """A removed thing's patch is only aligned, never drawn, since other frames may show what was really behind it."""
     window: Window
+    projection: np.ndarray
+    """The projection of the edited frame."""
     to_world: np.ndarray
     """The 4×4 matrix from points of the patch to the world."""
     contact: np.ndarray
@@ -104,6 +106,12 @@ class Patch:
     def freed(self) -> bool:
         """Whether the patch lies on something that the user marked as moving, so that those marks can't hide it."""
         return bool((self.marks[self.area] & LASTS > 0).mean() > 0.5)
+
+    @cached_property
+    def is_marking(self) -> bool:
+        """Whether the patch is flat, wholly in the picture, and in one plane with its surroundings, as a poster is."""
+        uneven = np.abs(depth_gap(self.plane + self.relief[0], self.plane))[grow(self.area, 6)] > _SAME_PLANE
+        return bool(self.kind == "flat" and self.area.sum() == self.area[1:-1, 1:-1].sum() and uneven.mean() < 0.1)
 
     @cached_property
     def template(self) -> Template:
@@ -222,6 +230,7 @@ class EditedFrame:
         return Patch(
             kind="added" if nearer else "removed" if farther else "flat",
             window=window,
+            projection=self.projection,
             to_world=np.linalg.solve(self.projection, lift),
             contact=area,
             plane=plane,

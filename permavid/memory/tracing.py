@@ -58,7 +58,7 @@ def trace_old_thing(
     mask, covering = np.zeros((2, *edited.mask.shape), bool)
     for patch in patches:
         # Paint on a surface has no other sides. A thing that was there before may go on out of sight.
-        if geometry or follows_an_outline(patch.before, patch.area):
+        if geometry or follows_an_outline(patch.before, patch.rgba[..., 3] > 240):
             mask[patch.window] |= patch.area
         covering[patch.window] |= patch.area & (patch.kind == "added")
     if covering.any():  # What an added thing only hides is still true. What it uncovers has lost something.
@@ -171,7 +171,7 @@ class _Earlier:
         for frame in {*spread(np.array(list(self.projections)), _CONSULTED).tolist(), *outlined[:_CONSULTED]}:
             inverse_depth = invert(nearest(self.past.depth(frame), size))
             cloud = Cloud.of(inverse_depth, self.projections[frame])
-            solid = inverse_depth > SKY_INVERSE_DEPTH
+            solid = (inverse_depth > SKY_INVERSE_DEPTH) & (nearest(self.past.marks(frame), size) == 0)
             if frame in masks:
                 mask = nearest(masks[frame].view(np.uint8), size) > 0
                 groups[1].append(cloud[solid & ~grow(~mask, 1)])

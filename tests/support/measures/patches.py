@@ -13,6 +13,7 @@ import numpy as np
 from permavid import World
 from permavid.media.depth_maps import DepthMaps
 from permavid.media.filters import grow, shrink
+from permavid.memory.compositing import Placement
 from permavid.memory.repair import repair
 
 FRAME = 20
@@ -67,7 +68,10 @@ def planar_tracker(frames: list[np.ndarray], mask: np.ndarray) -> dict[int, np.n
 def sliding(original: np.ndarray, result: np.ndarray, near: np.ndarray) -> float:
     """Pixels, at 512 wide, between the texture in the paint and the surface's own. NaN without enough of either."""
     inner = shrink(is_paint(result) & near, 3)
-    if inner.sum() < 60 or _gray(original)[inner].std() < 2:
+    if inner.sum() < 60:
+        return np.nan
+    slopes = np.array([slope[inner] for slope in np.gradient(cv2.GaussianBlur(_gray(original) * 1.0, (0, 0), 1))])
+    if np.linalg.eigvalsh(np.cov(slopes))[0] < 0.1:  # The surface is too plain, in some direction, to show an offset.
         return np.nan
     left, top, width, height = cv2.boundingRect(inner.view(np.uint8))
     box, reach = np.s_[top : top + height, left : left + width], 10
@@ -77,8 +81,7 @@ def sliding(original: np.ndarray, result: np.ndarray, near: np.ndarray) -> float
     )
     scores = cv2.resize(scores.clip(-1, 1), None, fx=10, fy=10, interpolation=cv2.INTER_CUBIC)
     offsets = np.hypot(*(np.indices(scores.shape) - (len(scores) - 1) / 2)) / 10
-    # Along a lone edge every offset scores alike, and there the least one is the truth.
-    return float(offsets.flat[(scores - 0.002 * offsets).argmax()]) * 512 / original.shape[1]
+    return float(offsets.flat[scores.argmax()]) * 512 / original.shape[1]
 
 
 @dataclass
@@ -86,10 +89,10 @@ class Holding:
     """What happened to one patch over a clip."""
 
     shown: int = 0
-    """Frames that show its surface."""
+    """Frames that show its surface: it is in view, nothing that moves touches it, and it looks much as in frame 20."""
     lacking: list[int] = field(default_factory=list)
     """Those of them in which over a tenth of the patch is absent from the replay."""
-    lacking_on_the_way_back: list[int] = field(default_factory=list)
+    lacking_on_return: list[int] = field(default_factory=list)
     slides: list[float] = field(default_factory=list)
     tracker_slides: list[float] = field(default_factory=list)
 
@@ -107,12 +110,13 @@ def hold(world: World, edited: World, masks: list[np.ndarray], way_back: bool = 
             place = cv2.warpPerspective(mask.view(np.uint8), homography, size, flags=cv2.INTER_NEAREST) > 0
             reached[frame] |= place
             surface = cv2.warpPerspective(frames[FRAME], homography, size)
-            alike = cv2.blur(cv2.absdiff(surface, original), (5, 5))[place].max(axis=1) < 30
-            if place.sum() < mask.sum() / 2 or alike.mean() < 0.97:
+            unlike = cv2.blur(cv2.absdiff(surface, original), (3, 3)).max(axis=2)
+            passed = (world.moving(frame) & (unlike > 12))[grow(place, 3)].mean() > 0.01 if place.any() else True
+            if passed or place.sum() < mask.sum() / 2 or (unlike[place] > 40).mean() > 0.25:
                 continue
             holding.shown, near = holding.shown + 1, grow(place, size[0] / 64)
-            for pictures, lacking in ((results, holding.lacking), (back, holding.lacking_on_the_way_back)):
-                lacking += [frame] * int(is_paint(pictures[frame])[near].sum() < 0.9 * place.sum())
+            for pictures, lacking in ((results, holding.lacking), (back, holding.lacking_on_return)):
+                lacking += [frame] * int(is_paint(pictures[frame])[near].sum() < 0.9 * min(place.sum(), mask.sum()))
             holding.slides.append(sliding(original, results[frame], near))
             holding.tracker_slides.append(sliding(original, tracked, near))
     changes = ((result != frame).any(axis=2) for result, frame in zip(results, frames, strict=True))
@@ -120,7 +124,7 @@ def hold(world: World, edited: World, masks: list[np.ndarray], way_back: bool = 
 
 
 def with_passer_by(world: World, centre: tuple[int, int], figure: np.ndarray) -> tuple[World, list[np.ndarray]]:
-    """The clip with an oval of another picture crossing a place before frame 20, a fifth nearer; and the oval's masks."""
+    """The clip with an oval of another picture that crosses a place before frame 20, a fifth nearer; and its masks."""
     (width, height), images, depths, masks = world.size, [], [], []
     for frame, image in enumerate(world.frames()):
         x, depth = round(centre[0] + (frame - 8) * width / 100), world.memory.depth(frame)
@@ -133,9 +137,13 @@ def with_passer_by(world: World, centre: tuple[int, int], figure: np.ndarray) ->
     return World.from_footage(images, depths, world.path, camera_scale=1), masks
 
 
-def untouched(world: World, edited: World, masks: list[np.ndarray], near: np.ndarray) -> tuple[int, int]:
-    """Count the passer-by's pixels `near` the patch that a replay leaves exactly as they were, and all of those."""
-    same = [(repair(edited.memory, n).rgb == world.frame(n)).all(axis=2)[masks[n] & near] for n in range(FRAME)]
+def untouched(world: World, edited: World, masks: list[np.ndarray]) -> tuple[int, int]:
+    """Count the passer-by's pixels that a replay leaves as they were, and all of them, where it crosses the patch."""
+    same, patch = [], edited.memory.invalidations[-1].patches[0]
+    for frame in range(FRAME):
+        if placed := Placement.of(patch, edited.memory.updated(frame), patch.fit_at(frame)):
+            before = masks[frame][placed.window] & placed.area
+            same.append((repair(edited.memory, frame).rgb == world.frame(frame)).all(axis=2)[placed.window][before])
     return sum(map(np.count_nonzero, same)), sum(map(len, same))
 
 

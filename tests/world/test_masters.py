@@ -8,10 +8,11 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import av
+import cv2
 import numpy as np
 import pytest
 from support.clips import luma_of, sound_of, times_of, write_master
-from support.worlds import ROOM, script
+from support.worlds import ROOM, night, script
 
 from permavid import CameraPath, InputError, Preview, World
 from permavid.camera.lens import lens_for
@@ -252,3 +253,51 @@ def test_a_mask_video_may_have_blank_frames(tmp_path):
 )
 def test_timecode_counts_on(start, frames, fps, later):
     assert later_timecode(start, frames, fps) == later
+
+
+@pytest.fixture(scope="module")
+def walked(filmed):
+    """A shot from a photo that looks away and back, whose last frame has a patch that the model made up."""
+
+    class Inventive:
+        def generate(self, request):
+            chunk = Preview().generate(request)
+            frames = np.uint8(chunk.frames * 0.95)
+            frames[-1, 30:45, 60:90] = (0, 255, 0)
+            return replace(chunk, frames=frames, original=True)
+
+    world = World.from_image(filmed[0][0], filmed[1][0], size=(160, 96), intrinsics=PATH.intrinsics[0])
+    path = script("turn left 30 for 5 frames, turn right 30 for 5 frames")
+    return world.move(path, Inventive(), match_colour=False, measure_poses=False)
+
+
+def test_back_at_the_photos_view_its_own_detail_is_used_and_what_the_model_added_stays(walked, filmed):
+    photo, last = filmed[0][0], Shot.of(walked, size=FULL).picture(8)
+    plain, away = resize(walked.view, FULL), np.s_[110:]
+    assert cv2.PSNR(last[away], photo[away]) > cv2.PSNR(plain[away], photo[away]) + 6
+    assert np.array_equal(last[64:86, 124:176], plain[64:86, 124:176])
+
+
+def test_the_photos_detail_ends_without_a_step_in_colour(walked):
+    enlarged, plain = Shot.of(walked, size=FULL).picture(4).astype(int), resize(walked.frame(4), FULL)
+    lift = np.median((enlarged - plain)[..., 1], axis=0)  # The model is 5% darker than the photo.
+    edge = np.flatnonzero((enlarged != plain).any(axis=(0, 2)))[0]
+    assert edge > 100 and np.abs(lift[edge : edge + 20]).mean() < 1.5 and lift[-40:].mean() > 3
+
+
+def test_a_later_edit_takes_no_detail_from_earlier_frames(walked):
+    relit = walked.edit(night(walked), scope="global")
+    assert np.array_equal(Shot.of(relit, size=FULL).picture(7), Shot.of(walked, size=FULL).picture(7))
+
+
+def test_a_size_of_another_shape_is_exact_and_crops(walked, filmed):
+    first, *_, last = Shot.of(walked, size=(192, 192)).pictures()
+    assert np.array_equal(first, filmed[0][0][:, 64:256]) and np.abs(last[110:] - first[110:].astype(int)).mean() < 3
+
+
+def test_a_panorama_opens_on_its_level_view_with_all_its_detail():
+    stripes = np.tile(np.repeat(np.uint8([40, 220]), 2), (512, 256))
+    world = World.from_image(stripes, np.ones((64, 128)), size=(64, 32), projection="panorama")
+    shot = Shot.of(world, size=(320, 160))
+    assert len(world) > 8 and list(shot.frames) == [len(world) - 1] and abs(world.path.camera_to_world[-1, 1, 2]) < 1e-6
+    assert next(shot.pictures())[:, 140:180].std() > 40 > 2 * world.view[:, 28:36].std()

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 import pytest
 from support.clips import luma_of, sound_of, times_of, write_master
-from support.worlds import ROOM, night, script
+from support.worlds import ROOM, is_magenta, night, script
 
 from permavid import CameraPath, InputError, Preview, World
 from permavid.camera.lens import lens_for
@@ -301,3 +301,17 @@ def test_a_panorama_opens_on_its_level_view_with_all_its_detail():
     shot = Shot.of(world, size=(320, 160))
     assert len(world) > 8 and list(shot.frames) == [len(world) - 1] and abs(world.path.camera_to_world[-1, 1, 2]) < 1e-6
     assert next(shot.pictures())[:, 140:180].std() > 40 > 2 * world.view[:, 28:36].std()
+
+
+def test_a_world_of_format_3_opens_whole(tmp_path):
+    """It was saved once and never again: a trimmed and cropped clip with three edits, and as take 2 its replay."""
+    edited, replayed = (World.load(Path(__file__).parent / "format-3", take=take) for take in (1, 2))
+    assert [edit.scope for edit in edited.edits] == ["grade", "local", "removal"] and edited.removed(1).any()
+    Shot.of(replayed).write_video(out := tmp_path / "out.mov")
+    assert described(out) == ("h264", 96, 96, "yuv420p10le", (1, 1, 1, 1), "01:00:00:01")
+    assert np.array_equal(sound_of(out), range(500, 2500))
+    for picture in (full_picture(edited.memory, 3), full_picture(replayed.memory, 0)):
+        assert is_magenta(picture[34:46, 34:46]).all()
+        np.testing.assert_allclose(picture[60:].mean(axis=(0, 1)), (107, 86, 73), atol=1.5)
+    assert np.abs(resize(picture, replayed.size).astype(int) - replayed.frame(0)).mean() < 4
+    assert 1 < np.median(replayed.memory.depth(0)) < 10

@@ -11,7 +11,9 @@ from ..permavid.engine.moves import checked_frame
 from ..permavid.limits import MAX_FRAMES
 from ..permavid.memory.pictures import depth_pictures
 from ..permavid.story.painting import Painting, read_painting
+from ..permavid.studio.poster import with_poster
 from ..permavid.world import World
+from ..permavid.world.delivery import Shot
 from .host import folders, made, tensors
 from .host.checks import verdict
 from .host.showing import previews
@@ -35,6 +37,10 @@ class ViewNode(io.ComfyNode):
             io.Int.Input("frame", default=-1, min=-MAX_FRAMES, max=MAX_FRAMES, tooltip=tooltip),
             # The mask editor saves to the widget of this name.
             io.String.Input("image", default="", optional=True, tooltip="The mask editor's file."),
+            io.Boolean.Input(
+                "full_size", default=False, optional=True, tooltip="Shows the frame at the size of your clip or photo."
+            ),
+            io.Image.Input("poster", optional=True, tooltip="A picture to lay into what you mask, in perspective."),
         ]
         outputs = [
             io.Image.Output(display_name="image", tooltip="The frame, with anything that was painted on it."),
@@ -51,15 +57,20 @@ class ViewNode(io.ComfyNode):
         return verdict(folders.existing, image or None)
 
     @classmethod
-    def execute(cls, world: World, frame: int, image: str = "") -> io.NodeOutput:
+    def execute(
+        cls, world: World, frame: int, image: str = "", full_size: bool = False, poster: torch.Tensor | None = None
+    ) -> io.NodeOutput:
         made.list_inputs(world=world)
         frame = checked_frame(world.memory, frame)
-        view, depth = world.frame(frame), depth_pictures([world.memory.depth(frame)])[0]
+        view = Shot.of(world).picture(frame) if full_size else world.frame(frame)
+        depth = depth_pictures([world.memory.depth(frame)])[0]
         painting = _painting(image, view) if image else None
         picture, mask = painting or (view, None)
+        if poster is not None and mask is not None:
+            picture, mask = with_poster(picture, tensors.picture(poster), mask)
         mask = np.zeros(picture.shape[:2]) if mask is None else mask
         pictures, masks = (tensors.image_of(picture), tensors.image_of(depth)), tensors.mask_batch([mask])
-        shown: dict[str, Any] = previews(torch.cat([pictures[0], 1 - masks[..., None]], dim=-1))
+        shown: dict[str, Any] = previews(torch.cat([pictures[0], 1 - masks[..., None] * (poster is None)], dim=-1))
         if image and not painting:
             shown |= {"permavid_warning": [_OUTDATED], "permavid_outdated": [image]}
         return io.NodeOutput(*pictures, world.prompt, world.path, len(world), masks, ui=shown)

@@ -49,6 +49,10 @@ app.registerExtension({
   },
   afterConfigureGraph() {
     if (openingView) Object.assign(app.canvas.ds, openingView);
+    for (const node of app.canvas.graph.nodes) {
+      const size = node.properties?.permavid_font_size;
+      if (size) node.widgets?.[0]?.element?.style.setProperty("--comfy-textarea-font-size", `${size}px`);
+    }
     refreshAll();
   },
   onNodeOutputsUpdated: showNotes,

@@ -13,6 +13,7 @@ from ...permavid.camera.script import EditStep
 from ...permavid.camera.trajectory import DEFAULT_MOVE_FRAMES
 from ...permavid.engine.chunking import Chunking, Plan
 from ...permavid.errors import InputError
+from ...permavid.generation.preview import Preview
 from ...permavid.store.take import Take
 from ...permavid.story import Models, Run, RunSettings
 from ...permavid.studio import Context, Draft
@@ -62,6 +63,8 @@ def context_of(graph: Graph, node_id: str, move_id: str | None) -> Context:
     if runner["class_type"] not in _KEEP_TAKES or "generator" not in models or not context.world or context.earlier:
         return context
     takes = tuple(Takes.of(context.world))
+    if (_source(graph, inputs["generator"]) or {}).get("class_type") == "PermaVidPreviewGenerator":
+        models["generator"] = Preview()
     chosen = Models(**{_MODELS[socket]: model or _last_used(socket, takes) for socket, model in models.items()})
     settings = run_settings(widgets.seed, widgets.chunk_frames, widgets.match_colour)
     run = Run(context.world, Plan((), chunking, widgets.seed), chosen, settings)
@@ -72,7 +75,7 @@ def _last_used(kind: str, takes: tuple[Take, ...]) -> Any:
     """Stand in for a model that isn't loaded, as after a restart, with the identity that the latest take records."""
     recipes = (getattr(record, "recipe", None) for take in reversed(takes) for record in reversed(take.records))
     identities = (recipe.settings.get(kind) for recipe in recipes if recipe)
-    return SimpleNamespace(identity=next(filter(None, identities), "unknown"))
+    return SimpleNamespace(identity=next((one for one in identities if one and one != Preview.identity), "unknown"))
 
 
 def run_settings(seed: int, chunk_frames: int, match_colour: bool) -> RunSettings:

@@ -13,6 +13,7 @@ from ..camera.script.motions import Surroundings, heading
 from ..camera.trajectory import Trajectory
 from ..media.filters import grid
 from ..memory.points import point_cloud
+from ..store.timeline import opening
 from ..world import World
 
 _MOST_FRAMES = 12
@@ -48,7 +49,7 @@ def surroundings_of(world: World) -> Surroundings:
 
 def levelling(world: World) -> np.ndarray:
     """Give the 4×4 matrix to the editor's coordinates: the first view is at the origin facing +z, and +y is down."""
-    first, down = world.path.camera_to_world[0], world.memory.down
+    first, down = world.path.camera_to_world[opening(world.memory.records)], world.memory.down
     ahead, level = heading(first, down), np.eye(4)
     level[:3, :3] = np.cross(down, ahead), down, ahead
     level[:3, 3] = -level[:3, :3] @ first[:3, 3]

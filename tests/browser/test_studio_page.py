@@ -1,5 +1,6 @@
 """The real frontend. These are in one file so that they share a server, and each page serves all of them."""
 
+import json
 import os
 import re
 import shutil
@@ -11,6 +12,7 @@ import pytest
 from playwright.sync_api import expect
 from support.comfy_rig import Counter, Rig
 from support.comfy_server import shared_server
+from support.studio_clip import SIZE, write_clip
 from support.studio_editor import Editor
 from support.studio_page import NEWEST_FRONTEND, Studio, chromium, newest_frontend
 from support.workflow_files import NAMES, NOTE, ids_of, prompt_of, read
@@ -344,7 +346,7 @@ def test_a_step_is_rerolled_and_its_first_take_is_picked_again(both):
     both.run()
     expect(script[".pv-step img"]).to_have_count(2)
     expect(script[".pv-step b"]).to_have_text(["1", "2"])
-    script.button("⛶ view").click()
+    script.button("▶ view").click()
     large = both.page.locator(".pv-dialog")
     large.get_by_role("button", name="Take 1").click()
     expect(large.locator(".pv-before")).to_have_js_property("naturalWidth", 48)
@@ -466,6 +468,35 @@ def test_a_user_goes_from_their_own_files_to_an_edited_video_and_a_report(both, 
     expect(newest).to_contain_text(f"{folder.name} [output]11 frames · 0.7 s")
     expect(newest.locator("img")).to_have_js_property("naturalWidth", 96)
     assert folder.name in both.prompt()["1"]["inputs"]["name"]
+    download.value.save_as(tmp_path / "my world.zip")
+    both.drop("1", tmp_path / "my world.zip")
+    both.until("() => app.graph.getNodeById(1).widgets[0].value.endsWith('.zip')")
+    loaded = Rig(both.server)
+    assert len(loaded.value(loaded.add("PermaVidLoadWorld", **both.prompt()["1"]["inputs"]))) == 11
+
+
+def test_a_thing_is_painted_out_of_a_dropped_clip_by_eye(both, tmp_path):
+    clip, depth, remove, replay, export = "7", "8", "10", "11", "12"
+    write_clip(tmp_path / "clip.mp4", tmp_path / "clip.npy")
+    both.load(read("9_clean_plate"))
+    both.page.evaluate("(id) => void app.graph.getNodeById(9).connect(0, app.graph.getNodeById(id), 1)", replay)
+    both.drop(depth, tmp_path / "clip.npy")
+    both.until("(id) => app.graph.getNodeById(id).widgets[0].value", depth)
+    both.drop(clip, tmp_path / "clip.mp4")
+    player = both.widget(remove, ".pv-player")
+    expect(player).to_contain_text("frame 0 of 0–4")
+    player.get_by_label("Frame").press("ArrowRight")
+    expect(player).to_contain_text("frame 1 of")
+    player.get_by_role("button", name="paint").click()
+    player.locator(".pv-picker").click()
+    expect(player.locator(".pv-masks")).to_have_js_property("naturalWidth", SIZE[0])
+    picked = both.prompt()[remove]["inputs"]
+    assert picked["frame"] == 1 and json.loads(picked["strokes"])[0][1][0] == pytest.approx([0.5, 0.5], abs=0.02)
+    both.run()
+    expect(player.locator(".pv-after")).to_be_visible()
+    player.get_by_role("separator").drag_to(player.locator(".pv-picker"))
+    assert float(player.locator(".pv-screen").evaluate("(e) => parseFloat(e.style.getPropertyValue('--pv-wipe'))")) > 40
+    expect(both.widget(export, ".pv-note")).to_contain_text("Download")
 
 
 def test_a_picture_that_is_dropped_on_the_editor_becomes_an_edit(both, tmp_path):

@@ -14,8 +14,8 @@ pytestmark = pytest.mark.comfyui
 THREE_CHUNKS = "turn right 90 for 13 frames"
 
 
-def journal(server):
-    return server.base / "user" / "__permavid" / "chunks"
+def takes(server):
+    return server.base / "user" / "__permavid" / "takes"
 
 
 def scratch_files(server):
@@ -47,7 +47,7 @@ def test_temporary_files_last_exactly_as_long_as_their_world(rig, server):
     rig.set(run, script="forward 1, back 1, turn right 9")
     assert len(rig.video(run)) == 13
     second = scratch_files(server) - before
-    assert (len(second), len(first & second)) == (6, 4)
+    assert (len(second), len(first & second)) == (3, 1)  # The two chunks that stay are read from the takes.
     run_something_else(server)
     assert scratch_files(server) <= before
 
@@ -69,8 +69,8 @@ def test_a_filling_disk_drops_the_worlds_of_earlier_runs_even_with_ample_ram(rig
 
 def unbroken(rig, run):
     """The video when nothing is left of any earlier run."""
-    shutil.rmtree(journal(rig.server))
     run_something_else(rig.server)
+    shutil.rmtree(takes(rig.server))
     done = Counter(rig.server)
     video = rig.video(run)
     assert done.chunks == 3
@@ -95,22 +95,26 @@ def test_finished_chunks_survive_a_fault_in_the_sampler(rig, server, done, fault
 
 def test_a_damaged_chunk_on_disk_is_sampled_again(rig, server, done):
     run = rig.move(rig.sample(), rig.wan())
-    video, newest = rig.video(run), max(journal(server).iterdir(), key=lambda file: file.stat().st_mtime_ns)
-    newest.write_bytes(newest.read_bytes()[:-100])
+    video = rig.video(run)
     run_something_else(server)
+    newest = max(takes(server).glob("*/chunks/*.safetensors"), key=lambda file: file.stat().st_mtime_ns)
+    damaged = newest.read_bytes()[:-100]
+    newest.unlink()
+    newest.write_bytes(damaged)
     assert np.array_equal(rig.video(run), video) and done.chunks == 2
 
 
-def test_the_oldest_chunks_on_disk_go_beyond_two_gigabytes(rig, server):
-    journal(server).mkdir(parents=True, exist_ok=True)
-    older, newer = files = [journal(server) / f"{name}.safetensors" for name in ("older", "newer")]
-    for seconds, file in enumerate(files):
-        file.touch()
-        os.truncate(file, 2**30)
-        os.utime(file, (seconds, seconds))
-    rig.value(rig.move(rig.sample(), rig.wan()))
+def test_the_oldest_takes_go_beyond_twenty_gigabytes_but_never_for_a_preview(rig, server):
+    older, newer = folders = [takes(server) / name for name in ("older", "newer")]
+    for seconds, (folder, size) in enumerate(zip(folders, (20 * 2**30, 1), strict=True)):
+        folder.mkdir(parents=True)
+        (folder / "sparse").touch()
+        os.truncate(folder / "sparse", size)
+        os.utime(folder, (seconds, seconds))
+    rig.value(rig.move(start := rig.sample(), rig.preview()))
+    assert older.exists()
+    rig.value(rig.move(start, rig.wan()))
     assert not older.exists() and newer.exists()
-    newer.unlink()
 
 
 def test_other_settings_or_weights_never_reuse_a_chunk(rig, server, done):
@@ -131,12 +135,16 @@ def test_other_settings_or_weights_never_reuse_a_chunk(rig, server, done):
         assert done.chunks == count
 
 
-def test_chunks_and_saved_worlds_outlast_a_killed_server(rig, server):
-    run = rig.script(rig.sample(), rig.wan(), THREE_CHUNKS, chunk_frames=5)
+def test_takes_and_saved_worlds_outlast_a_killed_server(rig, server):
+    run = rig.script(start := rig.sample(), rig.wan(), THREE_CHUNKS, chunk_frames=5)
     rig.add("PermaVidSaveWorld", world=run, name="outlasting")
     video = rig.video(run)
     server.restart()
     assert not scratch_files(server)
+    scene = {key: rig[key] for key in (rig.scene.id, start.id)}
+    server.run(scene | {"view": {"class_type": "PermaVidView", "inputs": {"world": start[0], "frame": -1}}})
+    survey = server.post("/permavid/survey", {"graph": rig, "node": run.id, "text": THREE_CHUNKS}).json()
+    assert [[take["chosen"] for take in step] for step in survey["takes"]] == [[True]]
     loaded = rig.add("PermaVidLoadWorld", name="permavid/outlasting_00001_ [output]")
     again, continued = map(frames_of, rig.values(run, rig.move(loaded, rig.preview())))
     assert server.stats["chunks"] == 0

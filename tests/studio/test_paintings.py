@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from permavid.errors import InputError
 from permavid.story.painting import read_painting
+from permavid.studio.poster import with_poster
+from permavid.studio.strokes import painted
 
 VIEW = np.random.default_rng(0).integers(0, 255, (16, 24, 3), np.uint8)
 
@@ -22,7 +25,23 @@ def test_a_layer_is_laid_over_the_view(tmp_path, blank):
 
 @pytest.mark.parametrize(("name", "paint"), [("renamed.png", (200, 0, 0)), ("clipspace-painted-masked-7.png", 0)])
 def test_what_is_painted_under_a_mask_stays(tmp_path, name, paint):
-    painted, alpha = VIEW.copy(), np.full((16, 24), 255)
-    painted[4:8, 4:8], alpha[4:8, 4:8] = paint, 0
-    image, mask = read_painting(saved(tmp_path / name, painted, alpha), VIEW)
-    assert (image == painted).all() and (mask == (alpha == 0)).all()
+    picture, alpha = VIEW.copy(), np.full((16, 24), 255)
+    picture[4:8, 4:8], alpha[4:8, 4:8] = paint, 0
+    image, mask = read_painting(saved(tmp_path / name, picture, alpha), VIEW)
+    assert (image == picture).all() and (mask == (alpha == 0)).all()
+
+
+def test_strokes_become_a_mask_and_mistyped_ones_are_refused():
+    mask = painted("[[0.1, [[0.2, 0.5], [0.6, 0.5]]], [0.1, [[0.9, 0.1]]]]", (100, 50))
+    assert mask[22:29, 20:61].all() and mask[5, 90] and not mask[35:].any() and painted(" ", (100, 50)) is None
+    with pytest.raises(InputError, match="strokes"):
+        painted("[[0.1, [[200, 300]]]]", (100, 50))
+
+
+def test_a_poster_is_upright_between_four_dots_and_needs_four():
+    poster, dots = np.zeros((8, 8, 3), np.uint8), np.zeros((16, 24), bool)
+    poster[:4, :4], dots[[2, 3, 12, 13], [4, 18, 18, 4]] = 255, True
+    laid, covered = with_poster(VIEW, poster, dots)
+    assert (laid[4, 6] == 255).all() and (laid[10, 16] == 0).all() and (laid[~covered] == VIEW[~covered]).all()
+    with pytest.raises(InputError, match="four corners"):
+        with_poster(VIEW, poster, dots & (np.arange(24) < 10))

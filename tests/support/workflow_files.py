@@ -7,6 +7,7 @@ from support.comfy_source import ROOT
 
 FOLDER = ROOT / "workflows"
 NAMES = sorted(file.stem for file in FOLDER.glob("*.json"))
+FROM_A_CLIP = ("9_clean_plate", "10_another_camera", "11_poster_on_a_clip")
 NOTE, MUTED = "MarkdownNote", 2
 
 
@@ -45,6 +46,8 @@ def shrink(prompt, size):
     changes = {}
     for node_id, node in prompt.items():
         changes[node_id] = {name: value for name, value in quick.items() if name in node["inputs"]}
+        if node["class_type"] == "PermaVidVideo":
+            changes[node_id] = {}
         if script := node["inputs"].get("script"):
             changes[node_id]["script"] = re.sub(r"for \d+ frames", "for 5 frames", script)
     return changes

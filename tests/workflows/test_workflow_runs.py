@@ -5,11 +5,11 @@ from functools import cache
 import numpy as np
 import pytest
 from support.comfy_server import shared_server
-from support.workflow_files import NAMES, ids_of, prompt_of, read, shrink
+from support.workflow_files import FROM_A_CLIP, NAMES, ids_of, prompt_of, read, shrink
 
 from permavid import World
 from permavid.edits.grade import Grade
-from permavid.media.video import count_frames
+from permavid.media.video import count_frames, frame_rate
 
 pytestmark = pytest.mark.comfyui
 
@@ -38,13 +38,14 @@ def result(name):
         _, saved = result("5_stock_vace_for_small_cards")
         prompt[node_id]["inputs"]["name"] = f"{saved.relative_to(server.output).as_posix()} [output]"
     shown = server.run(prompt).outputs
-    (video,), (world,) = ids_of(prompt, "SaveVideo"), ids_of(prompt, "PermaVidSaveWorld")
+    (video, *doubled), (world,) = ids_of(prompt, "SaveVideo"), ids_of(prompt, "PermaVidSaveWorld")
+    for node_id in doubled:
+        assert frame_rate(server.file(shown[node_id]["images"][0])) == 32
     return server.file(shown[video]["images"][0]), server.base / shown[world]["text"][0]
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if "clean_plate" not in name])
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in FROM_A_CLIP])
 def test_it_runs_to_a_video_and_a_saved_world(name):
-    """The clean plate starts from a clip, and has a test of its own."""
     (video, folder), (moves, scopes) = result(name), STORIES[name]
     world = World.load(folder)
     assert count_frames(video) == len(world) == 1 + 4 * moves

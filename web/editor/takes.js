@@ -34,7 +34,7 @@ export class Takes {
     const reroll = () => this.onKey({ action: "reroll", step });
     const actions = [
       rolls ? button({ title: "Give this step a new seed. Then press Run." }, ["↻ re-roll"], reroll) : "",
-      takes?.length ? button({ title: "Play the takes large." }, ["⛶ view"], () => this.#view(text, step, takes, pick)) : "",
+      takes?.length ? button({ title: "Play the takes large." }, ["▶ view"], () => this.#view(text, step, takes, pick)) : "",
     ];
     const parts = [html("div", { title: text }, text), html("div", {}, ...row, html("span", { class: "pv-actions" }, ...actions))];
     return html("div", { class: "pv-step" }, ...parts);

@@ -37,8 +37,7 @@ export function addPlayer(node) {
     if (!player.element.isConnected) return;
     const pick = Object.fromEntries(PICK.map((name) => [name, parsed(widgetOf(node, name)?.value)]));
     player.mark({ frame: frame?.value, ...pick });
-    const replay = node.comfyClass === "PermaVidCut" ? undefined : downstream(node, "PermaVidReplay");
-    await ask("clips", describe({ node, replay })).then(
+    await ask("clips", describe({ node, replay: downstream(node, "PermaVidReplay") })).then(
       (clips) => player.show(clips),
       (error) => player.say(error.message),
     );

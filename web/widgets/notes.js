@@ -31,7 +31,7 @@ export function showNote(node, output) {
   const rows = tables.flatMap((table) => table.split("\n"));
   const lines = [...texts.map((text) => Math.min(wrapped(text), MOST_LINES)), ...rows.map(wrapped)];
   const height = MARGINS + LINE * lines.reduce((sum, count) => sum + count, 1.5 * links.length);
-  widget.options.getMinHeight = widget.options.getMaxHeight = () => height;
+  widget.computeSize = () => [0, height];
   widget.element.style.setProperty("--pv-height", `${height - 2 * widget.margin}px`);
   node.setSize([node.size[0], Math.max(node.size[1], node.computeSize()[1])]);
   node.setDirtyCanvas(true);
@@ -51,8 +51,10 @@ export function expandName(node) {
   if (widget) widget.serializeValue = () => applyTextReplacements(app, widget.value);
 }
 
+/** A widget that has a `computeLayoutSize` would take a share of the node's spare height from an editor or a player. */
 function addNote(node) {
-  return unsaved(addElement(node, NAME, html("div", { class: "pv-note pv-scrolls" })));
+  const note = unsaved(addElement(node, NAME, html("div", { class: "pv-note pv-scrolls" })));
+  return Object.assign(note, { computeLayoutSize: undefined });
 }
 
 function linksTo(name) {

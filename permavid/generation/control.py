@@ -29,6 +29,8 @@ from .generator import ChunkRequest, Plate
 # Radii are shares of the picture's longer side, written as pixels of Wan's usual 832.
 _CRACK = 2 / 832
 """A hole of up to this radius is filled from its surroundings and kept, however long it is."""
+_GHOST = 6 / 832
+"""Unsure colour is generated only where it is wider than this radius. Thinner strips lie along most outlines."""
 _GROWTH = 5 / 832
 """How far holes grow, since warped colour is least reliable at their rims."""
 _ROUNDING = 16 / 832
@@ -154,9 +156,10 @@ def control_video(
     mask, as_depth = np.zeros_like(warped.known), np.zeros(len(warped.known), bool)
     for group in _latent_groups(len(mask), strides):
         if not sure_only:
-            mask[group] = [_closed(_without_cracks(~known), _GROWTH) for known in warped.known[group]] | room[group]
+            mask[group] = [_closed(_opened(~known, _CRACK), _GROWTH) for known in warped.known[group]] | room[group]
             continue
-        mask[group] = _plain_mask(~warped.sure[group], room[group])
+        ghosts = [_opened(~sure, _GHOST) for sure in warped.sure[group]]
+        mask[group] = _plain_mask(~warped.known[group] | ghosts, room[group])
         if _only_depth(warped, group.stop - 1) >= _DEPTH_WORTH_SHOWING:
             wider = mask[group] if carried is None else _plain_mask(mask[group] | carried[group], room[group])
             if wider.mean() > _MOSTLY:
@@ -229,7 +232,7 @@ def _plain_mask(holes: np.ndarray, required: np.ndarray) -> np.ndarray:
 
     Cracks and specks are left out, for the caller to fill, but never any of the `required` pixels.
     """
-    wide = np.any([_without_specks(_without_cracks(frame)) for frame in holes], axis=0)
+    wide = np.any([_without_specks(_opened(frame, _CRACK)) for frame in holes], axis=0)
     covered = grow(wide, _radius(_GROWTH, wide)) | required.any(axis=0)
     return ~_without_specks(~_closed(covered, _ROUNDING))
 
@@ -240,8 +243,9 @@ def _closed(holes: np.ndarray, share: float) -> np.ndarray:
     return holes | shrink(grow(holes, radius), radius)
 
 
-def _without_cracks(region: np.ndarray) -> np.ndarray:
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, [2 * _radius(_CRACK, region) + 1] * 2)
+def _opened(region: np.ndarray, share: float) -> np.ndarray:
+    """Keep the parts of a region that a disc of this radius fits into."""
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, [2 * _radius(share, region) + 1] * 2)
     return cv2.morphologyEx(region.view(np.uint8), cv2.MORPH_OPEN, disc).view(bool)
 
 

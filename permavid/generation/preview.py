@@ -12,12 +12,13 @@ from ..memory.rendering import warp_along
 from .generator import Chunk, ChunkRequest
 
 _LIGHT = np.array([-0.45, -0.75, -0.48], np.float32)
-"""Towards the light that shades bare geometry, in world axes."""
+"""The direction, in the world's axes, of the light that shades surfaces whose colour is unknown."""
 _FILL_STEP = 4
+"""Holes are filled from every fourth pixel, since the filling is a blur anyway."""
 
 
 class Preview:
-    """For blocking a shot in seconds. It invents nothing: what memory never saw comes out as a blur."""
+    """A generator for blocking a shot in seconds. It invents nothing: what memory never saw comes out as a blur."""
 
     identity = "preview"
 
@@ -39,6 +40,7 @@ class Preview:
 
 
 def _complete(seen: Warped, lens: np.ndarray, light: np.ndarray, average: np.ndarray) -> np.ndarray:
+    """Fill a warped view's holes with a blur of their surroundings, and show surfaces without colour as clay."""
     rgb, coloured, inverse_depth = seen.rgb, seen.coloured, seen.inverse_depth
     if coloured.all():
         return rgb
@@ -58,7 +60,7 @@ def _blur_into_holes(rgb: np.ndarray, coloured: np.ndarray, average: np.ndarray)
 
 
 def _shading(inverse_depth: np.ndarray, lens: np.ndarray, light: np.ndarray) -> np.ndarray:
-    """Brightness from the surface's direction. A plane's normal is linear in the slopes of its inverse depth."""
+    """Light each pixel by the direction of its surface. A plane's normal follows from the slopes of inverse depth."""
     height, width = inverse_depth.shape
     fx, fy, cx, cy = lens.tolist()
     smooth = cv2.GaussianBlur(cv2.medianBlur(inverse_depth, 5), (0, 0), 1 + width / 800)

@@ -6,10 +6,12 @@ import cv2
 import numpy as np
 
 Size = tuple[int, int]
-"""Width and height."""
+"""A picture's width and height, in that order."""
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+"""The weights of red, green and blue in brightness."""
 LUMA_CHROMA = np.array([LUMA, [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]], np.float32)
+"""The matrix from RGB to brightness and two axes of hue (YCbCr)."""
 
 
 def blur(image: np.ndarray, sigma: float) -> np.ndarray:
@@ -17,22 +19,24 @@ def blur(image: np.ndarray, sigma: float) -> np.ndarray:
 
 
 def magnitude(image: np.ndarray) -> np.ndarray:
-    """The root mean square of three channels."""
+    """The size of each pixel's colour, as the root mean square of its three channels."""
     return np.sqrt(np.einsum("...c,...c->...", image, image) / 3)
 
 
 def local_contrast(gray: np.ndarray) -> np.ndarray:
-    """Detail divided by its local strength, so that a night picture looks like the day's."""
+    """Divide a picture's fine detail by its local strength, so that a night picture looks like the day's."""
     detail = blur(gray, 1) - blur(gray, 3)
     energy = blur(detail**2, 4)
     return detail / np.sqrt(energy + 0.1 * energy.mean() + 0.01)
 
 
 def correlation(first: np.ndarray, second: np.ndarray) -> float:
+    """The cosine between two vectors, which is their correlation if each has a mean of 0."""
     return float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-6))
 
 
 def distance_to(mask: np.ndarray) -> np.ndarray:
+    """The distance in pixels from each pixel to the nearest true one."""
     return cv2.distanceTransform((~mask).astype(np.uint8), cv2.DIST_L2, 5)
 
 
@@ -45,7 +49,7 @@ def shrink(mask: np.ndarray, radius: float) -> np.ndarray:
 
 
 def parts(mask: np.ndarray) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
-    """Each connected part as a window round it, with a few pixels to spare, and its mask in that window."""
+    """List a mask's connected parts, each as a window round it with a few pixels to spare, and its mask there."""
     _, labels, boxes, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
     for label, (x, y, width, height, _) in enumerate(boxes[1:], start=1):
         window = slice(max(y - 6, 0), y + height + 6), slice(max(x - 6, 0), x + width + 6)
@@ -53,17 +57,18 @@ def parts(mask: np.ndarray) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
 
 
 def sample(mask: np.ndarray, count: int) -> np.ndarray:
-    """Flat indices of at most `count` true pixels, the same on every call."""
+    """Draw the flat indices of at most `count` true pixels at random, the same ones on every call."""
     indices = np.flatnonzero(mask)
     return indices if len(indices) <= count else np.sort(np.random.default_rng(0).choice(indices, count, replace=False))
 
 
 def pixels(image: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """The N×C values of an image's pixels at some flat indices."""
     return image.reshape(image.shape[0] * image.shape[1], -1)[indices]
 
 
 def grid(cells: int, size: Size) -> Size:
-    """A grid of about that many square cells over an image."""
+    """Shrink a size to about so many pixels, keeping its shape. A smaller size stays as it is."""
     width, height = size
     scale = min(1.0, (cells / (width * height)) ** 0.5)
     return max(2, round(width * scale)), max(2, round(height * scale))
@@ -80,7 +85,7 @@ def resized_mask(mask: np.ndarray, size: Size) -> np.ndarray:
 
 
 def square(radius: int) -> np.ndarray:
-    """A kernel for OpenCV's morphology."""
+    """A square kernel for OpenCV's dilation and erosion, which reaches so many pixels each way."""
     return np.ones((2 * radius + 1, 2 * radius + 1), np.uint8)
 
 
@@ -90,7 +95,7 @@ def nearest(values: np.ndarray, size: Size) -> np.ndarray:
 
 
 def fill_holes(values: np.ndarray, known: np.ndarray, default: float = 0) -> np.ndarray:
-    """H×W or H×W×C floats that continue the known values smoothly into the rest."""
+    """Continue the known values of an H×W or H×W×C picture smoothly into the rest, from ever smaller copies of it."""
     filled = values.astype(np.float32)
     if known.all():
         return filled

@@ -3,26 +3,34 @@
 import cv2
 import numpy as np
 
+from ..geometry.fitting import robust_fit
 from ..media.filters import grid
 from ..media.images import resize, size_of
 from .rendering import HANDOVER, Rendering
 
 _TO_OPPONENT = np.array([[1 / 3, 1 / 3, 1 / 3], [1 / 2, 0, -1 / 2], [-1 / 4, 1 / 2, -1 / 4]])
-"""RGB to brightness and two chroma axes."""
+"""This matrix turns RGB into brightness and two axes of hue."""
 _UNCHANGED = np.eye(3, 4)
+"""The correction that does nothing. A correction is a 3×4 matrix on (red, green, blue, 1)."""
 _CELLS = 8000
+"""The number of pixels to which pictures are shrunk to be compared."""
 RENDERED_CELLS = 9 * _CELLS
 """Memory is warped at a finer scale than it is compared at. The blur of warping would be read as a lack of contrast."""
 _SMOOTHING = 2
+"""The blur, in those pixels, that keeps a small misalignment from showing in the comparison."""
 _LEAST_OVERLAP = 0.08
+"""A frame is compared only if memory has this share of it."""
 _LEAST_LIKENESS = 0.6
 """Below this correlation the two pictures don't show the same things, and their colours say nothing."""
-_GAINS = (0.5, 2.0)
+_MOST_GAIN = 2.0
+"""A frame that would need a larger factor either way has changed for a reason, and has not drifted."""
 _SAME_SPREAD = 0.03
 """About this much more or less contrast comes of warping alone, and would add up from chunk to chunk."""
-_NOTICEABLE, _NOTICEABLE_AT_END = 0.75, 1.5
-"""Levels of 255. A smaller correction is left out. At a chunk's end memory is sparse and magnified, and errs more."""
-_ODD, _ROUNDS = 3, 4
+_NOTICEABLE = 0.75
+"""A correction that changes a frame by fewer levels of 255 is left out."""
+_NOTICEABLE_AT_END = 1.5
+"""The same limit at a chunk's end, where memory is sparse and magnified, and so errs more."""
+_ODD = 3
 """Levels by which a frame's correction may stray from the others' line, beyond what is usual, before it counts less."""
 
 
@@ -43,7 +51,7 @@ def match_memory(
         return _fit(resize(frames[frame], size), resize(rgb, size), known), known.mean()
 
     fits = zip(keys, map(fitted, keys, remembered.rgb, remembered.sure), strict=True)
-    found = [(key, matrix.ravel(), share) for key, (matrix, share) in fits if matrix is not None]
+    found = [(key, matrix, share) for key, (matrix, share) in fits if matrix is not None]
     if not found:
         return frames
     times, corrections, shares = map(np.array, zip(*found, strict=True))
@@ -52,12 +60,8 @@ def match_memory(
     def levels(change: np.ndarray) -> float:
         return float(np.abs(sample @ change.reshape(3, 4).T).mean())
 
-    numbers, weights = np.arange(len(frames)), np.sqrt(shares)
-    for _ in range(_ROUNDS):
-        line = np.polynomial.polynomial.polyfit(times, corrections, min(len(times) - 1, 1), w=weights)
-        matrices = np.polynomial.polynomial.polyval(numbers.clip(times[0], times[-1]), line).T.reshape(-1, 3, 4)
-        off = np.array([levels(one) for one in matrices[times].reshape(-1, 12) - corrections])
-        weights = np.sqrt(shares) / (1 + (off / (np.median(off) + _ODD)) ** 2)
+    numbers = np.arange(len(frames))
+    matrices = _steady(times, corrections, shares, sample, numbers)
     if levels(matrices[0] - _UNCHANGED) < _NOTICEABLE and levels(matrices[-1] - _UNCHANGED) < _NOTICEABLE_AT_END:
         return frames
     if easing := min(HANDOVER, len(frames) - 2):
@@ -71,8 +75,21 @@ def match_memory(
     return corrected
 
 
+def _steady(
+    times: np.ndarray, corrections: np.ndarray, shares: np.ndarray, colours: np.ndarray, frames: np.ndarray
+) -> np.ndarray:
+    """Fit a line in time to the corrections found at some frames, and give its value at all `frames`.
+
+    The fit is in a basis where the size of a correction is about the levels by which it changes the N×4 `colours`.
+    """
+    basis = 2 * np.linalg.cholesky(colours.T.astype(float) @ colours / len(colours) + np.eye(4) / 100)
+    terms, target = min(len(times), 2), (corrections @ basis).reshape(-1, 12)
+    line = robust_fit(np.vander(times, terms), target, lambda off: np.median(off) + _ODD, weights=shares, strict=True)
+    return (np.vander(frames.clip(times[0], times[-1]), terms) @ line).reshape(-1, 3, 4) @ np.linalg.inv(basis)
+
+
 def _fit(frame: np.ndarray, remembered: np.ndarray, known: np.ndarray) -> np.ndarray | None:
-    """A 3×4 colour matrix from the frame to memory, or None if they can't be compared.
+    """Find the correction that gives a frame the colours of memory, or None if the two can't be compared.
 
     It matches means and spreads. Regression would read every misalignment as a loss of contrast.
     """
@@ -86,31 +103,32 @@ def _fit(frame: np.ndarray, remembered: np.ndarray, known: np.ndarray) -> np.nda
     blur = _smoothed(frame, usable, 1.5 * _SMOOTHING) - ours
     centred = [(values - values.mean(axis=0)).ravel() for values in (ours, blur, theirs)]
     plain, blurred = np.linalg.lstsq(np.transpose(centred[:2]), centred[2], rcond=None)[0]
-    ours = ours + blur * np.clip(blurred / max(plain, _GAINS[0]), -1, 3)
+    ours = ours + blur * np.clip(blurred / max(plain, 1 / _MOST_GAIN), -1, 3)
     matrix = _match_moments(ours, theirs)
     error = np.linalg.norm(ours @ matrix[:, :3].T + matrix[:, 3] - theirs, axis=1)
     alike = error <= 3 * np.median(error) + 1  # leaves out things that moved or were drawn anew
     matrix = _match_moments(ours[alike], theirs[alike])
-    if not all(_GAINS[0] < gain < _GAINS[1] for gain in np.diag(matrix)):
+    if not all(1 / _MOST_GAIN < gain < _MOST_GAIN for gain in np.diag(matrix)):
         return None
     matrix[:, :3] = matrix[:, :3] @ _TO_OPPONENT
     return np.linalg.solve(_TO_OPPONENT, matrix)
 
 
 def _smoothed(picture: np.ndarray, usable: np.ndarray, sigma: float) -> np.ndarray:
+    """Blur the usable pixels among themselves, and list them as opponent colours."""
     weight = usable.astype(np.float32)
     blurred, total = (cv2.GaussianBlur(values, (0, 0), sigma) for values in (picture * weight[..., None], weight))
     return blurred[usable] / total[usable, None] @ _TO_OPPONENT.T
 
 
 def _match_moments(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    """Gain, contrast, saturation and tint, as a matrix on opponent colours."""
+    """Find the gain, contrast, saturation and tint that match two sets of opponent colours, as a 3×4 matrix."""
     mean, wanted = ours.mean(axis=0), theirs.mean(axis=0)
     level = max(mean[0], 1e-3)
     gain = wanted[0] / level
 
     def spread_ratio(axes: slice, prior: float) -> float:
-        """Tends to the plain gain where the picture varies by less than `prior` levels."""
+        """Compare the spreads along some axes. A picture that varies by less than `prior` levels gets the gain."""
         before, after = (colours[:, axes].var(axis=0).sum() for colours in (ours, theirs))
         excess = np.sqrt((after + (gain * prior) ** 2) / (before + prior**2)) - gain
         return float(gain + excess * excess**2 / (excess**2 + _SAME_SPREAD**2))

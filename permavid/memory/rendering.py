@@ -18,7 +18,7 @@ from ..media.filters import Size
 from ..media.images import size_of
 from .index import Index
 from .shortlist import shortlist
-from .visibility import UNSURE, Survey
+from .visibility import UNSURE, visibility
 
 HANDOVER = 12
 """The most frames over which the current view's look gives way to that of older memory of the same place."""
@@ -159,11 +159,10 @@ def _plan(index: Index, views: CameraPath) -> Iterator[dict[int, float]]:
     closest = best[np.argsort(distances(best), axis=1)[:, : _BLENDED + 1]]
     lists = shortlist(index, coloured, views, _CANDIDATES), shortlist(index, plain, views, _CANDIDATES // 2)
     frames = np.unique(np.concatenate([*lists, *closest]))
-    sightings = Survey.of(index, frames, views, _CELLS).shown_by(frames)
-    depth = np.where(sightings.weight > UNSURE, np.float32(1), sightings.weight / 10)
-    colour = depth * index.coloured.ravel().take(sightings.cell)
-    kinds = colour * (sightings.distance < _BLURRED), colour, depth
-    tables = np.array([sightings.table(kind).reshape(len(frames), len(views), -1) for kind in kinds])
+    seen = visibility(index, frames, views, _CELLS, scenery=frames)
+    # A frame that only may show a point is a last resort.
+    depth = np.where(seen.shown > UNSURE, np.float32(1), seen.shown / 10)
+    tables = np.array([depth * (seen.coloured & (seen.magnification < _BLURRED)), depth * seen.coloured, depth])
     for view, distance in enumerate(distances(frames)):
         weights, nearest = 1 / (distance + _SAME_VIEW), np.searchsorted(frames, closest[view])
         weights = np.maximum(weights - weights[nearest[_BLENDED:]].sum(), weights / 20)

@@ -11,9 +11,9 @@ from ..limits import MAX_FRAMES
 _ROUNDING = 1e-5
 """How far float32 or six printed digits leave a matrix from rigid."""
 _MAX_STRETCH = 1.05
-"""Between a rotation's longest and shortest axis. Two printed digits stay below it."""
+"""The largest ratio of a rotation's longest axis to its shortest. Rounding to two digits stays below it."""
 _MAX_FOCAL = 50.0
-"""In image widths: a field of view of one degree."""
+"""The longest focal length, in image widths: a field of view of one degree."""
 
 
 def check_count(poses: int) -> None:
@@ -22,7 +22,7 @@ def check_count(poses: int) -> None:
 
 
 def checked_matrices(matrices: ArrayLike) -> np.ndarray:
-    """A float64 copy of (N, 4, 4) transforms that can be inverted and mirror nothing."""
+    """Give a float64 copy of (N, 4, 4) transforms that can be inverted and mirror nothing."""
     poses = _numbers(matrices, "Camera poses")
     if poses.shape[1:] != (4, 4):
         raise InputError(f"Camera poses must have the shape (N, 4, 4), not {poses.shape}.")
@@ -38,7 +38,7 @@ def checked_matrices(matrices: ArrayLike) -> np.ndarray:
 
 
 def checked_poses(matrices: ArrayLike) -> np.ndarray:
-    """Rigid (N, 4, 4) poses. A rotation that is scaled or coarsely rounded becomes the nearest true one."""
+    """Give rigid (N, 4, 4) poses. A rotation that is scaled or coarsely rounded becomes the nearest true one."""
     poses = checked_matrices(matrices)
     rotations = poses[:, :3, :3]
     with np.errstate(all="ignore"):
@@ -52,7 +52,7 @@ def checked_poses(matrices: ArrayLike) -> np.ndarray:
 
 
 def checked_lenses(intrinsics: ArrayLike, poses: int) -> np.ndarray:
-    """(poses, 4) intrinsics, as fractions of the image size."""
+    """Give one row of intrinsics for each pose, after checking that they are fractions of the image size."""
     given = _numbers(intrinsics, "Intrinsics")
     if given.shape not in ((4,), (1, 4), (poses, 4)):
         raise InputError(f"Intrinsics are fx, fy, cx, cy in the shape (4,) or ({poses}, 4), not {given.shape}.")

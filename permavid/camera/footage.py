@@ -23,7 +23,7 @@ _LEAST_TIMESTAMP = 1e5
 def pair(
     path: CameraPath, count: int, files: Sequence[Path] = (), fps: float | None = None
 ) -> tuple[list[int], CameraPath]:
-    """The frames that have a pose, and those poses. `files` are the frames' own, and `fps` is a video's.
+    """Find the frames that have a pose, and those poses. `files` are the frames' own, and `fps` is a video's.
 
     Frames are matched by name, or by a name that is a timestamp; failing that, in order.
     """
@@ -45,7 +45,7 @@ def pair(
 
 
 def _by_name(path: CameraPath, files: Sequence[Path]) -> tuple[list[int], CameraPath] | None:
-    """The ending doesn't count, since frames get converted. The folder counts where a rig's cameras share names."""
+    """Pair by file name, without its ending. The folder counts too where a rig's cameras share names."""
     keys = [_key(name) for name in path.notes.names]
     shared = Counter(stem for _, stem in keys)
     poses = {(folder if shared[stem] > 1 else "", stem): pose for pose, (folder, stem) in enumerate(keys)}
@@ -61,7 +61,7 @@ def _key(name: str) -> tuple[str, str]:
 
 
 def _by_time(path: CameraPath, files: Sequence[Path]) -> tuple[list[int], CameraPath] | None:
-    """As TUM and EuRoC record: poses come at their own rate, and a frame's lies between two of them."""
+    """Pair frames that are named by timestamp with the poses of those times, as TUM and EuRoC record them."""
     times, taken = path.notes.times, np.array([as_number(file.stem) or 0 for file in files])
     if times is None or taken.min() < _LEAST_TIMESTAMP or not (np.diff(times) >= 0).all():
         return None

@@ -13,25 +13,25 @@ from .path import CameraPath
 Intrinsics = tuple[float, float, float, float]
 
 _FILM_DIAGONAL = math.hypot(36, 24)
-"""Millimetres. An equivalent focal length gives the same angle across the diagonal of this frame."""
+"""The diagonal of 35 mm film, in millimetres. An equivalent focal length gives the same angle across it."""
 _MILLIMETRES = {2: 25.4, 3: 10.0, 4: 1.0, 5: 0.001}
-"""In each of EXIF's units of resolution."""
+"""The millimetres in each of EXIF's units of resolution."""
 _PLAUSIBLE = (1.0, 150.0)
 
 
 def lens_for(degrees: float, size: Size) -> Intrinsics:
-    """The intrinsics of square pixels and a horizontal field of view."""
+    """Make the intrinsics of a picture with square pixels and this horizontal field of view."""
     focal = 0.5 / math.tan(math.radians(degrees) / 2)
     return focal, focal * size[0] / size[1], 0.5, 0.5
 
 
 def field_of_view(focal: float) -> float:
-    """Degrees across a picture, from its focal length in widths."""
+    """Give the degrees across a picture, from its focal length in widths."""
     return math.degrees(2 * math.atan(0.5 / focal))
 
 
 def exif_field_of_view(photo: Image.Image, upright: np.ndarray) -> float | None:
-    """Degrees across the photo as it is shown, `upright`. None if its data don't say."""
+    """Read the degrees across a photo as it is shown, `upright`, from its EXIF data. None means they don't say."""
     tags, size, names = photo.getexif().get_ifd(ExifTags.IFD.Exif), size_of(upright), ExifTags.Base
     if equivalent := tags.get(names.FocalLengthIn35mmFilm):
         in_diagonals = float(equivalent) / _FILM_DIAGONAL
@@ -46,7 +46,7 @@ def exif_field_of_view(photo: Image.Image, upright: np.ndarray) -> float | None:
 
 
 def through_lens(path: CameraPath, zoom: float, origin: CameraPath | None = None) -> CameraPath:
-    """The motion that moves the picture the same way through a lens whose focal length is divided by `zoom`.
+    """Find the motion that moves the picture the same way through a lens whose focal length is divided by `zoom`.
 
     A pan or a step sideways shifts the picture in proportion to the focal length, so those grow by `zoom`. A roll or a
     step forward look the same through any lens. Steps are from one pose to the next, or else all from the `origin`.

@@ -91,7 +91,7 @@ class CameraPath(Trajectory):
         return cls.concatenate([path]).noted(replace(notes, in_world=in_world))
 
     def save(self, file: str | Path, *, overwrite: bool = False, **how: Any) -> None:
-        """Write a `.chan`, `.gltf` or `.glb`, or else RealEstate10K pose rows. `how` are the fields of `Saving`."""
+        """Write a `.chan`, `.nk`, `.gltf` or `.glb`, or else RealEstate10K pose rows. `how` sets `Saving`."""
         check_free(Path(file), overwrite)
         known = Saving(fps=self.notes.fps or Saving.fps, down=np.eye(3)[1] if self.notes.level else None)
         save_path(Path(file), self, replace(known, **how))

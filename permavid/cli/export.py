@@ -1,7 +1,7 @@
 """Write a saved world's video, frames, passes, current view, camera, points, or a folder for splat training.
 
 The ending of --out picks the format: .mp4, .mov or .mkv for the video; .png or .jpg for the current view; .glb, .gltf,
-.chan or .txt for the camera; .ply for the points. ProRes and folders need --format.
+.chan, .nk or .txt for the camera; .ply for the points. ProRes and folders need --format.
 
 Footage comes back at its own size, with its frame times, bit depth, colour tags, timecode and sound.
 """
@@ -140,9 +140,9 @@ def _write(args: argparse.Namespace, kind: str, world: World, shot: Shot) -> Non
     elif kind == "view":
         write_image(args.out, shot.picture(len(world) - 1) if args.size else full_picture(world.memory, -1))
     elif kind == "poses":
-        frames = shot.numbers if list(shot.times) == list(shot.numbers) else shot.times
         points = coloured_points(world) if args.points else None
-        export_camera(world, args.out, frames, shot.fps, points, **cameras.writing(args))
+        picture: dict[str, Any] = {"framing": shot.framing, "first_frame": shot.numbers[0]}
+        export_camera(world, args.out, shot.times, shot.fps, points, **picture, **cameras.writing(args))
     elif kind == "points":
         export_points(world, args.out)
     else:

@@ -6,7 +6,10 @@ import numpy as np
 from ..camera import CameraPath
 from ..media.images import SKY, size_of
 
-_CORNERS, _LEAST_CORNERS = 300, 12
+_CORNERS = 300
+"""This many corners are followed from each frame to the next."""
+_LEAST_CORNERS = 12
+"""With fewer than this found again, the scale is taken to be unchanged."""
 
 
 def on_one_scale(frames: np.ndarray, depths: np.ndarray) -> np.ndarray:
@@ -21,7 +24,7 @@ def on_one_scale(frames: np.ndarray, depths: np.ndarray) -> np.ndarray:
 
 
 def _growth(grays: list[np.ndarray], depths: np.ndarray) -> float:
-    """How much larger the second map draws the scene than the first. Without corners to follow, 1."""
+    """Measure how much larger the second of two depth maps draws the scene than the first."""
     corners = cv2.goodFeaturesToTrack(grays[0], _CORNERS, 0.01, max(grays[0].shape) / 60)
     if corners is None:
         return 1.0
@@ -36,7 +39,7 @@ def _growth(grays: list[np.ndarray], depths: np.ndarray) -> float:
 
 
 def _lifted(pixels: np.ndarray, depth: np.ndarray) -> np.ndarray:
-    """Points in the camera's axes, through the default lens. NaN outside the picture, and where there is no surface."""
+    """Turn pixels into 3D points through the default lens, with NaN outside the picture and where depth is unknown."""
     width, height = size_of(depth)
     lens = CameraPath.origin().fitted(width / height).intrinsics[0]
     metres = cv2.remap(depth, pixels[None].round(), None, cv2.INTER_NEAREST)[0]  # type: ignore[call-overload]

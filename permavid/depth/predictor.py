@@ -6,11 +6,11 @@ import numpy as np
 
 
 class DepthPredictor(Protocol):
-    """One that can tell a picture's lens also has `field_of_view(image)`, which gives degrees across it, or None."""
+    """A model that estimates depth. If it has `field_of_view(image)`, that gives the degrees across a picture."""
 
     @property
     def metric(self) -> bool:
         """Whether `predict` gives metres. Otherwise it gives inverse depth of unknown scale and shift."""
 
     def predict(self, frames: np.ndarray) -> np.ndarray:
-        """T×H×W floats for uint8 T×H×W×3 frames, on one scale. NaN marks a pixel without an answer."""
+        """Predict T×H×W floats for uint8 T×H×W×3 frames, on one scale. NaN marks a pixel without an answer."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..camera import DEFAULT_INTRINSICS, CameraPath
-from ..camera.formats.transforms import to_y_down
+from ..camera.formats.transforms import recentred, to_y_down
 from ..camera.script import Move, Step
 from ..camera.script.motions import Loop, Recorded, Surroundings, gravity
 from ..errors import InputError
@@ -55,8 +55,10 @@ def in_axes(memory: Memory, path: CameraPath) -> CameraPath:
     if not path.in_world:
         return path
     turn = to_y_down(memory.down).T if path.notes.level else np.eye(4)
-    lenses = _with_shape(path, memory).lenses
-    return CameraPath(turn @ path.camera_to_world, lenses).noted(replace(path.notes, level=False, known_focal=None))
+    poses, lenses = turn @ path.camera_to_world, _with_shape(path, memory).lenses
+    if path.notes.level and lenses is not None:  # Exporting turned the camera, to stand in for an off-centre lens.
+        poses, lenses = recentred(poses, lenses, memory.index.path.intrinsics[0, 2:])
+    return CameraPath(poses, lenses).noted(replace(path.notes, level=False, known_focal=None))
 
 
 def fitted(

@@ -2,9 +2,11 @@
 
 Depth files rarely say. They hold distances in some unit, or inverse depth (disparity), in which near is high, or
 relative depth, which was stretched to fill the file's range. Taking one for another turns a scene inside out, so the
-usual meaning of a file's type is checked against its values and its shapes, and doubt is an error.
+usual meaning of a file's type is checked against its values and its shapes, and one map that contradicts it is
+refused. A clip goes by its shapes, since its parallax is checked later.
 """
 
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,25 +15,33 @@ import numpy as np
 
 from ..errors import InputError
 from ..limits import DEPTH_KINDS
+from .images import HORIZON
+
+logger = logging.getLogger(__name__)
 
 _UNITS = {"metres": 1.0, "millimetres": 1000.0}
 _SPELLINGS = {"m": "metres", "meters": "metres", "mm": "millimetres", "millimeters": "millimetres"}
 _SPELLINGS |= {"disparity": "inverse"}
-_INVERSE_RANGE, _RELATIVE_RANGE = 20, 8
-"""At most, the farthest surface of a map without a scale is this many times as far as the nearest."""
-_ROOM = 3.0
-"""Metres given to the middle of a map without a scale."""
-_USUAL_METRES, _NEAREST = (0.6, 100.0), 0.08
-"""Where the middle of a scene may lie for its unit to be assumed, and how near a fiftieth of it may be."""
+_INVERSE_RANGE = 20
+"""In inverse depth without a scale, the farthest surface is at most this many times as far as the nearest."""
+_RELATIVE_RANGE = 8
+"""The same limit holds for relative depth."""
+_MIDDLE = 3.0
+"""The median of a map without a scale is put at this many metres, so that a script's moves have some size."""
 _STRETCHED = 40_000
 """No sensor sees this many millimetres, but a map that was stretched to 16 bits goes beyond."""
 _DIM = 0.3
 """A depth picture is normalised, so its nearest part is brighter than this."""
 _FEW = 0.005
-"""A smaller share of a map sets no scale."""
+"""A part of a map that is smaller than this share sets no scale."""
 _SLANT = 0.03
 """A run of pixels must change by twice this share for its bend to stand out from noise."""
-_CELLS, _SPACINGS, _LEAST_LINES = 12_000, (4, 8, 14, 22), 15
+_PIXELS = 12_000
+"""The shape of a map is judged at about this many pixels."""
+_SPACINGS = (4, 8, 14, 22)
+"""Planes are looked for in runs of five pixels that are this far apart."""
+_LEAST_RUNS = 15
+"""Fewer runs along planes say nothing of how they bend."""
 
 
 class Unscaled(np.ndarray):
@@ -42,7 +52,7 @@ class Unscaled(np.ndarray):
 
 @dataclass(frozen=True)
 class Scale:
-    """`gain · value + offset` is depth in metres, or its inverse."""
+    """How a file's values become depth: `gain · value + offset` is in metres, or is their inverse."""
 
     gain: float
     offset: float = 0.0
@@ -50,7 +60,7 @@ class Scale:
     metric: bool = True
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        """Zero is unknown as a distance, and the farthest as an inverse."""
+        """Convert values to metres. A zero means unknown among distances, and the farthest among inverses."""
         with np.errstate(all="ignore"):
             mapped = values.astype(np.float32) * np.float32(self.gain) + np.float32(self.offset)
             known = np.isfinite(values) & (values >= 0 if self.inverse else values > 0)
@@ -58,11 +68,11 @@ class Scale:
 
 
 PICTURE = Scale(1 - 1 / _INVERSE_RANGE, 1 / _INVERSE_RANGE, inverse=True, metric=False)
-"""For gray from 0 to 1: white is 1 m away, and black 20 m."""
+"""The scale of a depth picture with gray from 0 to 1: white is 1 m away, and black 20 m."""
 
 
 def depth_kind(text: str | float) -> str:
-    """One of `DEPTH_KINDS`, or a number of units to the metre, in its usual spelling."""
+    """Check the name of a kind of depth, or a number of units to the metre, and give its usual spelling."""
     word = str(text).strip().lower() or "auto"
     if (word := _SPELLINGS.get(word, word)) in DEPTH_KINDS:
         return word
@@ -75,54 +85,60 @@ def depth_kind(text: str | float) -> str:
 
 
 def scale_for(kind: str, samples: Sequence[np.ndarray]) -> Scale:
-    """One scale for a whole clip, of which these are some H×W maps. The kind is not `auto`."""
+    """Choose one scale for a whole clip, given some of its H×W maps and a kind other than `auto`."""
     if kind not in ("inverse", "relative"):
         return Scale(1 / (_UNITS.get(kind) or float(kind)))
     inverse, values = kind == "inverse", _known(samples)
     low, middle, high = np.quantile(values, (_FEW, 0.5, 1 - _FEW)) if values.size else (1, 1, 1)
-    # A map that was stretched has lost its offset. It gets just enough of one to keep a room's proportions, unless a
+    # A map that was stretched has lost its offset. It gets just enough of one to keep usual proportions, unless a
     # wide black area shows that zero is the sky.
     sky = inverse and np.mean([(one <= 0.002 * high).mean() for one in samples]) > _FEW
     most = _INVERSE_RANGE if inverse else _RELATIVE_RANGE
     shift = 0 if sky else max(0, (high - most * low) / (most - 1))
-    gain = (1 / _ROOM if inverse else _ROOM) / (middle + shift)
+    gain = (1 / _MIDDLE if inverse else _MIDDLE) / (middle + shift)
     return Scale(float(gain), float(gain * shift), inverse, metric=False)
 
 
-def check_distances(samples: Sequence[np.ndarray], unit: str) -> None:
-    """Refuse maps that don't look like distances in this unit."""
-    values = _known(samples)
-    top = values.max(initial=0)
+def kind_of_numbers(samples: Sequence[np.ndarray], guess: bool) -> str:
+    """Take floats as metres and integers as millimetres, unless the maps contradict that. See `_doubted`."""
+    values, unit = _known(samples), "metres" if samples[0].dtype.kind == "f" else "millimetres"
+    top, (bend, rise) = values.max(initial=0), _shape(samples)
     solid = values[values < top] if (values < top).mean() > 0.02 else values  # Sky and clipping hold the top value.
-    near, middle, far = np.quantile(solid, (0.02, 0.5, 0.98)) / _UNITS[unit]
     too_far = unit == "millimetres" and ((values > _STRETCHED) & (values != 65535)).mean() > 0.01
-    if too_far or (top in (1, 65535) and values.min() < 0.002 * top):
-        raise _doubt("It is stretched from black to white, so it holds no distances, and either end may be near.")
-    if near < _NEAREST or not _USUAL_METRES[0] <= middle <= _USUAL_METRES[1]:
-        raise _doubt(f"As {unit}, most of it would be from {near:.3g} to {far:.4g} m away.")
-    bend, rise = _shape(samples)
-    if (bend < 0.4 and rise > -0.3) or (math.isnan(bend) and rise > 0.15):
-        raise _doubt(f"Its floors and walls have the shape of inverse depth, not of {unit}.")
+    if too_far or ((top <= 1 or top == 65535) and values.min() < 0.03 * top and solid.max() > 0.9 * top):
+        reason = "It is stretched from black to white, so it holds no distances, and either end may be near."
+        return _doubted("inverse" if rise > 0 else "relative", reason, guess)
+    if rise + 0.5 - np.nan_to_num(np.clip(bend, 0, 1), nan=0.5) > 0.2 and not bend > 0.9:
+        return _doubted("inverse", f"Its floors and walls have the shape of inverse depth, not of {unit}.", guess)
+    if (middle := np.median(solid) / _UNITS[unit]) > HORIZON:
+        return _doubted(unit, f"As {unit}, half of it would be over {middle:.4g} m away, which counts as sky.", False)
+    return unit
 
 
-def check_picture(samples: Sequence[np.ndarray]) -> None:
-    """Refuse gray from 0 to 1 in which near doesn't seem to be white."""
+def kind_of_picture(samples: Sequence[np.ndarray], guess: bool) -> str:
+    """Take gray from 0 to 1 as inverse depth, in which near is white, unless the maps contradict that."""
     if _known(samples).max() < _DIM:
-        raise _doubt("It is nearly black, as distances are when a 16-bit map is loaded as a picture.")
+        return _doubted("", "It is nearly black, as distances are when a 16-bit map is loaded as a picture.", False)
     bend, rise = _shape(samples, 2 * _SLANT)  # Stretching has made every slope steeper.
-    if (bend > 0.12 and rise < 0.1) or bend > 0.6 or (not bend <= 0.05 and rise < -0.5):
-        raise _doubt("Its floors and walls have the shape of a map in which near is black.")
+    if (bend > 0.6 and rise < 0.1) or (bend > 0.12 and rise < -0.1) or (not bend <= 0.05 and rise < -0.5):
+        return _doubted("relative", "Its floors and walls have the shape of a map in which near is black.", guess)
+    return "inverse"
 
 
 def looks_like_distances(samples: Sequence[np.ndarray]) -> bool:
-    return _shape(samples)[0] > 0.6
+    bend, rise = _shape(samples)
+    return bend > 0.6 and rise < 0.1
 
 
-def _doubt(reason: str) -> InputError:
-    return InputError(
-        f"What the depth map holds is unclear. {reason} Say it with --depth-kind, or depth_kind in a node or script: "
-        "metres, millimetres, a number of units to the metre, inverse (near is white) or relative (near is black)."
-    )
+def _doubted(likely: str, reason: str, guess: bool) -> str:
+    """Answer maps that contradict their file's type: with the `likely` kind if a `guess` will do, or else an error."""
+    if not guess:
+        raise InputError(
+            f"What the depth map holds is unclear. {reason} Set the depth kind (depth_kind) to metres, millimetres, a "
+            "number of units to the metre, inverse (near is white) or relative (near is black)."
+        )
+    logger.info("The depth is read as %s. %s", likely, reason)
+    return likely
 
 
 def _known(samples: Sequence[np.ndarray]) -> np.ndarray:
@@ -130,13 +146,13 @@ def _known(samples: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def _shape(samples: Sequence[np.ndarray], slant: float = _SLANT) -> tuple[float, float]:
-    """How values bend along planes (NaN if there are too few), and from -1 to 1 whether they rise down the picture.
+    """Measure how values bend along planes (NaN without any), and from -1 to 1 whether they rise downwards.
 
     The ground comes nearer towards a picture's foot, so most often inverse depth rises there and distances fall.
     """
     bends, rises = [], []
     for sample in samples:
-        step = max(1, round((sample.size / _CELLS) ** 0.5))
+        step = max(1, round((sample.size / _PIXELS) ** 0.5))
         values = sample[::step, ::step].astype(np.float64)
         values[~(np.isfinite(values) & (values > 0))] = np.nan
         reach = max(1, len(values) // 4)
@@ -146,11 +162,11 @@ def _shape(samples: Sequence[np.ndarray], slant: float = _SLANT) -> tuple[float,
         if (change == 1).sum() < 0.75 * known:  # A gradient that was drawn from side to side is no evidence.
             bends += [_bends(lines, spacing, slant) for lines in (values, values.T) for spacing in _SPACINGS]
     every = np.concatenate([[], *bends])
-    return float(np.median(every)) if len(every) >= _LEAST_LINES else math.nan, float(np.mean(rises))
+    return float(np.median(every)) if len(every) >= _LEAST_RUNS else math.nan, float(np.mean(rises))
 
 
 def _bends(values: np.ndarray, spacing: int, slant: float) -> np.ndarray:
-    """For each run of five evenly spaced pixels down a slanted plane: 0 if it is inverse depth, 1 if it is distance.
+    """Score each run of five evenly spaced pixels down a slanted plane: 0 for inverse depth, and 1 for distance.
 
     Along a plane, inverse depth changes evenly, so the middle value is the mean of the ends. With distances it is their
     harmonic mean, and with stretched distances something between. All three keep the cross-ratio of evenly spaced

@@ -16,9 +16,9 @@ from .depth_kinds import (
     PICTURE,
     Scale,
     Unscaled,
-    check_distances,
-    check_picture,
     depth_kind,
+    kind_of_numbers,
+    kind_of_picture,
     looks_like_distances,
     scale_for,
 )
@@ -29,11 +29,13 @@ from .photos import open_image
 from .video import CLIP_SUFFIXES, count_frames, read_levels
 
 DEPTH_SUFFIXES = (".npy", ".npz", ".exr", ".pfm", *IMAGE_SUFFIXES)
-_JUDGED, _JUDGED_PIXELS = 5, 100_000
+_JUDGED = 5
 """So many of a clip's maps tell what all of them hold."""
+_JUDGED_PIXELS = 100_000
+"""Those maps are thinned to about this many pixels."""
 _NAMED_INVERSE = re.compile(r"(?<![a-z])(disp|disparity|disparities|inverse|inv.?depth)(?![a-z])", re.IGNORECASE)
 _NAMES = ("depth", "depths", "depth_map", "depth_maps", "disparity")
-"""Of an archive's array, or of a dataset's subfolder."""
+"""The usual names of depth in an archive, and of its subfolder in a dataset."""
 
 Reader = Callable[[Iterable[int]], Iterator[np.ndarray]]
 
@@ -43,8 +45,8 @@ class DepthMaps:
     """Maps that are read when they are asked for, each float32 H×W in metres, with 0 for unknown.
 
     The `kind` says what they hold; see `depth_kind`. With `auto`, floats are metres, 16 bits are millimetres, 8 bits
-    are a picture in which near is white, and a name such as `disparity.npy` is obeyed. Maps that look otherwise are
-    refused.
+    are a picture in which near is white, and a name such as `disparity.npy` is obeyed. A single map that looks
+    otherwise is refused. A clip's maps are taken for what they look like, unless `guess` is off.
     """
 
     levels: Reader
@@ -52,32 +54,34 @@ class DepthMaps:
     scale: Scale
 
     @classmethod
-    def open(cls, source: str | Path, kind: str | float = "auto") -> "DepthMaps":
-        """A file of one map, a folder with one for each frame, a video, or a NumPy file that holds a stack."""
+    def open(cls, source: str | Path, kind: str | float = "auto", guess: bool = True) -> "DepthMaps":
+        """Open a file of one map, a folder with one for each frame, a video, or a NumPy file that holds a stack."""
         source, kind = Path(source), depth_kind(kind)
         levels, count = _reader(source)
         samples = _samples(levels, count)
         try:
-            return cls(levels, count, _scale(samples, kind, bool(_NAMED_INVERSE.search(source.stem))))
+            return cls(
+                levels, count, _scale(samples, kind, bool(_NAMED_INVERSE.search(source.stem)), guess and count > 1)
+            )
         except InputError as error:
             raise InputError(f"{source}: {error}") from None
 
     @classmethod
     def of_pictures(cls, batch: np.ndarray, kind: str | float = "auto") -> "DepthMaps":
-        """From T×H×W×C floats, as ComfyUI has them: 1 stands for a file's white, and only raw depth goes beyond it."""
+        """Take ComfyUI's T×H×W×C floats, in which 1 stands for a file's white and only raw depth goes beyond it."""
         levels, kind = partial(_picked, batch), depth_kind(kind)
         samples = _samples(levels, len(batch))
         if max(np.nanmax(one) for one in samples) > 1.5 or kind in ("metres", "inverse", "relative"):
-            return cls(levels, len(batch), _scale(samples, kind))
+            return cls(levels, len(batch), _scale(samples, kind, guess=len(batch) > 1))
         if kind != "auto":
             return cls(levels, len(batch), Scale(65535 * scale_for(kind, samples).gain))
         _check_known(samples)
-        check_picture(samples)
-        return cls(levels, len(batch), PICTURE)
+        kind = kind_of_picture(samples, len(batch) > 1)
+        return cls(levels, len(batch), PICTURE if kind == "inverse" else scale_for(kind, samples))
 
     @property
     def metric(self) -> bool:
-        """False if the files tell only near from far."""
+        """Whether the maps have a true scale. If not, they tell only near from far."""
         return self.scale.metric
 
     @property
@@ -95,7 +99,7 @@ class DepthMaps:
         return next(self.read([range(self.count)[frame]]))
 
     def read(self, frames: Iterable[int]) -> Iterator[np.ndarray]:
-        """A frame that a sensor dropped is all zeros."""
+        """Yield the depth of some frames. A frame that a sensor dropped is all zeros."""
         for values in self.levels(frames):
             depth = np.minimum(self.scale(values), SKY)
             if self.metric and self.scale.gain <= 1 / 1000 and values.dtype.kind == "f":
@@ -107,14 +111,14 @@ _EIGHT_BITS = Scale(PICTURE.gain / 255, PICTURE.offset, inverse=True, metric=Fal
 
 
 def read_depth(file: str | Path, kind: str | float = "auto") -> np.ndarray:
-    """One image's depth. See `DepthMaps`."""
+    """Read one image's depth. See `DepthMaps`."""
     if len(maps := DepthMaps.open(file, kind)) != 1:
         raise InputError(f"{file} holds {len(maps)} depth maps, and one image takes one.")
     return maps[0]
 
 
 def depth_files(source: Path) -> list[Path]:
-    """A folder may be a dataset's. Of one that holds both numbers and pictures of them, only the numbers count."""
+    """List the depth files in a folder or a dataset. If it has both numbers and pictures of them, the numbers win."""
     if not source.is_dir():
         return [source]
     files = split_depth(numbered_files(named_subfolder(source, _NAMES) or source, DEPTH_SUFFIXES))[1]
@@ -124,21 +128,21 @@ def depth_files(source: Path) -> list[Path]:
     return numbers if 2 * len(numbers) >= len(files) else files
 
 
-def _scale(samples: Sequence[np.ndarray], kind: str, named_inverse: bool = False) -> Scale:
+def _scale(samples: Sequence[np.ndarray], kind: str, named_inverse: bool = False, guess: bool = False) -> Scale:
+    """Choose the scale for some maps. With `guess`, a kind of `auto` goes by their shapes where it would refuse."""
     _check_known(samples)
     eight_bits = samples[0].dtype == np.uint8
     if kind == "auto" and named_inverse and not looks_like_distances(samples):
         kind = "inverse"
     elif kind == "auto" and eight_bits:
-        check_picture([one / np.float32(255) for one in samples])
-        kind = "inverse"
+        kind = kind_of_picture([one / np.float32(255) for one in samples], guess)
     elif kind == "auto":
-        check_distances(samples, kind := "metres" if samples[0].dtype.kind == "f" else "millimetres")
+        kind = kind_of_numbers(samples, guess)
     return _EIGHT_BITS if eight_bits and kind == "inverse" else scale_for(kind, samples)
 
 
 def _blended_with_holes(values: np.ndarray) -> np.ndarray:
-    """A sensor counts in whole units. Fractions beside a hole were mixed with its zeros by a resize, and float near."""
+    """Mark a sensor's values that a resize has mixed with the zeros of a hole. Only those have fractions."""
     return (cv2.dilate((values == 0).view(np.uint8), np.ones((3, 3))) > 0) & (values != np.rint(values))
 
 
@@ -196,7 +200,7 @@ def _levels(stored: np.ndarray, file: Path) -> np.ndarray:
 
 
 def _stored(file: Path) -> np.ndarray:
-    """A file's own numbers, with all their bits."""
+    """Read a file's own numbers, with all their bits."""
     if (suffix := file.suffix.lower()) == ".npy":
         return map_array(file)
     if suffix == ".npz":

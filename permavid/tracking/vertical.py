@@ -10,16 +10,19 @@ from ..camera import CameraPath
 from ..geometry.projection import SKY_INVERSE_DEPTH, pixels
 
 _PITCHES = np.radians(np.arange(-88, 60, 1.0))
-"""Of the middle frame. Below zero it looks down."""
-_ROLL, _FLATNESS = np.radians(5), np.radians(6)
-"""How far a hand rolls a camera, and how far a measured normal strays from its surface's."""
+"""The pitches that are tried for the middle frame. Below zero it looks down."""
+_ROLL = np.radians(5)
+"""How far a hand usually rolls a camera."""
+_FLATNESS = np.radians(6)
+"""How far a measured normal usually strays from its surface's."""
 _LOOKS_UP = np.radians(20)
 """Beyond this pitch a plain surface is more likely a floor seen from above than a wall seen from below."""
 _SAME_AXIS = np.cos(np.radians(8))
+"""A vertical within this angle of an axis of the coordinates is taken to be that axis."""
 
 
 def find_vertical(path: CameraPath, inverse_depth: np.ndarray, prefer_axes: bool = True) -> np.ndarray:
-    """The unit vector that points down, in the path's coordinates. `inverse depth` holds a small map for each pose.
+    """Find the unit vector that points down in a path's coordinates, given a small inverse depth map for each pose.
 
     An axis of the coordinates that is about as good is preferred, since whoever made the poses probably meant it.
     """
@@ -33,14 +36,14 @@ def find_vertical(path: CameraPath, inverse_depth: np.ndarray, prefer_axes: bool
 
 
 def _score(down: np.ndarray, rotations: np.ndarray, normals: np.ndarray) -> float:
-    """The share of surfaces that are level or upright, less how much the cameras' roll would have to vary."""
+    """Score a vertical by the share of surfaces that it makes level or upright, less the roll that it implies."""
     tilt = np.abs(normals @ down).clip(max=1)
     square = np.exp(-((np.minimum(np.arccos(tilt), np.arcsin(tilt)) / _FLATNESS) ** 2))
     return float((square.mean() if len(normals) else 0) - 0.1 * np.var(rotations[:, :, 0] @ down) / _ROLL**2)
 
 
 def _refined(down: np.ndarray, rotations: np.ndarray, normals: np.ndarray) -> np.ndarray:
-    """Least squares: along the level surfaces' normals, and square to the upright ones' and to the cameras' x axes."""
+    """Refine a vertical to lie along level surfaces' normals, and square to upright ones' and the cameras' x axes."""
     for reach in (0.3, 0.2, 0.12):
         tilt = np.abs(normals @ down)
         level, upright = normals[tilt > np.cos(reach)], normals[tilt < np.sin(reach)]
@@ -52,7 +55,7 @@ def _refined(down: np.ndarray, rotations: np.ndarray, normals: np.ndarray) -> np
 
 
 def _normals(path: CameraPath, inverse_depth: np.ndarray) -> np.ndarray:
-    """Unit normals in the world. A plane's inverse depth is linear in the pixel, with its normal for coefficients."""
+    """Find flat surfaces' unit normals. A plane's inverse depth is linear in the pixel, with the normal as slopes."""
     maps = inverse_depth.astype(np.float32)
     down, across = np.gradient(maps, 1 / maps.shape[1], 1 / maps.shape[2], axis=(1, 2))
     u, v = pixels(maps[0])[:2].reshape(2, *maps.shape[1:])

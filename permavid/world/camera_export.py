@@ -5,7 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from ..camera import CameraPath
 from ..camera.formats.gltf import Cloud
+from ..media.framing import Framing
 from .world import World
 
 
@@ -18,12 +20,16 @@ def export_camera(
     order: str | None = None,
     up: str = "y",
     scale: float = 1.0,
+    framing: Framing | None = None,
+    first_frame: int = 0,
 ) -> None:
-    """Where the frames really are, in the format of the file's suffix. `frames` may lie between the world's own.
+    """Write where the frames really are, in the format of the file's suffix. `frames` may lie between the world's.
 
-    A range of frames keeps its numbers, so that it lines up with the same range of pictures.
+    A range of frames keeps its numbers, so that it lines up with the same range of pictures; otherwise they count
+    from `first_frame`. With a `framing`, the lens is that of the part of the picture that is delivered.
     """
     path = world.path if frames is None else world.path.at(np.asarray(frames, np.float64))
-    first = frames.start if isinstance(frames, range) else 0
+    path = CameraPath(path.camera_to_world, framing.lens(path.intrinsics)) if framing else path
+    first = frames.start if isinstance(frames, range) else first_frame
     how = {"fps": fps or world.fps, "down": world.memory.down, "points": points}
     path.save(file, overwrite=True, first_frame=first, order=order, up=up, scale=scale, **how)

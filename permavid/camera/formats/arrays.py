@@ -22,7 +22,7 @@ from .transforms import completed, from_quaternions, in_fractions
 _LEAST_CENTRE_IN_PIXELS = 2
 _LLFF_WIDTH = 17
 _LARGEST_ARRAY = 2**26
-"""Bytes. The longest path has a fifth of that, so anything larger in an archive is no path, and is never unpacked."""
+"""An array of more bytes than this is never unpacked from an archive. The longest path has a fifth as many."""
 _POSE_KEY = "(?:cam(?:era)?)?(?:poses?|extrinsics?)(?:matri(?:x|ces))?|transforms?(?:matrix)?|matri(?:x|ces)|data|arr0"
 _LENS_KEY = "(?:cam(?:era)?)?(?:ks?|intrinsics?(?:matri(?:x|ces))?)|cameramatrix"
 _FOCAL_KEYS = ("fx|flx|focal(?:length)?", "fy|fly")
@@ -32,7 +32,7 @@ _LIST_KEY = "frames|cameras|poses|trajectory"
 
 
 def read_npy(file: Path) -> Recording:
-    """With the lenses of the `intrinsics.npy` beside it. Seven columns are taken as SpatialVID's, world to camera."""
+    """Read poses, with the lenses of any `intrinsics.npy` beside them. Seven columns are world to camera."""
     array = _read_array(file)
     if array.shape[1:] == (3, 5) or (array.shape[1:] == (_LLFF_WIDTH,) and not ends_as_a_matrix(array)):
         return _from_llff(array.reshape(len(array), -1)[:, :15].reshape(-1, 3, 5))
@@ -44,7 +44,7 @@ def read_npy(file: Path) -> Recording:
 
 
 def read_npz(file: Path) -> Recording:
-    """ViPE keeps poses and intrinsics in files of one name, in folders side by side."""
+    """Read an archive of poses. ViPE keeps the intrinsics in a file of the same name, in a folder beside it."""
     arrays, lens_file = _read_archive(file), file.parent.parent / "intrinsics" / file.name
     if "inds" in arrays and file.parent.name == "pose" and lens_file.is_file():
         arrays["intrinsics"] = _read_archive(lens_file).get("data")
@@ -52,7 +52,7 @@ def read_npz(file: Path) -> Recording:
 
 
 def from_plain_json(document: Any) -> Recording:
-    """A list of matrices, named arrays, or an entry for each frame: in a list, or under its number or image's name."""
+    """Read JSON that holds a list of matrices, named arrays, or an entry for each frame."""
     shared: dict[str, Any] = {}
     if isinstance(document, dict) and (key := _key(document, _LIST_KEY)) and _holds_entries(document[key]):
         shared, document = {name: value for name, value in document.items() if name != key}, document[key]
@@ -72,12 +72,12 @@ def from_plain_json(document: Any) -> Recording:
 
 
 def pose_key(fields: Iterable[str]) -> str | None:
-    """The name of the poses among these. One that tells their direction is preferred."""
+    """Find the name of the poses among a file's fields. One that tells their direction is preferred."""
     return next((key for key in fields if Conventions.said_in(key).direction), None) or _key(fields, _POSE_KEY)
 
 
 def from_array(array: np.ndarray) -> Recording:
-    """Matrices, or rows that hold a matrix or a position and a quaternion. A row may start with a time."""
+    """Read matrices, or rows that hold a matrix or a position and a quaternion. A row may start with a time."""
     if array.ndim == 4 and len(array) == 1:
         array = array[0]
     if array.ndim == 2 and array.shape[1] == 4 and len(array) % 4 == 0 and (array[3::4] == (0, 0, 0, 1)).all():
@@ -102,7 +102,7 @@ def ends_as_a_matrix(rows: np.ndarray) -> bool:
 
 
 def _from_llff(blocks: np.ndarray) -> Recording:
-    """The columns are the camera's down, right and back, its place, and the height, width and focal length."""
+    """Read LLFF's N×3×5 blocks: the camera's down, right and back, its place, and the height, width and focal."""
     height, width, focal = blocks[:, :, 4].T
     lenses = np.stack([focal / width, focal / height, *np.full((2, len(blocks)), 0.5)], axis=1)
     return Recording(completed(blocks[:, :, [1, 0, 2, 3]] * (1, 1, -1, 1)), OURS, lenses=lenses)
@@ -140,7 +140,7 @@ def _from_named(fields: Mapping[str, Any]) -> Recording:
 
 
 def _with_lenses(poses: Recording, array: np.ndarray, size: np.ndarray | None = None) -> Recording:
-    """Matrices or rows of fx, fy, cx, cy: as fractions, or in pixels of a `size` that the file may not give."""
+    """Attach lenses, given as matrices or rows of fx, fy, cx, cy: in fractions, or in pixels of a `size`."""
     array = array[0] if array.ndim == 4 and len(array) == 1 else array
     array = array.reshape(-1, 3, 3) if array.shape[-1:] == (9,) else array
     is_matrix = array.shape[-2:] == (3, 3) or (array.shape[-2:] == (4, 4) and not array[..., 1, 0].any())
@@ -166,7 +166,7 @@ def _key(fields: Iterable[str], pattern: str) -> str | None:
 
 
 def _columns(fields: Mapping[str, Any], patterns: tuple[str, str]) -> np.ndarray | None:
-    """(1, 2) or (N, 2), if both are there."""
+    """Put two fields side by side, as 1×2 or N×2, if the file has both."""
     first, second = (_key(fields, pattern) for pattern in patterns)
     if not (first and second):
         return None
@@ -187,7 +187,7 @@ def _read_array(file: Path) -> np.ndarray:
 
 
 def _read_archive(file: Path) -> dict[str, Any]:
-    """Archives of poses often hold the pictures and their depth too, and pickled settings. Those are left alone."""
+    """Unpack only the poses and lenses of an archive, which often holds pictures, depth and pickled settings too."""
     try:
         with file.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
             sizes = {one.filename.removesuffix(".npy"): one.file_size for one in zipfile.ZipFile(stream).infolist()}

@@ -41,7 +41,7 @@ _MODELS = {
     "FISHEYE": 4,
     "EUCM": 6,
 }
-"""In the order of their numbers, each with its count of parameters."""
+"""COLMAP's camera models in the order of their numbers, each with its count of parameters."""
 _COUNT, _BINARY_CAMERA, _BINARY_IMAGE, _BINARY_OBSERVATION = "<Q", "<IiQQ", "<I7dI", "<2dq"
 _BINARY_POINT = np.dtype([("id", "<u8"), ("place", "<f8", 3), ("colour", "u1", 3), ("error", "<f8"), ("track", "<u8")])
 
@@ -53,7 +53,7 @@ class _Image(NamedTuple):
 
 
 def read_colmap(images_file: Path) -> Recording:
-    """In image-name order, with the lenses of the `cameras` file beside it. Distortion is dropped."""
+    """Read a model in image-name order, with the lenses of the `cameras` file beside it. Distortion is dropped."""
     binary = images_file.suffix.lower() == ".bin"
     images = sorted((_unpack_images if binary else _read_images)(images_file), key=lambda one: natural_key(one.name))
     check_count(len(images))
@@ -75,7 +75,7 @@ def write_colmap(
     points: np.ndarray | None = None,
     colours: np.ndarray | None = None,
 ) -> None:
-    """The model, as text and as binary: some readers know only one.
+    """Write a model both as text and as binary, since some readers know only one.
 
     `points` is (P, 3) in the path's world, and `colours` (P, 3) uint8.
     """
@@ -143,7 +143,7 @@ def _lines(file: Path) -> Iterator[tuple[int, str]]:
 
 
 def _read_images(file: Path) -> Iterator[_Image]:
-    """An image's line ends in a name. The line of points after it is often empty, and editors drop it."""
+    """Read `images.txt`. The line of points after each image's line is often empty, and editors drop it."""
     points_line = 0
     for number, line in _lines(file):
         cells = _GAP.split(line, maxsplit=9)
@@ -168,7 +168,7 @@ def _read_lenses(file: Path) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def _lens_columns(model: str) -> list[int]:
-    """Where fx, fy, cx and cy are among a model's parameters."""
+    """Say where fx, fy, cx and cy are among a model's parameters."""
     return [0, 0, 1, 2] if model.upper().startswith(("SIMPLE_", "RADIAL")) else [0, 1, 2, 3]
 
 

@@ -28,14 +28,14 @@ _PHRASES = {
 
 @dataclass(frozen=True)
 class Conventions:
-    """Each is None where nothing says."""
+    """How the numbers of a pose are to be read. A field is None where nothing says."""
 
     order: str | None = None
-    """Of a quaternion's parts, or of Euler angles' turns."""
+    """The order of a quaternion's parts, or of the turns of Euler angles."""
     direction: str | None = None
-    """Camera to world, or world to camera."""
+    """Whether a matrix maps the camera to the world, or the world to the camera."""
     axes: str | None = None
-    """The camera's: OpenCV looks along z with y down, and OpenGL along -z with y up."""
+    """The camera's axes: OpenCV looks along z with y down, and OpenGL along -z with y up."""
     up: str | None = None
     """The world's axis that points up, in a file from a 3D program."""
 
@@ -46,7 +46,7 @@ class Conventions:
 
     @classmethod
     def said_in(cls, text: str) -> Conventions:
-        """By a file's name, a header or a key, such as `poses_w2c` or `# camera-to-world, qw first`."""
+        """Read conventions from a file's name, a header or a key, such as `poses_w2c` or `# qw first`."""
         words = re.sub("[^a-z0-9]+", " ", text.lower())
         said = [key for key, phrase in _PHRASES.items() if re.search(rf"\b(?:{phrase})\b", words)]
         return cls(**{name: value for name, value in said if sum(name == other for other, _ in said) == 1})
@@ -56,17 +56,17 @@ class Conventions:
         return {name: value for name, value in asdict(self).items() if value is not None}
 
     def over(self, other: Conventions) -> Conventions:
-        """These, and the other's where these say nothing."""
+        """Combine two sets of conventions. These win, and the other fills what these leave unsaid."""
         return Conventions(**(other.given | self.given))
 
 
 def euler_order_in(name: str) -> str | None:
-    """As in `shot_xyz.chan`."""
+    """Find an order of turns among the words of a name or a comment, as in `shot_xyz.chan`."""
     return next((word for word in re.split("[^a-z]+", name.lower()) if word in EULER_ORDERS), None)
 
 
 def sensor_of(text: str) -> tuple[float, float]:
-    """Width and height in millimetres, from `36x24`."""
+    """Read a sensor's width and height in millimetres from text such as `36x24`."""
     match = re.fullmatch(r"\s*(\d+\.?\d*)\s*[x×*]\s*(\d+\.?\d*)\s*(?:mm)?\s*", text.lower().replace(",", "."))
     if not match or not float(match[1]) or not float(match[2]):
         raise InputError(f"A sensor is a width and a height in millimetres, such as 36x24; not {text!r}.")

@@ -28,7 +28,7 @@ from .transforms import chosen, from_parts, from_vertical_angles, vertical_angle
 logger = logging.getLogger(__name__)
 
 Cloud = tuple[np.ndarray, np.ndarray]
-"""(P, 3) positions, and their uint8 colours."""
+"""A point cloud: P×3 positions, and their uint8 colours."""
 
 _POINTER = "KHR_animation_pointer"
 _FLOAT = 5126
@@ -37,13 +37,13 @@ _SHAPES = {1: "SCALAR", 3: "VEC3", 4: "VEC4"}
 _AT_REST = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1)}
 _RATES = (24, 25, 30, 16, 60, 50, 48, 12, 15, 24000 / 1001, 30000 / 1001, 60000 / 1001)
 _LEAST_RATE = 7
-"""Keys a second. Any that lie farther apart are an animator's, and not one for each frame."""
+"""With fewer keys a second than this, they are an animator's, and not one for each frame."""
 _CLIPPING = {"znear": 0.05, "zfar": 2000.0}
 
 
 @dataclass(frozen=True)
 class _Curve:
-    """One animated property."""
+    """The keys of one animated property, and how to interpolate between them."""
 
     times: np.ndarray
     values: np.ndarray
@@ -74,7 +74,7 @@ class _Curve:
 
 
 def read_gltf(file: Path, camera: str | None) -> Recording:
-    """The named camera, or else the first that moves, with a pose for each frame of its animation."""
+    """Read the named camera, or else the first that moves, with a pose for each frame of its animation."""
     library = _library()
     try:
         with file.open("rb") as stream:
@@ -116,12 +116,13 @@ class _Scene:
         zoom = curves.get(self._zoom_of(node))
         angles = zoom.at(times)[:, 0] if zoom else np.array([lens.yfov], np.float64)
         lenses = from_vertical_angles(angles, lens.aspectRatio or DEFAULT_ASPECT)
+        # PermaVid 0.2 noted an off-centre lens here.
         lenses[:, 2:] = (self._document.cameras[nodes[node].camera].extras or {}).get("principal_point", 0.5)
         notes = Notes(fps=fps, known_focal=None if lens.aspectRatio else 1)
         return Recording(poses, OPENGL, Conventions(up="y"), lenses, notes)
 
     def _lineage(self, node: int) -> Iterator[int]:
-        """The node, and its parents up to the root."""
+        """Yield a node, and then its parents up to the root."""
         for _ in self._document.nodes:
             yield node
             if (node := self._parents.get(node, -1)) < 0:
@@ -175,7 +176,7 @@ class _Scene:
 
 
 def _frames(keys: list[np.ndarray]) -> tuple[np.ndarray, float | None]:
-    """The time of each frame, and their rate. glTF has none: it is the keys' own, or a usual one that fits them."""
+    """Find the time of each frame, and the frame rate. glTF states none, so it is one that fits the keys' times."""
     times = np.unique(np.concatenate(keys)) if keys else np.zeros(1)
     if len(times) == 1:
         return times, None
@@ -191,7 +192,7 @@ def _frames(keys: list[np.ndarray]) -> tuple[np.ndarray, float | None]:
 
 
 def write_gltf(file: Path, path: Trajectory, first_frame: int, fps: float, points: Cloud | None) -> None:
-    """`path` and `points` have the file's own axes. Frame n lies at n/fps seconds, as Blender counts."""
+    """Write a path and points that have the file's own axes. Frame n lies at n/fps seconds, as Blender counts."""
     from scipy.spatial.transform import Rotation
 
     gltf, blob = _library(), bytearray()
@@ -210,11 +211,9 @@ def write_gltf(file: Path, path: Trajectory, first_frame: int, fps: float, point
     turns = Rotation.from_matrix(path.camera_to_world[:, :3, :3].copy()).as_quat()
     # q and -q are one rotation, but a reader that blends them part by part would spin the long way round.
     turns[1:] *= np.cumprod(np.where((turns[1:] * turns[:-1]).sum(axis=1) < 0, -1, 1))[:, None]
-    fx, fy, *centre = path.intrinsics[0].tolist()
+    fx, fy = path.intrinsics[0, :2].tolist()
     lens = gltf.Perspective(aspectRatio=fy / fx, yfov=float(angles[0]), **_CLIPPING)
-    document.cameras = [
-        gltf.Camera(perspective=lens, type="perspective", name="Camera", extras={"principal_point": centre})
-    ]
+    document.cameras = [gltf.Camera(perspective=lens, type="perspective", name="Camera")]
     document.nodes = [gltf.Node(name="Camera", camera=0, translation=places[0].tolist(), rotation=turns[0].tolist())]
     tracks = [(places, {"node": 0, "path": "translation"}), (turns, {"node": 0, "path": "rotation"})]
     if np.ptp(angles) > 1e-9:

@@ -15,13 +15,13 @@ from ...errors import InputError
 from ...media.text import read_text
 from ..trajectory import Trajectory
 from . import arrays, colmap, nerfstudio, unreal
-from .chan import read_chan
+from .chan import read_chan, read_nk
 from .conventions import Conventions
 from .gltf import read_gltf
 from .recording import OURS, Notes, Recording
 from .tables import read_table
 
-SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".npy", ".npz", ".bin", ".chan", ".gltf", ".glb")
+SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".npy", ".npz", ".bin", ".chan", ".nk", ".gltf", ".glb")
 REFUSED_SUFFIXES = {".fbx": "FBX", ".abc": "Alembic", ".blend": "Blender's own format"} | dict.fromkeys(
     (".usd", ".usda", ".usdc", ".usdz"), "USD"
 )
@@ -38,7 +38,7 @@ _COMPANIONS = {"intrinsics.npy": ("poses.npy", "w2c.npy", "c2w.npy", "extrinsics
 def load_path(
     source: Path, camera: str | None, mirror_vertical: bool, asked: Conventions, sensor: tuple[float, float] | None
 ) -> tuple[Trajectory, Notes]:
-    """See `CameraPath.load`."""
+    """Read a camera file, or the one in a folder. `CameraPath.load` describes the arguments."""
     try:
         source = _file_in(source) if source.is_dir() else _main_file(source)
         refuse_scene_formats(source)
@@ -69,6 +69,8 @@ def _read(file: Path, camera: str | None, mirror_vertical: bool, sensor: tuple[f
             return arrays.read_npz(file)
         case ".chan":
             return read_chan(file, sensor)
+        case ".nk":
+            return read_nk(file)
         case ".gltf" | ".glb":
             return read_gltf(file, camera)
     if file.stem.lower().startswith("images"):
@@ -99,21 +101,21 @@ def _from_json(document: Any, camera: str | None, mirror_vertical: bool) -> Reco
 
 
 def _is_plain(document: dict[str, Any]) -> bool:
-    """Whether its poses go by another name than nerfstudio's, and so need not have its axes."""
+    """Tell whether a JSON file's poses go by another name than nerfstudio's, and so need not have its axes."""
     first = document["frames"][0] if isinstance(document["frames"], list) and document["frames"] else None
     fields = first if isinstance(first, dict) else document
     return isinstance(first, list) or ("transform_matrix" not in fields and bool(arrays.pose_key(fields)))
 
 
 def _main_file(file: Path) -> Path:
-    """The poses, when the user picked the file that goes with them."""
+    """Find the file with the poses, if the user picked a companion of it, such as its intrinsics."""
     mains = [*map(file.with_name, _COMPANIONS.get(file.name, ()))]
     mains += [file.with_suffix(".gltf")] if file.suffix.lower() == ".bin" else []
     return next((main for main in mains if file.is_file() and main.is_file()), file)
 
 
 def _file_in(folder: Path) -> Path:
-    """The one set of cameras in a folder, or in the only folder that it holds."""
+    """Find the one set of cameras in a folder, or in the only folder that it holds."""
     models = [folder / inner / name for name in (colmap.IMAGES, "images.bin") for inner in _COLMAP_FOLDERS]
     models += [folder / name for name in _EUROC]
     usual = [folder / name for name in _USUAL_NAMES if (folder / name).is_file()]

@@ -20,7 +20,7 @@ from .recording import OPENGL, Notes, Recording
 from .transforms import FLIP_Y_AND_Z, focal_of, in_fractions
 
 _MATRIX_KEYS = ("K", "intrinsic_matrix", "intrinsics", "camera_matrix")
-Lens = tuple[float, float, float, float]
+Lens = tuple[Any, ...]
 
 
 def _as_matrix(values: list) -> list[float]:
@@ -35,7 +35,7 @@ _Radians = Annotated[float, Field(gt=0, lt=np.pi)]
 
 
 class _LensFields(BaseModel):
-    """They may stand at the top of the file, in a frame, or both."""
+    """The fields that describe a lens. They may stand at the top of the file, in a frame, or both."""
 
     fl_x: PositiveFloat | None = None
     fl_y: PositiveFloat | None = None
@@ -49,7 +49,7 @@ class _LensFields(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _spell_out(cls, fields: Any) -> Any:
-        """Some sets give the matrix K, or call the focal lengths fx and fy."""
+        """Fill the fields from other spellings: some sets give the matrix K, or call the focal lengths fx and fy."""
         if not isinstance(fields, dict):
             return fields
         lens = {"fl_x": fields.get("fx"), "fl_y": fields.get("fy")}
@@ -62,7 +62,7 @@ class _LensFields(BaseModel):
         return lens | fields
 
     def notes(self) -> Notes:
-        """What `lens` had to assume."""
+        """Say what `lens` had to assume, so that the footage's size can settle it later."""
         if self.w and self.h:
             return Notes()
         if self.fl_x and self.cx and self.cy:
@@ -72,15 +72,15 @@ class _LensFields(BaseModel):
         return Notes(focal_pixels=(self.fl_x, self.fl_y or self.fl_x) if self.fl_x else None)
 
     def lens(self) -> Lens | None:
-        """With no size the principal point is the centre; with no shape at all the picture is square, as NeRF's are."""
+        """Give the intrinsics. With no size the principal point is the centre; with no shape the picture is square."""
         width, height = self.w or 2 * (self.cx or 0), self.h or 2 * (self.cy or 0)
         if self.fl_x and width and height:
             centre = (width / 2 if self.cx is None else self.cx, height / 2 if self.cy is None else self.cy)
             return tuple(in_fractions((self.fl_x, self.fl_y or self.fl_x, *centre), (width, height)))
         if not self.camera_angle_x:
             return None
-        fx, aspect = _focal(self.camera_angle_x), width / height if width and height else 1
-        return fx, _focal(self.camera_angle_y) if self.camera_angle_y else fx * aspect, 0.5, 0.5
+        fx, aspect = focal_of(self.camera_angle_x), width / height if width and height else 1
+        return fx, focal_of(self.camera_angle_y) if self.camera_angle_y else fx * aspect, 0.5, 0.5
 
 
 class _Frame(_LensFields):
@@ -104,16 +104,16 @@ class _ViewerPath(BaseModel):
     render_height: PositiveFloat | None = None
 
     def lens(self, pose: _ViewerPose) -> Lens | None:
-        """`fov` is vertical. The render size counts over `aspect`, which older viewers leave at 1."""
+        """Give a pose's intrinsics. The render size counts over `aspect`, which older viewers leave at 1."""
         if pose.fov is None:
             return None
         aspect = self.render_width / self.render_height if self.render_width and self.render_height else pose.aspect
-        fy = _focal(np.radians(pose.fov))
+        fy = focal_of(np.radians(pose.fov))
         return fy / np.float64(aspect), fy, 0.5, 0.5
 
 
 def from_transforms(document: dict[str, Any]) -> Recording:
-    """In image-name order, as nerfstudio reads them: its converters list the frames in the order of registration."""
+    """Read a `transforms.json` in image-name order. Converters list its frames in the order of registration."""
     transforms = _Transforms.model_validate(document)
     frames = sorted(transforms.frames, key=lambda frame: natural_key(frame.file_path))
     own_fields = (frame.model_dump(include=set(_LensFields.model_fields), exclude_none=True) for frame in frames)
@@ -136,7 +136,7 @@ def from_viewer_path(document: dict[str, Any]) -> Recording:
 def write_transforms(
     file: str | Path, path: Trajectory, names: Sequence[str], size: tuple[int, int], ply: str | None = None
 ) -> None:
-    """`names`, one image a pose, and the point cloud `ply` are paths from the file's folder."""
+    """Write a `transforms.json`. The images' `names` and the point cloud `ply` are paths from the file's folder."""
     pixels = path.intrinsics * np.tile(size, 2)
     lenses = [dict(zip(("fl_x", "fl_y", "cx", "cy"), lens, strict=True)) for lens in pixels.tolist()]
     shared = lenses[0] if (pixels == pixels[0]).all() else {}
@@ -155,7 +155,3 @@ def _from_opengl(matrices: list[Any], lenses: list[Lens | None]) -> Recording:
     if known and len(known) < len(lenses):
         raise InputError(f"Camera pose {lenses.index(None)} has no focal length, although others have.")
     return Recording(np.reshape(matrices, (-1, 4, 4)), OPENGL, lenses=known or None)
-
-
-def _focal(field_of_view: float) -> float:
-    return float(focal_of(field_of_view))

@@ -11,18 +11,18 @@ import numpy as np
 from ...errors import InputError
 from ...strides import WAN_FPS
 from ..trajectory import Trajectory
-from .chan import write_chan
+from .chan import write_chan, write_nk
 from .conventions import Conventions
 from .gltf import Cloud, write_gltf
 from .loading import refuse_scene_formats
 from .tables import write_rows
-from .transforms import FLIP_Y_AND_Z, from_up, to_y_down
+from .transforms import FLIP_Y_AND_Z, from_up, recentred, to_y_down
 
 logger = logging.getLogger(__name__)
 
-SAVED_SUFFIXES = (".txt", ".chan", ".gltf", ".glb")
-_CENTRED = 3e-4
-"""Of the picture: half a pixel in full HD."""
+SAVED_SUFFIXES = (".txt", ".chan", ".nk", ".gltf", ".glb")
+_CENTRED = 1e-6
+"""A principal point within this share of the picture from its centre is central but for rounding."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,13 +31,13 @@ class Saving:
 
     fps: float = WAN_FPS
     first_frame: int = 0
-    """Ours, counted from 0. The file counts from 1, as Blender and Nuke do."""
+    """The number of the first frame, counted from 0. The file counts from 1, as Blender and Nuke do."""
     order: str | None = None
     up: str = "y"
     scale: float = 1.0
-    """The file's units to a metre."""
+    """How many of the file's units make a metre."""
     down: np.ndarray | None = None
-    """Gravity, in the path's coordinates. Without it, the camera is taken to be upright on the whole."""
+    """The direction of gravity in the path's coordinates. By default the camera is upright on the whole."""
     points: Cloud | None = None
 
 
@@ -58,33 +58,23 @@ def _check(file: Path, how: Saving) -> None:
 
 
 def save_path(file: Path, path: Trajectory, how: Saving) -> None:
-    """The format is the suffix's; any that is unknown gets pose rows."""
+    """Write a path in the format of the file's suffix. A suffix that is unknown gets RealEstate10K's pose rows."""
     _check(file, how)
     poses = path.camera_to_world.copy()
     poses[:, :3, 3] *= how.scale
-    if file.suffix.lower() not in SAVED_SUFFIXES[1:]:
+    if (suffix := file.suffix.lower()) not in SAVED_SUFFIXES[1:]:
         write_rows(file, Trajectory.unchecked(poses, path.intrinsics))
         return
-    _tell_of_shift(path)
+    lenses = path.intrinsics
+    if suffix != ".nk" and np.abs(lenses[:, 2:] - 0.5).max() > _CENTRED:
+        logger.info("This format has no off-centre lens, so the camera is turned to match. A .nk or .txt is exact.")
+        poses, lenses = recentred(poses, lenses, (0.5, 0.5))
     world = from_up(how.up).T @ to_y_down(poses[:, :3, 1].mean(axis=0) + 1e-9 if how.down is None else how.down)
-    theirs = Trajectory.unchecked(world @ poses * FLIP_Y_AND_Z, path.intrinsics)
-    if file.suffix.lower() == ".chan":
+    theirs = Trajectory.unchecked(world @ poses * FLIP_Y_AND_Z, lenses)
+    if suffix == ".chan":
         write_chan(file, theirs, how.first_frame + 1, how.order)
+    elif suffix == ".nk":
+        write_nk(file, theirs, how.first_frame + 1)
     else:
         points = how.points and (how.points[0] @ world[:3, :3].T * how.scale, how.points[1])
         write_gltf(file, theirs, how.first_frame + 1, how.fps, points)
-
-
-def _tell_of_shift(path: Trajectory) -> None:
-    """Neither format holds a principal point. Both programs count the shift in picture widths: Nuke in halves."""
-    fx, fy, cx, cy = np.median(path.intrinsics, axis=0)
-    x, y = 0.5 - cx, (cy - 0.5) * fx / fy
-    if max(abs(x), abs(y)) > _CENTRED:
-        in_blender = np.array([x, y]) * min(1, fy / fx)
-        logger.warning(
-            "The lens is off centre, which this format can't say. Set the camera's Shift to %.5f, %.5f in Blender, "
-            "or its window translate to %.5f, %.5f in Nuke.",
-            *in_blender,
-            2 * x,
-            2 * y,
-        )

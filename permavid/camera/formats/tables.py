@@ -25,20 +25,21 @@ _ROW_WIDTH, _EUROC_WIDTH = 19, 17
 _WIDTHS = (4, 7, 8, 12, 13, 16, _EUROC_WIDTH, _ROW_WIDTH)
 _LABELLED_WIDTHS = (8, 13, _EUROC_WIDTH, _ROW_WIDTH)
 """These rows start with a time, a frame number or an image's name."""
-_POSITION = r"(?:.*[._])?(?:t|p|pos|position|trans|translation|loc|location)(?:_rs_r)?[._]?{0}|{0}"
-_QUATERNION = r"(?:.*[._])?(?:q|quat|quaternion|r|rot|rotation|o|ori|orientation)(?:_rs)?[._]?{0}|{0}_?q"
-_COLUMNS = [*map(_POSITION.format, "xyz"), *map(_QUATERNION.format, "xyzw")]
+_POSITION = r"((?:.*[._])?(?:t|p|pos|position|trans|translation|loc|location)(?:_rs_r)?[._]?|)(.)()"
+_QUATERNION = r"((?:.*[._])?(?:q|quat|quaternion|r|rot|rotation|o|ori|orientation)(?:_rs)?[._]?|(?=._?q))(.)(_?q|)"
+"""Each of these splits a column's name into what comes before its axis, the axis, and what comes after."""
 _SCALAR_FIRST = {"q0": "qw", "q1": "qx", "q2": "qy", "q3": "qz"}
 _UNIT = re.compile(r"\[[^]]*\]|\([^)]*\)")
 _MOST_NUMBERS_IN_A_TITLE = 3
 
 
 def read_table(file: Path) -> Recording:
-    """A header that names the columns is obeyed. Otherwise their number tells the format."""
+    """Read a table of poses. A header that names the columns is obeyed; otherwise their number tells the format."""
     above, rows = split_table(read_text(file))
     header, said = _header(above, width := len(rows[0][1])), Conventions.said_in(" . ".join(above))
     if columns := _pose_columns(header):
-        label = next(iter(sorted({0, width - 1} - set(columns))), None)
+        timed = [at for at, name in enumerate(header) if "time" in name]
+        label = next(iter(timed or sorted({0, width - 1} - set(columns))), None)
         found = from_array(table_of(rows, columns))
         found = replace(found, stated=replace(said, order="xyzw"), notes=_labels(rows, label))
         return _from_body(found, file) if "q_rs_w" in header else found
@@ -58,18 +59,18 @@ def read_table(file: Path) -> Recording:
 
 
 def from_rows(table: np.ndarray) -> Recording:
-    """(N, 18): fx, fy, cx, cy as fractions, two unused numbers, and a 3x4 world-to-camera matrix by rows."""
+    """Read N×18 pose rows: fx, fy, cx, cy as fractions, two unused numbers, and a 3×4 world-to-camera matrix."""
     return Recording(completed(table[:, 6:].reshape(-1, 3, 4)), INVERSE, lenses=table[:, :4])
 
 
 def write_rows(file: str | Path, path: Trajectory) -> None:
-    """Pose rows, under the one header line that CameraCtrl's readers skip."""
+    """Write RealEstate10K's pose rows, under the one header line that CameraCtrl's readers skip."""
     table = np.hstack([path.intrinsics, np.zeros((len(path), 2)), path.world_to_camera[:, :3].reshape(-1, 12)])
     write_text(file, "\n".join([_ROW_HEADER, *(f"{frame} {line_of(row)}" for frame, row in enumerate(table)), ""]))
 
 
 def split_table(text: str) -> tuple[list[str], list[Row]]:
-    """The lines above the numbers, and the rows, which must be equally long."""
+    """Split a text into the lines above its numbers, and the rows of numbers, which must be equally long."""
     above: list[str] = []
     rows: list[Row] = []
     for number, line in enumerate(text.splitlines(), start=1):
@@ -98,7 +99,7 @@ def _is_data(cells: list[str]) -> bool:
 
 
 def _header(above: list[str], width: int) -> list[str]:
-    """The last line that has a name for each column. The first column's may be empty, as pandas leaves it."""
+    """Find the last line that has a name for each column. The first name may be empty, as pandas leaves it."""
     for line in reversed(above):
         names = re.split(r"\s*[,;\t]\s*" if re.search("[,;\t]", line) else " +", _bare(line))
         names = [re.sub(r"\s+", "_", name.strip('" ')) for name in names]
@@ -108,17 +109,23 @@ def _header(above: list[str], width: int) -> list[str]:
 
 
 def _bare(line: str) -> str:
-    """Without units, the mark of a comment, and a label such as `Format:`."""
+    """Strip a header line of units, the mark of a comment, and a label such as `Format:`."""
     return _UNIT.sub("", line.lower()).rpartition(":")[2].strip(' \t#%,;"')
 
 
 def _pose_columns(header: list[str]) -> list[int] | None:
-    """Of the position, and of the quaternion with w last."""
+    """Find the columns of the position, and of the quaternion with w last.
+
+    The parts of each must have one name but for the axis, so that a velocity's columns never get mixed in.
+    """
     names = [_SCALAR_FIRST.get(name, name) for name in header] if "q0" in header else header
     found: list[int] = []
-    for pattern in _COLUMNS:
-        found += [at for at, name in enumerate(names) if at not in found and re.fullmatch(pattern, name)][:1]
-    return found if len(found) == len(_COLUMNS) else None
+    for pattern, axes in ((_POSITION, "xyz"), (_QUATERNION, "xyzw")):
+        families = (
+            [parts[1] + axis + parts[3] for axis in axes] for name in names if (parts := re.fullmatch(pattern, name))
+        )
+        found += next(([*map(names.index, family)] for family in families if set(family) <= set(names)), [])
+    return found if len(found) == 7 else None
 
 
 def _labels(rows: list[Row], column: int | None) -> Notes:
@@ -128,7 +135,7 @@ def _labels(rows: list[Row], column: int | None) -> Notes:
 
 
 def _from_body(found: Recording, file: Path) -> Recording:
-    """EuRoC's poses are the drone's. The `cam0` folder beside theirs tells where its camera sits, and the lens."""
+    """Convert EuRoC's poses of the drone to its camera's, if a `cam0` folder beside theirs has the mount and lens."""
     import yaml
 
     sensor = file.resolve().parent.parent / "cam0" / "sensor.yaml"

@@ -41,7 +41,7 @@ _RECAMMASTER_FRAMES = TypeAdapter(dict[str, dict[str, _MatrixText]])
 
 
 def from_unreal(positions: ArrayLike, rotations: ArrayLike, *, mirror_vertical: bool = False) -> Trajectory:
-    """From (N, 3) centimetres and (N, 3) pitch, yaw and roll in degrees.
+    """Make a path from (N, 3) centimetres and (N, 3) pitch, yaw and roll in degrees.
 
     `mirror_vertical` reads a climb as a descent, as the released weights were trained.
     """
@@ -53,7 +53,7 @@ def from_unreal(positions: ArrayLike, rotations: ArrayLike, *, mirror_vertical: 
 
 
 def to_unreal(path: Trajectory) -> tuple[np.ndarray, np.ndarray]:
-    """The positions and rotations from which `from_unreal` makes this path."""
+    """Give the positions and rotations from which `from_unreal` makes this path."""
     from scipy.spatial.transform import Rotation
 
     with warnings.catch_warnings():
@@ -64,12 +64,12 @@ def to_unreal(path: Trajectory) -> tuple[np.ndarray, np.ndarray]:
 
 
 def with_z_down(path: Trajectory) -> Trajectory:
-    """The same motion, from a world whose +y is down into the one that Unreal's files describe."""
+    """Move a path from a world whose +y is down into the one that Unreal's files describe."""
     return Trajectory.unchecked(_Y_DOWN_TO_Z_DOWN @ path.camera_to_world, path.lenses)
 
 
 def write_unreal_poses(file: str | Path, path: Trajectory) -> None:
-    """UE-Mem's `pose.json`. It has no place for a lens."""
+    """Write UE-Mem's `pose.json`. It has no place for a lens."""
     frames = {
         str(frame): {"position": position.tolist(), "rotation": rotation.tolist(), "scale": [1, 1, 1]}
         for frame, (position, rotation) in enumerate(zip(*to_unreal(path), strict=True))
@@ -78,7 +78,7 @@ def write_unreal_poses(file: str | Path, path: Trajectory) -> None:
 
 
 def from_actors(document: dict[str, Any], camera: str | None, mirror_vertical: bool) -> Trajectory:
-    """UE-Mem: `{actor: {frame number: {position, rotation}}}`."""
+    """Read UE-Mem's `{actor: {frame number: {position, rotation}}}`."""
     actor = chosen(camera or (ACTOR if ACTOR in document else None), list(document))
     poses = [pose for _, pose in sorted(_ACTOR_POSES.validate_python(document[actor]).items())]
     check_count(len(poses))
@@ -96,7 +96,7 @@ def is_recammaster(document: dict[str, Any]) -> bool:
 
 
 def from_recammaster(document: dict[str, Any], camera: str | None) -> Trajectory:
-    """`{"frame0": {camera: text}}`, where the text has the rows forward, right, up and position."""
+    """Read ReCamMaster's `{"frame0": {camera: text}}`, where the text has the rows forward, right, up and position."""
     frames = _RECAMMASTER_FRAMES.validate_python(document)
     keys = sorted(frames, key=lambda key: int(key.removeprefix("frame")))
     name = chosen(camera, sorted(frames[keys[0]]))

@@ -1,6 +1,7 @@
-"""How well poses, the lens and the scale are measured: python -m benchmarks.tracking RECORDING [TABLE ...]
+"""How well poses, the lens and depth are measured: python -m benchmarks.tracking DATA [TABLE ...]
 
-RECORDING is a folder with video.mp4, depth/ and cameras.json. The `clip` table compares with pycolmap, if installed.
+DATA holds `rgbd/lounge-walk`, a recording with video.mp4, depth/ and cameras.json, and `predicted`, with a folder for
+each clip that holds video.mp4 and videos of its inverse depth. The `clip` table compares with pycolmap, if installed.
 """
 
 import argparse
@@ -16,6 +17,7 @@ import cv2
 import numpy as np
 from support.corridor import Corridor
 from support.flaws import as_predicted, scaled_motion
+from support.measures.geometry import fit_of
 from support.measures.miniature import MINIATURE, psnr
 from support.measures.tracking import STEPS, lazy_run, overshoot_errors, scale_after_30_metres
 from support.truth import Footage, path_error
@@ -26,15 +28,29 @@ from permavid.evaluate.ablation.stage import Staging
 from permavid.evaluate.ablation.study import load_miniature
 from permavid.generation.diffusers_wan.sources import ModelSources
 from permavid.generation.wan import make_generator
+from permavid.media.depth_maps import DepthMaps
 from permavid.media.images import write_image
+from permavid.media.video import read_frames
 from permavid.scenes import make_scene
 from permavid.tracking.chunks import measure_chunk
 from permavid.tracking.views import View
 
 
+def predicted(data: Path) -> Iterator[str]:
+    """Start a world from each clip, and see how well its poses and depth carry one frame onto another."""
+    for file in sorted(data.glob("predicted/*/depth*.mp4")):
+        images, began = np.stack(list(read_frames(file.with_name("video.mp4")))), time.process_time()
+        world = World.from_footage(images, DepthMaps.open(file, "inverse"))
+        seconds, depths = time.process_time() - began, [np.float32(world.memory.depth(n)) for n in range(len(world))]
+        fit = fit_of(images, depths, world.path)
+        figures = *np.quantile(fit.pixels, (0.5, 0.9)), *np.quantile(fit.depth, (0.5, 0.9)), fit.psnr, seconds
+        sentence = "points {:.2f} px off (a tenth {:.2f}), depth {:.1%} ({:.1%}), warp {:.1f} dB, {:.1f} CPU-s"
+        yield f"{file.parent.name}, {file.stem}: {sentence.format(*figures)}"
+
+
 def real(footage: Footage) -> Iterator[str]:
     rng = np.random.default_rng(0)
-    for name, depths in (("sensor", footage.depths), ("degraded", [as_predicted(one, rng) for one in footage.depths])):
+    for name, depths in (("sensor", footage.depths), ("flawed", [as_predicted(one, rng) for one in footage.depths])):
         errors = overshoot_errors(footage, depths, range(len(footage) - STEPS)) * (1, 100)
         yield (
             "Real frames, {} depth, {} stretches: median {:.2f}° and {:.1f} cm, worst {:.2f}° and {:.1f} cm".format(
@@ -76,7 +92,7 @@ def speed(footage: Footage) -> Iterator[str]:
 
 
 def scale(footage: Footage) -> Iterator[str]:
-    for name, degraded in (("exact", False), ("degraded", True)):
+    for name, degraded in (("exact", False), ("flawed", True)):
         scales = ", ".join(f"{scale_after_30_metres(seed, (208, 112), degraded):.3f}" for seed in (101, 102, 103))
         yield f"Scale after 30 m, {name} depth up to scale and shift: {scales}"
 
@@ -92,7 +108,7 @@ def miniature(footage: Footage, scenes: int = 20) -> Iterator[str]:
         for seed in range(scenes):
             stage = Staging.of(seed, (64, 32))
             world = stage.world(stage.turning(np.zeros(1)))
-            with patch("permavid.world.intake.LEAST_SIDE", 0):  # By default, frames this small are not measured.
+            with patch("permavid.engine.intake.LEAST_SIDE", 0):  # By default, frames this small are not measured.
                 world = world.move(path, generator, predictor=probe, seed=seed, measure_poses=measure)
             back = [psnr(world.frame(frame), world.frame(-1 - frame)) for frame in range(len(out) - 16)]
             scores.append((np.mean(back), back[0]))
@@ -118,16 +134,16 @@ def _colmap(images: np.ndarray) -> tuple[list[int], np.ndarray, float, float]:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (real, lazy, clip, speed, scale, miniature)}
+    tables = {table.__name__: table for table in (predicted, real, lazy, clip, speed, scale, miniature)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("recording", type=Path)
+    parser.add_argument("data", type=Path)
     parser.add_argument("tables", nargs="*", default=list(tables), help=f"any of {', '.join(tables)}")
     args = parser.parse_args()
     logging.disable(logging.WARNING)
     cv2.setNumThreads(1)
-    footage = Footage.recorded(args.recording)
+    footage = Footage.recorded(args.data / "rgbd" / "lounge-walk")
     for name in args.tables:
-        for line in tables[name](footage):
+        for line in predicted(args.data) if name == "predicted" else tables[name](footage):
             print(line, flush=True)
 
 

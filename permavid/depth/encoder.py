@@ -48,7 +48,7 @@ class Encoder(nn.Module):
         self.norm = nn.LayerNorm(width, eps=1e-6)
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        """Four (N, width, H/14, W/14) feature maps for normalised (N, 3, H, W) images."""
+        """Give four (N, width, H/14, W/14) feature maps for normalised (N, 3, H, W) images."""
         patches = self.patch_embed["proj"](images)
         grid = patches.shape[2], patches.shape[3]
         first = (self.cls_token + self.pos_embed[:, :1]).expand(len(images), -1, -1)

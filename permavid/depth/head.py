@@ -12,7 +12,7 @@ from torch.nn import functional
 from .encoder import attend
 
 WINDOW = 32
-"""Frames that the temporal modules see at once."""
+"""The number of frames that the temporal modules see at once."""
 _TEMPORAL_HEADS = 8
 
 
@@ -120,7 +120,7 @@ class Head(nn.Module):
         self.scratch["output_conv2"] = nn.Sequential(*last)
 
     def reassemble(self, features: Sequence[Tensor]) -> list[Tensor]:
-        """The encoder's four maps as a pyramid, finest first. Frames are independent here."""
+        """Turn the encoder's four maps into a pyramid, finest first. Frames are independent here."""
         layers = zip(features, self.projects, self.resize_layers, strict=True)
         return [resize(project(maps)) for maps, project, resize in layers]
 
@@ -132,7 +132,7 @@ class Head(nn.Module):
         return self.motion_modules[3](self.scratch["refinenet3"](fused, third, [2 * side for side in third.shape[2:]]))
 
     def finish(self, mixed: Tensor, first: Tensor, second: Tensor, size: Sequence[int]) -> Tensor:
-        """(N, 1, height, width) output, from `mix` and the two fine levels. Frames are independent again."""
+        """Make the (N, 1, height, width) output from `mix` and the two fine levels. Frames are independent again."""
         fused = self.scratch["refinenet2"](mixed, self.scratch["layer2_rn"](second), first.shape[2:])
         doubled = [2 * side for side in first.shape[2:]]
         fused = self.scratch["refinenet1"](fused, self.scratch["layer1_rn"](first), doubled)

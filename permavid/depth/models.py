@@ -21,7 +21,7 @@ MODELS = {
 
 
 def locate_model(name_or_file: str | Path) -> Path:
-    """The file for a short name, a local path, or `owner/repository/file` on Hugging Face."""
+    """Find the file of weights for a short name, a local path, or `owner/repository/file` on Hugging Face."""
     name = str(name_or_file).lower()
     if name in MODELS:
         if not name.startswith("small"):

@@ -22,7 +22,7 @@ class Network(nn.Module):
 
     @classmethod
     def from_weights(cls, weights: Mapping[str, Tensor]) -> "Network":
-        """Sizes are read from the tensors. A missing, extra or misshapen tensor is an error."""
+        """Build the network at the sizes that the tensors have. A missing, extra or misshapen tensor is an error."""
         blocks = len({key.split(".")[2] for key in weights if key.startswith("pretrained.blocks.")})
         sized = ["pretrained.norm", "head.scratch.layer1_rn", *(f"head.projects.{stage}" for stage in range(4))]
         if blocks not in TAPPED_BLOCKS or any(f"{name}.weight" not in weights for name in sized):
@@ -35,17 +35,17 @@ class Network(nn.Module):
         return network.eval().requires_grad_(False)
 
     def pyramid(self, images: Tensor) -> list[Tensor]:
-        """All that can be computed from normalised (N, 3, H, W) frames one by one."""
+        """Compute all that follows from normalised (N, 3, H, W) frames one by one."""
         return self.head.reassemble(self.pretrained(images))
 
     def forward(self, window: Tensor) -> Tensor:
-        """(T, H, W) output for up to 32 normalised (T, 3, H, W) frames whose sides are multiples of 14."""
+        """Give the (T, H, W) output for up to 32 normalised (T, 3, H, W) frames whose sides are multiples of 14."""
         first, second, third, fourth = self.pyramid(window)
         return self.head.finish(self.head.mix(third, fourth), first, second, window.shape[2:])[:, 0]
 
 
 def read_network(file: Path) -> Network:
-    """From an official `.pth`, which is never allowed to run code, or from the same tensors as `.safetensors`."""
+    """Read the weights from an official `.pth`, which is never allowed to run code, or from `.safetensors`."""
     try:
         if file.suffix.lower() == ".safetensors":
             weights = load_file(file)

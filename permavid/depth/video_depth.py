@@ -57,7 +57,7 @@ class VideoDepthAnything:
         return cls(read_network(path), metric, device, dtype, offload, f"{fingerprint(path)}, metric={metric}")
 
     def predict(self, frames: Any, input_size: int = 518) -> np.ndarray:
-        """The network's own float32 T×H×W output for T×H×W×3 frames, which it sees at a short side of `input_size`."""
+        """Give the network's own T×H×W output for T×H×W×3 frames, which it sees at a short side of `input_size`."""
         if not PATCH <= input_size <= MAX_SIDE:
             raise InputError(f"The depth model's input size must be from {PATCH} to {MAX_SIDE}, not {input_size}.")
         images = [as_image(frame) for frame in frames if np.ndim(frame) == 3]
@@ -81,7 +81,7 @@ class VideoDepthAnything:
 
 
 def network_size(size: tuple[int, int], input_size: int) -> tuple[int, int]:
-    """The size at which the network sees a frame: whole patches, and smaller for frames wider than 16:9."""
+    """Give the size at which the network sees a frame: whole patches, and smaller for frames wider than 16:9."""
     aspect = max(size) / min(size)
     if aspect > 1.78:
         input_size = max(round(int(input_size * 1.777 / aspect) / PATCH), 1) * PATCH

@@ -13,11 +13,11 @@ _ANCHORS = 2
 _FADE = np.linspace(0, 1, len(CARRIED_SLOTS) - _ANCHORS)
 
 RunWindow = Callable[[Sequence[int], Sequence[int]], np.ndarray]
-"""Given the frame in each of a window's slots, and some of those slots, the output for each of these."""
+"""A function that runs one window, given the frame in each slot, and gives the output of the slots asked for."""
 
 
 def predict_in_windows(run: RunWindow, shape: tuple[int, int, int], metric: bool) -> np.ndarray:
-    """The official T×H×W result, without the windows and outputs that have no part in it."""
+    """Compute the official T×H×W result, skipping the windows and outputs that have no part in it."""
     count = shape[0]
     result = np.zeros(shape, np.float32)
     frames: list[int] = []
@@ -40,7 +40,7 @@ def predict_in_windows(run: RunWindow, shape: tuple[int, int, int], metric: bool
 
 
 def _aligned(outputs: dict[int, np.ndarray], anchors: list[np.ndarray]) -> dict[int, np.ndarray]:
-    """Relative depth, scaled and shifted by least squares so that the anchor frames agree with their earlier output."""
+    """Scale and shift relative depth by least squares, so that the anchor frames agree with their earlier output."""
     new, old = np.array([outputs[slot] for slot in range(_ANCHORS)], float), np.array(anchors, float)
     if new.var() == 0:
         return outputs

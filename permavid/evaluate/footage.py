@@ -190,6 +190,6 @@ def _read_sized(source: str | Path, size: tuple[int, int], numbers: Iterable[int
 
 
 def _depth_reader(source: Path, kind: str, frames: int) -> Reader:
-    if len(maps := DepthMaps.open(source, kind)) != frames:
+    if len(maps := DepthMaps.open(source, kind, guess=False)) != frames:
         raise InputError(f"{source} has {len(maps)} depth maps for {frames} frames. Give one for each frame.")
     return maps.read

@@ -15,7 +15,6 @@ import numpy as np
 
 from ..errors import InputError
 from ..limits import DEPTH_KINDS
-from .images import HORIZON
 
 logger = logging.getLogger(__name__)
 
@@ -28,6 +27,8 @@ _RELATIVE_RANGE = 8
 """The same limit holds for relative depth."""
 _MIDDLE = 3.0
 """The median of a map without a scale is put at this many metres, so that a script's moves have some size."""
+_FARTHEST = 200
+"""A scene whose median is more metres away would mostly count as sky, so its unit is more likely another."""
 _STRETCHED = 40_000
 """No sensor sees this many millimetres, but a map that was stretched to 16 bits goes beyond."""
 _DIM = 0.3
@@ -110,7 +111,7 @@ def kind_of_numbers(samples: Sequence[np.ndarray], guess: bool) -> str:
         return _doubted("inverse" if rise > 0 else "relative", reason, guess)
     if rise + 0.5 - np.nan_to_num(np.clip(bend, 0, 1), nan=0.5) > 0.2 and not bend > 0.9:
         return _doubted("inverse", f"Its floors and walls have the shape of inverse depth, not of {unit}.", guess)
-    if (middle := np.median(solid) / _UNITS[unit]) > HORIZON:
+    if (middle := np.median(solid) / _UNITS[unit]) > _FARTHEST:
         return _doubted(unit, f"As {unit}, half of it would be over {middle:.4g} m away, which counts as sky.", False)
     return unit
 
@@ -134,8 +135,8 @@ def _doubted(likely: str, reason: str, guess: bool) -> str:
     """Answer maps that contradict their file's type: with the `likely` kind if a `guess` will do, or else an error."""
     if not guess:
         raise InputError(
-            f"What the depth map holds is unclear. {reason} Set the depth kind (depth_kind) to metres, millimetres, a "
-            "number of units to the metre, inverse (near is white) or relative (near is black)."
+            f"What the depth map holds is unclear. {reason} Set depth_kind (--depth-kind in a command) to metres, "
+            "millimetres, a number of units to the metre, inverse (near is white) or relative (near is black)."
         )
     logger.info("The depth is read as %s. %s", likely, reason)
     return likely

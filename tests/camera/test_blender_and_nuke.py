@@ -89,6 +89,7 @@ def test_blenders_camera_is_followed_and_goes_back_within_half_a_pixel(tmp_path,
         ("a.chan", {"order": "xyz"}, {}),
         ("a_yzx.chan", {}, {}),
         ("a.chan", {"order": "zyx", "up": "z", "scale": 100}, {"order": "zyx", "up": "z"}),
+        ("a.nk", {}, {}),
         ("a.glb", {"fps": 30000 / 1001}, {}),
         ("a.gltf", {"fps": 16, "points": (np.eye(3), np.eye(3, dtype=np.uint8))}, {}),
     ],
@@ -225,7 +226,53 @@ def test_a_path_that_goes_on_from_the_current_view_gains_no_frame_and_a_far_one_
         world.move(path[:1].scaled(1000), Preview())
 
 
-def test_an_off_centre_lens_is_told_as_a_shift(tmp_path, caplog):
-    CameraPath(SHOT.camera_to_world, (1, 2, 0.45, 0.54)).save(tmp_path / "a.glb")
-    assert "Shift to 0.05000, 0.02000" in caplog.text
-    np.testing.assert_allclose(CameraPath.load(tmp_path / "a.glb").intrinsics[0], (1, 2, 0.45, 0.54))
+def test_an_off_centre_lens_lines_up_and_comes_back(tmp_path):
+    path = CameraPath(SHOT[:3].camera_to_world, (0.9, 1.6, 0.49, 0.47))
+    world = World.from_footage(np.zeros((3, 18, 32, 3), np.uint8), None, path)
+    points = [(x, 5, z) for x in (-2, 0, 2) for z in (-1, 0, 1)]
+    for name, off in (("a.nk", 1e-3), ("a.glb", 4), ("a.chan", 4)):  # Without the turn, the last two are 38 px off.
+        export_camera(world, tmp_path / name)
+        read = CameraPath.load(tmp_path / name, in_world=True)
+        np.testing.assert_allclose(pixels(read.for_picture(HD)[0], points), pixels(path[0], points), atol=off)
+        again = world.move(read, Preview()).path[-3:]
+        np.testing.assert_allclose(again.camera_to_world, path.camera_to_world, atol=1e-5)
+        np.testing.assert_allclose(again.intrinsics, path.intrinsics, atol=1e-5)
+
+
+def test_an_exported_camera_has_the_crop_of_the_exported_picture(tmp_path):
+    picture_world(size=(64, 32), intrinsics=(1, 2, 0.5, 0.5)).move(SHOT[:5], Preview()).save(tmp_path / "world")
+    assert main(["export", str(tmp_path / "world"), "--size", "32x32", "--out", str(tmp_path / "a.glb")]) == 0
+    lens = CameraPath.load(tmp_path / "a.glb").intrinsics[0]
+    assert lens[0] == pytest.approx(lens[1], rel=0.02)
+
+
+def test_a_camera_node_as_nuke_writes_it(tmp_path):
+    node = "Camera3 {\n inputs 0\n translate {{curve x1001 1 2} 2 {curve x1001 3 3}}\n focal 24.576\n name Camera1\n}\n"
+    (tmp_path / "a.nk").write_text("version 13.2 v4\n" + node)
+    path = CameraPath.load(tmp_path / "a.nk")
+    np.testing.assert_allclose(path.camera_to_world[:, :3, 3], [(1, -2, -3), (2, -2, -3)])
+    np.testing.assert_allclose(path.intrinsics[0], (1, 24.576 / 18.672, 0.5, 0.5))
+    (tmp_path / "a.nk").write_text(node.replace("1 2}", "1 x1009 2}"))
+    with pytest.raises(InputError, match="Bake it"):
+        CameraPath.load(tmp_path / "a.nk")
+
+
+def test_trailing_zeros_leave_a_chan_as_it_is_and_its_order_is_told(tmp_path, caplog):
+    caplog.set_level("INFO")
+    rows = np.array([(1, 0, 0, 0, 0, 0, 0, 40.5), (2, 0, 0, -1, 20, 40, 8, 40.5)])
+    for name, style in (("six", "%.6f"), ("short", "%g")):
+        np.savetxt(tmp_path / f"{name}.chan", rows, ["%d", *[style] * 7])
+    six, short = (CameraPath.load(tmp_path / name).camera_to_world for name in ("six.chan", "short.chan"))
+    assert np.array_equal(six, short) and "read as zxy" in caplog.text
+
+
+def test_named_columns_are_found_in_any_order_among_velocities(tmp_path):
+    names = [f"{stem}_{axis} [m]" for stem in ("v_RS_R", "p_RS_R") for axis in "zyx"]
+    names += [f"q_RS_{axis} []" for axis in "zyxw"] + ["#timestamp"]
+    rows = [
+        (0.5, 0.5, 0.5, 3, 2, 1, *Rotation.from_euler("y", turn).as_quat()[[2, 1, 0, 3]], turn) for turn in (0, 0.5)
+    ]
+    np.savetxt(tmp_path / "a.csv", rows, delimiter=",", header=", ".join(names), comments="")
+    path = CameraPath.load(tmp_path / "a.csv")
+    np.testing.assert_allclose(Rotation.from_matrix(path.camera_to_world[1, :3, :3].copy()).as_rotvec(), (0, 0.5, 0))
+    assert path.camera_to_world[1, :3, 3].tolist() == [1, 2, 3] and path.notes.times.tolist() == [0, 0.5]

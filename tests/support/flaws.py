@@ -2,15 +2,71 @@
 
 from dataclasses import dataclass, field
 
+import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from permavid import CameraPath
 from permavid.generation.generator import Chunk, ChunkRequest, Generator
-from permavid.geometry.projection import invert
+from permavid.generation.wan import control_for
+from permavid.geometry.projection import invert, typical_inverse_depth
+from permavid.media.filters import LUMA, blur, fill_holes, square
 from permavid.scenes import Scene
 from permavid.scenes.generator import SceneGenerator
-from permavid.train.data.flaws import as_predicted
+
+
+def as_predicted(depth: np.ndarray, rng: np.random.Generator, warp: float = 0.08, flicker: float = 0.04) -> np.ndarray:
+    """Depth with flaws of the size that DepthCrafter and Depth Anything show on real clips.
+
+    It has no holes, and near things are fattened and have soft edges. Its inverse is off by about the share `warp`,
+    smoothly across the picture but anew at each distance, so that a thing can move apart from its background. Its
+    scale and its shift each change by about `flicker`. Two frames then disagree by 7% at the median, as real ones do
+    in the worst clip.
+    """
+    inverse, size = fill_holes(invert(depth), depth > 0), depth.shape[::-1]
+    inverse = cv2.GaussianBlur(cv2.dilate(inverse, square(size[0] // 300)), (0, 0), size[0] / 200)
+    typical = typical_inverse_depth(inverse)
+    layers = np.log2(inverse / typical + 0.25).clip(-2, 2)
+    bend = sum(
+        cv2.resize(rng.normal(0, warp, (3, 4)).astype(np.float32), size, interpolation=cv2.INTER_CUBIC)
+        * (1 - np.abs(layers - layer)).clip(0)
+        for layer in range(-2, 3)
+    )
+    return invert(inverse * np.exp(bend + rng.normal(0, flicker)) + np.float32(abs(rng.normal(0, flicker)) * typical))
+
+
+def as_kept_by_vace(frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Frames as real VACE returns the pixels that it is told to keep, by measurements of its published examples.
+
+    They are up to 8 levels darker, have 0.90 to 0.98 of their saturation, lie a tenth of a pixel off, and are soft and
+    noisy enough to score 29 to 36 dB.
+    """
+    darker, saturation = rng.uniform(0, 8), rng.uniform(0.9, 0.98)
+    colour = saturation * np.eye(3) + (1 - saturation) * LUMA
+    returned = []
+    for frame in frames:
+        shift = np.column_stack([np.eye(2), rng.normal(0, 0.1, 2)])
+        moved = cv2.warpAffine(frame.astype(np.float32), shift, frame.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
+        grain = blur(rng.normal(0, 8, frame.shape[:2]), 1)[..., None]
+        returned.append((cv2.transform(blur(moved, 0.35), colour) - darker + grain).round().clip(0, 255))
+    return np.array(returned, np.uint8)
+
+
+@dataclass
+class LikeVace:
+    """Stands in for stock VACE: it keeps what the control video says to keep, and fills the rest from `inner`.
+
+    All of it comes back with real VACE's flaws, so they add up from chunk to chunk unless memory corrects them.
+    """
+
+    inner: Generator
+    seed: int = 0
+
+    def generate(self, request: ChunkRequest) -> Chunk:
+        filmed, control = self.inner.generate(request), control_for(request, overlap=1)
+        count = len(request.path)
+        frames = np.where(control.mask[:count, ..., None], filmed.frames[:count], control.video[:count])
+        return Chunk(as_kept_by_vace(frames, np.random.default_rng([self.seed, len(request.memory)])), filmed.depth)
 
 
 def scaled_motion(path: CameraPath, share: float) -> CameraPath:

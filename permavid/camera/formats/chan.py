@@ -106,7 +106,7 @@ def _program_of(focal: float, warn: bool) -> str | None:
             if warn:
                 logger.warning(
                     "The .chan's angle is taken as the picture's own. If it is a %.0f mm lens on %s's usual sensor, "
-                    "fitted to the picture's width, give the sensor as %gx%g.",
+                    "fitted to the picture's width, give the sensor (in a command, --camera-sensor %gx%g).",
                     *(height * focal, program, width, height),
                 )
             return program

@@ -150,7 +150,7 @@ def _depth_maps(entry: Entry, kind: str) -> DepthMaps | None:
         return None
     if kind == "auto" and (entry.depth.name, entry.poses.name) == (DEPTH_VIDEO, POSES):
         return None
-    maps = DepthMaps.open(entry.depth, kind)
+    maps = DepthMaps.open(entry.depth, kind, guess=False)
     return None if maps.picture else maps
 
 

@@ -80,7 +80,7 @@ def _checked(recording: Recording, settings: DatasetSettings) -> tuple[range, De
     frames = range(0, count, max(1, round((frame_rate(recording.path) or WAN_FPS) / WAN_FPS)))
     if not LEAST_FRAMES <= len(frames) <= MAX_FRAMES:
         raise InputError(f"It gives {len(frames):,} frames, and a clip needs {LEAST_FRAMES} to {MAX_FRAMES:,}.")
-    maps = DepthMaps.open(recording.depth, settings.depth_kind) if recording.depth else None
+    maps = DepthMaps.open(recording.depth, settings.depth_kind, guess=False) if recording.depth else None
     if maps is not None and len(maps) != count:
         raise InputError(f"{recording.depth} has {len(maps)} depth maps, but there are {count} frames.")
     if maps is None and settings.depth_model == "none":

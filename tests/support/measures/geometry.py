@@ -41,13 +41,10 @@ def frame_pairs(count):
     return [(first, (first + count // 2) % count) for first in range(1, count, max(count // 6, 1))]
 
 
-def fit_of(images, depths, path, points=None):
-    """`points` holds `followed_points` for each of `frame_pairs`, if they are at hand."""
-    pairs, shape = frame_pairs(len(images)), depths[0].shape
-    pixels, shares, scores = [], [], []
-    for (first, last), (start, end) in zip(
-        pairs, points or [followed_points(images, *one) for one in pairs], strict=True
-    ):
+def fit_of(images, depths, path):
+    pixels, shares, scores, shape = [], [], [], depths[0].shape
+    for first, last in frame_pairs(len(images)):
+        start, end = followed_points(images, first, last)
         seen = locate(surface(np.maximum(depths[first], 1e-3), path[first]), path[last], shape)
         column, row, depth = (values.reshape(shape).astype(np.float32) for values in seen)
         places = np.dstack([column, row]) - 0.5

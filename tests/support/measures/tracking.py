@@ -1,4 +1,4 @@
-"""How well poses, the lens and the scale are measured: python -m benchmarks.tracking RECORDING [TABLE ...]"""
+"""How well poses, the lens and the scale are measured: the measures behind `benchmarks.tracking`."""
 
 from collections.abc import Sequence
 

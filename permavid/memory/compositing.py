@@ -91,7 +91,7 @@ def aligned(patch: Patch, canvas: Canvas, guess: Fit) -> Fit:
         hidden = test.unoccluded().sum() <= test.inside.sum() / 2
         return replace(guess, gain=guess.gain if hidden else match.gain, blur=match.blur, found=False)
     correction = guess.correction @ match.correction
-    if patch.kind == "added":  # The ground's homography says where the thing stands, but nothing about its shape.
+    if patch.rigid:
         feet = patch.samples[:3].mean(axis=1)
         correction = shifting(*(correction[:2] @ feet / (correction[2] @ feet) - feet[:2]))
     fit = Fit(correction / correction[2, 2], match.gain, match.blur, True, guess.depth_scale)
@@ -204,10 +204,12 @@ class Placement:
 
     @cached_property
     def gap(self) -> np.ndarray:
-        """The depth gap by which the frame's surface is nearer than it should be, away from the edges of depth."""
+        """The depth gap by which the frame's surface is nearer than it should be, forgiving edges of still things."""
         relief = self.looked_up(cv2.dilate(self.patch.relief[0].clip(min=0), square(3)))
         expected = self.inverse_depth * (1 + relief / self.looked_up(self.patch.plane).clip(min=SKY_INVERSE_DEPTH))
-        return depth_gap(cv2.erode(self.canvas.inverse_depth[self.window], square(2)), np.abs(expected)) * self.covered
+        own, marked = self.canvas.inverse_depth[self.window], self.canvas.marks[self.window] > 0
+        own = np.where(marked, own, cv2.erode(own, square(2)))
+        return depth_gap(own, np.abs(expected)) * (self.covered & (own > 0))
 
     @property
     def hidden(self) -> np.ndarray:
@@ -221,7 +223,8 @@ class Placement:
         if self.patch.kind == "added":
             gap = depth_gap(self.canvas.inverse_depth[self.window], self.inverse_depth)
             return gap > _IN_FRONT * ~marked, np.ones_like(gap)
-        usual = self.looked_up(self.patch.usual_difference)
+        # What is behind a rigid patch is not on its plane, so still pixels may differ by any amount.
+        usual = np.uint8(255) * ~marked if self.patch.rigid else self.looked_up(self.patch.usual_difference)
         return occlusion(self.expected, seen, usual, self.gap, marked, self.fit.found)
 
     @property
@@ -265,7 +268,7 @@ class Placement:
         canvas.opacity[large] += share * (1 - canvas.opacity[large])
         opaque = opacity > 0.5
         fresh = opaque & (canvas.outdated[window] & (canvas.inverse_depth[window] == 0) | (self.patch.kind == "added"))
-        canvas.outdated[window] = canvas.outdated[window] & (opacity < 0.95) | opaque & self._sides()
+        canvas.outdated[window] = canvas.outdated[window] & (opacity < 0.95) | (opacity > 0) & self._sides()
         np.copyto(canvas.inverse_depth[window], self.inverse_depth.clip(min=SKY_INVERSE_DEPTH), where=fresh)
 
     def _sides(self) -> np.ndarray:
@@ -275,7 +278,8 @@ class Placement:
         if self.patch.kind != "added" or np.linalg.det(facing) <= 0:
             return np.full(self.inverse_depth.shape, self.patch.kind == "added")
         plane, front = map(self.looked_up, (self.patch.plane, cv2.erode(self.patch.relief[1], square(1))))
-        return depth_gap(plane + front, plane + self.points[2]) > CHANGED_DEPTH
+        sides = depth_gap(plane + front, plane + self.points[2]) > CHANGED_DEPTH
+        return cv2.morphologyEx(sides.view(np.uint8), cv2.MORPH_CLOSE, square(1)).view(bool)
 
     def _composite(
         self, under: np.ndarray, rgba: np.ndarray, maps: np.ndarray, scale: float, zoom: float
@@ -297,8 +301,9 @@ class Placement:
 
     def _filtered(self, image: np.ndarray, scale: float, zoom: float = 1) -> np.ndarray:
         """Blur a picture of the patch, `scale` times its working size, as the frame is blurred and shrinking needs."""
+        if self.patch.kind == "added":  # It doesn't lie in the plane for which all this was measured.
+            return image
         shrunk = scale / max(zoom * magnification(self.matrix[:3, :3], size_of(self.patch.area)), 0.1)
-        shrunk = 1 if self.patch.kind == "added" else shrunk
         return smeared(image, self.fit.blur * scale**2 + np.eye(2) * max(shrunk**2 - 1.5, 0) / 6)
 
 

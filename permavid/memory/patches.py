@@ -37,6 +37,8 @@ _CONTEXT = 0.04
 """The surroundings that are aligned along with a patch: this share of the picture, plus a quarter of the patch."""
 _SAME_PLANE = 0.05
 """The depth gap to a patch's plane at which a pixel counts half in aligning it."""
+_RIM_OPACITY = 170
+"""The opacity, out of 255, of the first pixel of the soft rim around an edit's own pixels."""
 _POINTS = 5000
 """The most points by which an added thing's surface is carried into another frame."""
 _LAYERS = 16
@@ -76,6 +78,11 @@ class Patch:
     """The 4×4 matrix from points of the patch to the world."""
     contact: np.ndarray
     """The pixels at which the patch lies on its plane: all of its own, or the ground round an added thing's feet."""
+    rigid: bool
+    """Whether alignment may only shift the patch, because its surroundings say nothing about its shape.
+
+    That is so for an added thing, and over a hole in the depth with no plane around it, where it faces the camera.
+    """
     plane: np.ndarray
     """The plane's inverse depth at each pixel."""
     relief: np.ndarray
@@ -101,6 +108,11 @@ class Patch:
     def area(self) -> np.ndarray:
         """The mask of the pixels that the edit changed."""
         return self.rgba[..., 3] > 0
+
+    @property
+    def core(self) -> np.ndarray:
+        """The same without the soft rim."""
+        return self.rgba[..., 3] > (255 + _RIM_OPACITY) / 2
 
     @cached_property
     def freed(self) -> bool:
@@ -135,7 +147,7 @@ class Patch:
             left, top, width, height = cv2.boundingRect(self.area.view(np.uint8))
             return np.array([(x, y, 1, 0) for x in (left, left + width) for y in (top, top + height)], np.float32).T
         old, new = self.plane + self.relief
-        solid = self.area & (depth_gap(new, old) > CHANGED_DEPTH)
+        solid = self.core & (depth_gap(new, old) > CHANGED_DEPTH)
         width = min(solid.any(axis=0).sum(), 1.5 * np.sqrt(solid.sum())) * np.linalg.norm(self.to_world[:3, 0])
         back, rim = np.maximum(new / (1 + width), old), solid & grow(~np.pad(solid, 1), 1)[1:-1, 1:-1]
         layers = (self.relief[1] + share * (back - new) for share in np.linspace(0, 1, _LAYERS))
@@ -216,27 +228,38 @@ class EditedFrame:
         nearer, farther = ((side * gap[area] > CHANGED_DEPTH).mean() > _SHARE_CHANGED for side in (1, -1))
         if farther and not nearer:  # Parts of a removed thing may have matched what lay behind them.
             opacity = np.maximum(opacity, self.mask[window] * np.uint8(255))
-        if nearer:  # The soft rim goes with the thing, and what it has uncovered is left to other frames.
-            new = cv2.dilate(np.where(area, new, 0), square(2)).clip(min=SKY_INVERSE_DEPTH)
+        if nearer:  # Pixels on the thing's edge go with it, and what it has uncovered is left to other frames.
+            new = cv2.dilate(np.where(area, new, 0), square(2))
+            new = np.where(new > 0, new, cv2.dilate(new, square(2))).clip(min=SKY_INVERSE_DEPTH)
             own = own & (depth_gap(new, old) > -CHANGED_DEPTH)
             rows = np.nonzero(area)[0]
             area = grow(area & (np.arange(len(area))[:, None] >= np.quantile(rows, 0.9)), np.ptp(rows) / 8 + 2)
         slopes, plane = _plane(old, area)
+        known, ring = self.old[window] > 0, grow(area, 6) & ~grow(area, 2)
+        framed = (known & (np.abs(depth_gap(old, plane)) < _SAME_PLANE))[ring].sum() >= ring.sum() / 2
+        if unsupported := self.old.any() and known[area].mean() < 0.5 and not framed:
+            slopes, plane = _plane(np.full_like(old, np.median(old[area])), area)
         to_frame = np.diag([1 / size[0], 1 / size[1], 1]) @ shifting(window[1].start + 0.5, window[0].start + 0.5)
         lift = np.block([[to_frame, np.zeros((3, 1))], [slopes, 1]])
         large = scaled_window(window, size, self.full_size)
         detail = full[large].copy()
         detail[..., 3] *= nearest(own.view(np.uint8), size_of(detail))
+        rgba = np.dstack([self.after[window], opacity * own])
+        for picture in (rgba, detail) if nearer else ():  # A solid takes no rim of background along.
+            picture[..., 3] = cv2.convertScaleAbs(
+                cv2.subtract(picture[..., 3], _RIM_OPACITY), alpha=255 / (255 - _RIM_OPACITY)
+            )
         return Patch(
             kind="added" if nearer else "removed" if farther else "flat",
             window=window,
             projection=self.projection,
             to_world=np.linalg.solve(self.projection, lift),
             contact=area,
+            rigid=bool(nearer or unsupported),
             plane=plane,
             relief=np.array([old, new]) - plane,
             before=self.before[window].copy(),
-            rgba=np.dstack([self.after[window], opacity * own]),
+            rgba=rgba,
             detail=detail,
             to_detail=np.linalg.solve(corner(large), rescaling(size, self.full_size) @ corner(window)),
             marks=self.marks[window].copy(),

@@ -58,7 +58,7 @@ def trace_old_thing(
     mask, covering = np.zeros((2, *edited.mask.shape), bool)
     for patch in patches:
         # Paint on a surface has no other sides. A thing that was there before may go on out of sight.
-        if geometry or follows_an_outline(patch.before, patch.rgba[..., 3] > 240):
+        if geometry or follows_an_outline(patch.before, patch.core):
             mask[patch.window] |= patch.area
         covering[patch.window] |= patch.area & (patch.kind == "added")
     if covering.any():  # What an added thing only hides is still true. What it uncovers has lost something.

@@ -40,8 +40,10 @@ _STEP = 0.02
 """The share of the picture by which a thing's outline may be off from where optical flow carries it in one frame."""
 _LARGEST = 0.3
 """The share of the picture above which a segmenter's guess at a clicked thing is taken for its background."""
-_HALO = 0.004
-"""The share of the picture by which hair and motion blur reach beyond an outline."""
+_HALO = 0.05
+"""How far hair and motion blur reach beyond an outline, as a share of the thing's size."""
+_LEAST_HALO = 3
+"""The least such margin in pixels, since compression smears any outline by about that much."""
 _REACH = 2.5
 """How far a shadow may reach, in multiples of the thing's size, which is the square root of its area."""
 _CELLS = 48
@@ -114,7 +116,7 @@ def outline(
             else:
                 found = _followed(memory, frames, pick)
             for frame, mask in zip(frames, found, strict=False):
-                masks[frame] = np.packbits(grow(mask, _HALO * max(memory.size)))
+                masks[frame] = np.packbits(grow(mask, max(_HALO * np.sqrt(mask.sum()), _LEAST_HALO)))
                 on_progress(len(masks), total)
     result = np.zeros((len(memory), -(-memory.size[0] * memory.size[1] // 8)), np.uint8)
     for frame, bits in masks.items():
@@ -152,20 +154,22 @@ class Subtraction:
         hidden = SourceView(view.camera, view.inverse_depth * (view.valid & ~region), view.rgb, view.valid & ~region)
         return fill_from(hidden, self._picture(frame), donors, only=region)
 
-    def differs(self, frame: int, region: np.ndarray) -> np.ndarray:
-        """The pixels of a region whose colour differs from the background's, where some frame shows that."""
+    def differs(self, frame: int, region: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The pixels of a region whose colour differs from the background's, and those of them that look shaded."""
         background, found = self.background(frame, region)
-        return (magnitude(blur(self._picture(frame), 1) - blur(background, 1)) > _DIFFERS) & found & region
+        seen, behind = blur(self._picture(frame), 1), blur(background, 1)
+        different, light = (magnitude(seen - behind) > _DIFFERS) & found & region, (seen + 1) / (behind + 1)
+        return different, different & (light.max(axis=2) < 1) & (light.min(axis=2) > _DARKEST_SHADOW)
 
-    def moving_thing(self, frame: int, guess: np.ndarray, region: np.ndarray) -> np.ndarray:
-        """The thing in a region that a guess lies on. It stands out in colour or in depth, and is at one distance."""
+    def moving_thing(self, frame: int, guess: np.ndarray, region: np.ndarray, own: float) -> np.ndarray:
+        """The thing in a region that a guess lies on. It stands out in colour or depth, at the inverse depth `own`."""
         view = self.view(frame)
         assert view.valid is not None
-        inverse_depth, own = view.inverse_depth, np.median(view.inverse_depth[guess])
-        nearer = depth_gap(inverse_depth, fill_holes(inverse_depth, view.valid & (inverse_depth > 0))) > _STANDS_OUT
-        own_depth = np.abs(depth_gap(inverse_depth, own)) < _OWN_DEPTH
+        around = fill_holes(view.inverse_depth, view.valid & (view.inverse_depth > 0))
+        nearer = depth_gap(view.inverse_depth, around) > _STANDS_OUT
+        own_depth = np.abs(depth_gap(view.inverse_depth, np.float32(own))) < _OWN_DEPTH
         # A limb may swing far from the guess. Colour alone doesn't count that far, where it may be another's shadow.
-        stands_out = self.differs(frame, region) | nearer & grow(guess, np.sqrt(guess.sum()) / 2)
+        stands_out = self.differs(frame, region)[0] | nearer & grow(guess, np.sqrt(guess.sum()) / 2)
         return binary_fill_holes(_touching(_closed(stands_out & own_depth), guess))
 
     def _picture(self, frame: int) -> np.ndarray:

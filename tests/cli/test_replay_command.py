@@ -3,9 +3,10 @@
 import numpy as np
 from support.worlds import box, filmed, is_magenta, painted
 
-from permavid import World
+from permavid import Preview, World
+from permavid.cli import models
 from permavid.media.images import read_image, write_image
-from permavid.media.video import count_frames
+from permavid.media.video import count_frames, write_video
 
 
 def test_an_edit_of_an_exported_frame_is_in_the_whole_replay(here, permavid, refusal):
@@ -25,3 +26,22 @@ def test_an_edit_of_an_exported_frame_is_in_the_whole_replay(here, permavid, ref
     assert all(is_magenta(again.frame(number)).mean() > 0.015 for number in range(9))
     assert np.array_equal(again.view, shot.view)
     assert "exists" in refusal("replay", "shot", "--out", "again", "--generator", "preview")
+
+
+def test_a_thing_is_removed_and_the_clip_refilmed_and_no_model_is_loaded_for_it(here, permavid, monkeypatch):
+    filmed("left-9-3").save("shot")
+    masks = np.zeros((9, 80, 128), np.uint8)
+    masks[3:6, 30:40, 60:70] = 255
+    write_video("masks.mp4", [np.dstack([mask] * 3) for mask in masks])
+    assert permavid("remove", "shot", "--mask", "masks.mp4")["changed_frames"] == [3, 4, 5]
+    assert permavid("remove", "shot", "--frame", 4, "--box", 60, 30, 70, 40, "--segmenter", "none", "--out", "other")
+    monkeypatch.setattr(models, "check_models", lambda options: None)
+    monkeypatch.setattr(models, "load_generator", lambda options: loaded.append(options) or Preview())
+    loaded = []
+    assert permavid("replay", "shot", "--out", "clean")["real_fill"] == 1 and not loaded
+    permavid("export", "shot", "--out", "camera.txt")
+    assert permavid("replay", "shot", "--out", "same", "--camera", "camera.txt")["frames"] == 9
+    np.testing.assert_allclose(
+        World.load("same").path.camera_to_world, World.load("shot").path.camera_to_world, atol=1e-6
+    )
+    assert permavid("replay", "shot", "--out", "tall", "--size", "64x96", "--stabilise")["size"] == [64, 96] and loaded

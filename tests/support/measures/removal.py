@@ -5,6 +5,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from permavid import World
 from permavid.media.depth_maps import DepthMaps
@@ -87,3 +88,34 @@ def homography_fill(frames, masks):
                 break
         frame[:] = cv2.inpaint(frame, left.view(np.uint8), 3, cv2.INPAINT_TELEA)
     return filled
+
+
+def shaken(frames, depths, degrees=1.0, focal=0.8):
+    """A clip as a shaking camera would have filmed it, cropped so that it has no empty border.
+
+    The result is the shaken frames and their depth, the same crop of the original, and the shake as 4×4 poses.
+    """
+    (height, width), turns = frames.shape[1:3], np.random.default_rng(0).normal(0, degrees, (len(frames), 3))
+    size, poses = (int(0.85 * width) // 2 * 2, int(0.85 * height) // 2 * 2), np.tile(np.eye(4), (len(frames), 1, 1))
+    poses[:, :3, :3] = Rotation.from_rotvec(turns - turns.mean(axis=0), degrees=True).as_matrix()
+    whole, crop = (
+        np.array([[focal * width, 0, (w - 1) / 2], [0, focal * width, (h - 1) / 2], [0, 0, 1]])
+        for w, h in ((width, height), size)
+    )
+
+    def seen(picture, turn, how=cv2.INTER_CUBIC):
+        picture = cv2.resize(picture, (width, height), interpolation=cv2.INTER_NEAREST)
+        return cv2.warpPerspective(
+            picture, crop @ turn.T @ np.linalg.inv(whole), size, flags=how, borderMode=cv2.BORDER_REPLICATE
+        )
+
+    return (
+        [seen(frame, pose[:3, :3]) for frame, pose in zip(frames, poses, strict=True)],
+        [seen(depth, pose[:3, :3], cv2.INTER_NEAREST) for depth, pose in zip(depths, poses, strict=True)],
+        np.array([seen(frame, np.eye(3)) for frame in frames]),
+        poses,
+    )
+
+
+def psnr(frames, truth) -> float:
+    return float(10 * np.log10(255**2 / (np.mean((np.asarray(frames, np.float32) - truth) ** 2) + 1e-4)))

@@ -46,9 +46,15 @@ _LEAST_HALO = 3
 """The least such margin in pixels, since compression smears any outline by about that much."""
 _REACH = 2.5
 """How far a shadow may reach, in multiples of the thing's size, which is the square root of its area."""
+_GAP = 0.25
+"""How far a shadow or a carried thing may be from the thing, in the same unit. A runner leaves the ground."""
+_DARKEST_SHADOW = 0.15
+"""The least share of the light that a shadow leaves. Anything darker is a dark thing."""
+_CARRIED = 0.25
+"""The most area that a carried thing has, as a share of its bearer's. A larger one is a thing of its own."""
 _CELLS = 48
 """The width of the grid around a thing in which the places of what goes with it are counted."""
-_MOSTLY = 0.5
+_MOSTLY = 0.7
 """The share of the frames in which a place beside the thing must differ from the background to go with it."""
 
 
@@ -204,7 +210,7 @@ def _followed(memory: Memory, frames: range, pick: Pick) -> Iterator[np.ndarray]
         raise InputError(
             f"Nothing moves at that point of frame {pick.frame}. Give a box or a mask, or use a segmenter."
         )
-    share, before = guess.astype(np.float32), None
+    share, before, own = guess.astype(np.float32), None, 0.0
     for frame in frames:
         view = subtraction.view(frame)
         assert view.rgb is not None and view.valid is not None
@@ -216,12 +222,18 @@ def _followed(memory: Memory, frames: range, pick: Pick) -> Iterator[np.ndarray]
         elif pick.points is not None:
             region, guess = _touching(marked, guess), grow(guess, 2)
         if moves and guess.any():
-            guess = subtraction.moving_thing(frame, guess, region)
+            found = subtraction.moving_thing(frame, guess, region, own or _own_depth(view, guess))
+            guess = found if found.any() or before is not None else guess
             share = guess.astype(np.float32)
         if not guess.any():
             return
         yield resize(guess.astype(np.float32), memory.size) > 0.25
-        before = gray
+        before, own = gray, _own_depth(view, guess)
+
+
+def _own_depth(view: SourceView, mask: np.ndarray) -> float:
+    """The inverse depth of the thing under a mask. Its rim shows what is behind it, so the nearer half counts."""
+    return float(np.quantile(view.inverse_depth[mask], 0.75))
 
 
 def _attached(subtraction: Subtraction, on_frame: Callable[[int], None]) -> Iterator[tuple[int, np.ndarray]]:
@@ -233,11 +245,13 @@ def _attached(subtraction: Subtraction, on_frame: Callable[[int], None]) -> Iter
             valid, own = subtraction.view(frame).valid, grow(mask, 1)
             assert valid is not None
             region = _touching(~valid, mask) & grow(mask, _REACH * np.sqrt(mask.sum()))
-            extra = _touching(_closed(subtraction.differs(frame, region)) & ~own, grow(own, 3))
+            different, shaded = subtraction.differs(frame, region)
+            near = _touching(_closed(different) & ~own, grow(own, _GAP * np.sqrt(mask.sum())))
+            extra = _touching(near, shaded, least=0.5) | near & ~_larger_than(near, _CARRIED * mask.sum())
             beside[frame] = np.packbits(extra)
             votes.append(
                 cv2.warpAffine(
-                    grow(extra, 0.15 * np.sqrt(mask.sum())) * np.float32(1), _to_grid(mask), (_CELLS, _CELLS)
+                    grow(extra, _GAP * np.sqrt(mask.sum())) * np.float32(1), _to_grid(mask), (_CELLS, _CELLS)
                 )
             )
     usual = (np.mean(votes, axis=0) > _MOSTLY) * np.float32(1)
@@ -260,6 +274,12 @@ def _touching(mask: np.ndarray, seeds: np.ndarray, least: float = 0) -> np.ndarr
     count, labels = cv2.connectedComponents(mask.astype(np.uint8))
     chosen = np.bincount(labels[seeds], minlength=count) > least * np.bincount(labels.ravel())
     return chosen[labels] & mask
+
+
+def _larger_than(mask: np.ndarray, area: float) -> np.ndarray:
+    """The connected parts of a mask that have more than this many pixels."""
+    labels = cv2.connectedComponents(mask.astype(np.uint8))[1]
+    return (np.bincount(labels.ravel()) > area)[labels] & mask
 
 
 def _closed(mask: np.ndarray) -> np.ndarray:

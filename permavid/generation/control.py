@@ -106,13 +106,14 @@ def control_for(
         return _inpainting(request.plate, len(path), strides, hole)
     size = strides.snapped(memory.size)
     warped, moving = memory.render(path, size, continues=True), memory.marked(-1)
-    after_global_edit = any(edit.scope == "global" for edit in memory.edits)
+    # Only VACE, whose holes are gray, is known to follow depth where it is given no colour.
+    prefers_depth = hole == HOLE and any(edit.scope == "global" for edit in memory.edits)
     control = control_video(
         resize(request.first_frame, size),
         warped,
         invented=resized_mask(memory.invented(), size),
         room=moving.room_along(path, size) if moving.marks.any() else None,
-        carried=_within_first_view(warped.depth, path) if after_global_edit else None,
+        carried=_within_first_view(warped.depth, path) if prefers_depth else None,
         depth_only=depth_only,
         sure_only=sure_only,
         mixed=mixed,

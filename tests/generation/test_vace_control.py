@@ -82,6 +82,11 @@ def test_after_a_global_edit_the_old_look_is_gone_and_depth_spans_the_gray_range
     assert all(np.ptp(frame) > 180 for frame in control.video[1:])
 
 
+def test_a_model_with_another_hole_colour_keeps_all_colour_after_a_global_edit(turned):
+    request = in_red(turned).request(LEFT)
+    assert control_for(request).mask[4].all() and control_for(request, hole=(0, 255, 0)).mask[4].mean() < 0.5
+
+
 def test_the_second_chunk_after_a_global_edit_has_depth_under_what_the_first_made(turned):
     half = CameraPath.from_script("left-9-3.0")
     world = in_red(turned).move(half, SceneGenerator(SCENE))

@@ -32,7 +32,6 @@ from .support.walks import NEEDS_AUTHORS
 MODEL = replace(WAN_14B, width=128, feed_forward=344, text_width=104)
 TEXT_TOKENS = 13
 SIZE, VAE_WIDTH, STEPS = (128, 64), 2, 4
-APPROXIMATE_STEPS = 5
 WORK = f"The paper's 7-chunk script, {STEPS} steps, CFG 5"
 
 
@@ -69,7 +68,6 @@ def measure(options: Options) -> Iterator[Row]:
         generator = PermaVid(backbone)
         seconds = sum(timed(partial(turn.world.move, turn.path, generator), 1) for turn in script)
         yield Row(work=WORK, seconds=seconds, baseline=NEEDS_AUTHORS)
-    yield from _approximate(backbone, script[-1])
 
 
 def _against_authors(backbone: DiffusersBackbone, authors: AuthorsPipeline, script: list[Turn]) -> Iterator[Row]:
@@ -131,26 +129,3 @@ def _difference(backbone: DiffusersBackbone, authors: AuthorsPipeline, turn: Tur
         authors.pipe(**authors.inputs(turn, references) | {"num_inference_steps": STEPS, "tiled": False})
     ours = _latents(backbone, turn, references)[:, :, len(references) :]
     return float((ours - decode.call_args.args[0]).abs().max())
-
-
-def _approximate(backbone: DiffusersBackbone, turn: Turn) -> Iterator[Row]:
-    request = turn.world.request(turn.path)
-    conditioning = PermaVid(backbone).condition(request)
-
-    def seconds(sampling: Sampling) -> float:
-        backbone.sampling = replace(sampling, steps=APPROXIMATE_STEPS)
-        return timed(partial(backbone.denoise, conditioning, request.prompt, request.seed, request.on_step), 1)
-
-    plain = seconds(Sampling())
-    for name, sampling, note in (
-        ("guidance on the first 60% of steps", Sampling(guidance_interval=(0, 0.6)), ""),
-        ("no guidance, as with a few-step LoRA", Sampling(cfg=1), "fewer steps come on top"),
-        ("step cache", Sampling(step_cache=1e9), "its limit: every step after the first is cached"),
-    ):
-        yield Row(
-            work=f"Approximate, off by default: {name}",
-            seconds=seconds(sampling),
-            baseline=f"PermaVid, denoising one chunk in {APPROXIMATE_STEPS} steps",
-            baseline_seconds=plain,
-            note=note,
-        )

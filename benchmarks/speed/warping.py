@@ -1,12 +1,12 @@
-"""`World.render` at 832×480, on two cores, by the wall clock.
+"""`World.render` at 832×480, against a plain splat, and against itself after many local edits.
 
-Memory is every fourth frame of a 193-frame walk through a procedural town. The path retraces the walk backwards through
-poses that lie between the stored ones, and PSNR is taken against the scene's own pictures of them, on known pixels.
-The baseline splats ten stored views with torch, one pixel for each point, from points unprojected beforehand.
+Memory is every fourth frame of a walk through a procedural town. The path retraces the walk backwards through poses
+that lie between the stored ones. The edits are all made on the last frame, so every view of the path shows them. Each
+time includes reading and preparing the stored frames.
 """
 
-import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -19,30 +19,51 @@ from permavid.scenes import make_scene
 from . import Options, Row, timed
 from .support.walks import stroll
 
-SIZE, WALK = (832, 480), 193
+SIZE, WALK, EDITS = (832, 480), 65, 30
 
 
 def measure(options: Options) -> Iterator[Row]:
-    torch.set_num_threads(2)
     scene = make_scene(7, "outdoor")
     walked = stroll(scene, WALK)
-    stored, back = walked[::4], CameraPath.concatenate([walked[-1], walked[-3::-4]])
+    stored, back = walked[::4], walked[-2::-2]
     images, depths = scene.render(stored, SIZE)
     world = World.from_footage(images, depths, stored)
-    rendering, truth = world.render(back), scene.render(back[1::6], SIZE)[0]
-    known = rendering.known[1::6]
-    psnr = cv2.PSNR(rendering.rgb[1::6][known], truth[known])
-    ten = range(0, len(stored), 5)
-    points = torch.from_numpy(np.concatenate([surface(depths[n], stored[n]) for n in ten])).float()
-    colours, views = torch.from_numpy(images[ten]).view(-1, 3), range(1, len(back), 8)
-    plain = timed(lambda: [_splat(points, colours, back[view]) for view in views], 2, time.perf_counter)
+    rendering, truth = world.memory.render(back[::6]), scene.render(back[::6], SIZE)[0]
+    psnr = cv2.PSNR(rendering.rgb[rendering.known], truth[rendering.known])
+    points = torch.from_numpy(np.concatenate([surface(depths[n], stored[n]) for n in range(10)])).float()
+    colours = torch.from_numpy(images[:10]).view(-1, 3)
     yield Row(
-        work="Warping a frame of 832×480, two cores",
-        seconds=timed(lambda: world.render(back), 3, time.perf_counter) / len(back),
+        work="Warping a frame of 832×480",
+        seconds=_seconds(world, back),
         baseline="a plain z-buffered splat of ten views",
-        baseline_seconds=plain / len(views),
-        note=f"{psnr:.1f} dB on the {known.mean():.1%} of pixels that are known",
+        baseline_seconds=timed(lambda: _splat(points, colours, back[-1])),
+        note=f"{psnr:.1f} dB on the {rendering.known.mean():.1%} of pixels that are known",
     )
+    edited, near = _edited(world), walked.at(np.linspace(WALK - 1, WALK - 17, 49))
+    yield Row(
+        work=f"The same after {EDITS} local edits in one view",
+        seconds=_seconds(edited, near),
+        baseline="after none",
+        baseline_seconds=_seconds(world, near),
+    )
+
+
+def _seconds(world: World, path: CameraPath) -> float:
+    """A copy of the memory has nothing in the warp's cache."""
+    return timed(lambda: replace(world.memory).render(path), 2) / len(path)
+
+
+def _edited(world: World) -> World:
+    """Repaint a patch, or put a box in, at each place of a grid over the current view."""
+    for number in range(EDITS):
+        top, left, mask = 200 + 90 * (number // 10), 20 + 80 * (number % 10), np.zeros(SIZE[::-1], bool)
+        mask[top : top + 50, left : left + 50] = True
+        picture, depth = world.view, world.memory.depth(-1)
+        picture[mask] = 255 - picture[mask]
+        if stands := number % 2 == 1:
+            depth[mask] = 0.8 * depth[mask].min()
+        world = world.edit(picture, mask, depth=depth, geometry=stands)
+    return world
 
 
 def _splat(points: torch.Tensor, colours: torch.Tensor, view: CameraPath) -> torch.Tensor:

@@ -17,12 +17,15 @@ from ..world import World
 from .sample import sample_edit
 
 _BAR = 64
+"""The height of the caption, in pixels."""
 _PAUSE = 14
 """Frames for which the film rests on an edit."""
 
 
 @dataclass(frozen=True)
 class Act:
+    """One part of the demo: a caption, perhaps one of the sample edits, and then a camera script."""
+
     title: str
     note: str
     script: str
@@ -61,7 +64,7 @@ ACTS = (
 
 
 def play(world: World) -> Iterator[World]:
-    """The world after each act."""
+    """Play the acts in turn, and give the world after each."""
     for act in ACTS:
         if act.edit:
             world = world.edit(sample_edit(world, act.edit), scope=act.scope)
@@ -71,7 +74,7 @@ def play(world: World) -> Iterator[World]:
 
 
 def film(worlds: Sequence[World]) -> Iterator[np.ndarray]:
-    """Each act's frames, beside a map of what memory holds and above a caption."""
+    """Draw the demo's film from the worlds after each act: every frame beside a map of memory, above a caption."""
     side, first = worlds[0].size[1], 0
     clouds = [point_cloud(world.memory, 24, 30_000) for world in worlds]
     plan = Plan.around(worlds[-1].path, clouds[0], worlds[0].memory.down, side)

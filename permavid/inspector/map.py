@@ -1,4 +1,4 @@
-"""The world from above."""
+"""A map of the world from above: remembered surfaces, cameras, edits and references."""
 
 from dataclasses import dataclass
 
@@ -19,6 +19,7 @@ from .report import next_references, states
 _HEADROOM = 0.8
 """Metres above the highest camera at which the map cuts off ceilings."""
 _BARE = (84, 104, 140)
+"""The slate blue of surfaces whose colour is unknown."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Plan:
     """A projection of the world on a square picture, with the first view facing up."""
 
     axes: np.ndarray
-    """Rows: right, down on the picture, and downwards in the world."""
+    """Three directions in the world: to the picture's right, to its bottom, and downwards."""
     centre: np.ndarray
     scale: float
     """Pixels to a metre."""
@@ -47,13 +48,12 @@ class Plan:
         return (positions @ self.axes[:2].T - self.centre) * self.scale + self.side / 2
 
     def ground(self, points: Points, path: CameraPath) -> Image.Image:
-        """Remembered surfaces, the highest on top. Those that only the depth bank knows are slate blue."""
+        """Draw the remembered surfaces below the ceilings, the highest on top."""
         picture = np.zeros((self.side, self.side, 3), np.uint8)
         level = points.positions @ self.axes[2]
         cells = np.floor(self.place(points.positions)).astype(int)
-        shown = (level > (path.camera_to_world[:, :3, 3] @ self.axes[2]).min() - _HEADROOM) & (
-            (cells >= 0) & (cells < self.side)
-        ).all(axis=1)
+        ceiling = (path.camera_to_world[:, :3, 3] @ self.axes[2]).min() - _HEADROOM
+        shown = (level > ceiling) & ((cells >= 0) & (cells < self.side)).all(axis=1)
         order = np.flatnonzero(shown)[np.argsort(-level[shown] + 0.05 * points.coloured[shown])]
         lift = np.interp(level, np.percentile(level[order], (2, 98)), (1.7, 0.7)) if len(order) else level
         colours = np.where(points.coloured[:, None], points.rgb * 0.8, np.multiply.outer(lift, _BARE))
@@ -62,7 +62,7 @@ class Plan:
         return Image.fromarray(np.where(picture > 0, picture, np.array(style.BACKGROUND, np.uint8)))
 
     def frustum(self, draw: ImageDraw.ImageDraw, view: CameraPath, colour: style.Colour, reach: float) -> tuple:
-        """A wedge `reach` pixels long. Returns the point in the middle of its far side."""
+        """Draw a camera's field of view as a wedge `reach` pixels long, and return the middle of its far side."""
         pose, (fx, _, cx, _) = view.camera_to_world[0], view.intrinsics[0]
         rays = np.array([(0, 0, 0), (-cx / fx, 0, 1), ((1 - cx) / fx, 0, 1)]) * reach / self.scale
         corners = self.place(rays @ pose[:3, :3].T + pose[:3, 3])
@@ -76,7 +76,7 @@ class Plan:
 def draw_map(
     world: World, path: CameraPath | None = None, retrieval: Retrieval | None = None, side: int = 720
 ) -> np.ndarray:
-    """Stored surfaces and cameras, the edits, and for a coming `path` its course and its references."""
+    """Draw the stored surfaces, the cameras and the edits, and for a coming `path` its course and references."""
     coming = world.path[-1] if path is None else world.anchored(path)[1]
     everything = CameraPath.concatenate([world.path, coming])
     points = point_cloud(world.memory, 40, 12_000)
@@ -105,7 +105,7 @@ def _label(draw: ImageDraw.ImageDraw, at: tuple, text: str, colour: style.Colour
 
 
 def _furnish(draw: ImageDraw.ImageDraw, plan: Plan) -> None:
-    """The legend and a scale bar."""
+    """Draw the legend and a scale bar."""
     draw.rectangle((0, 0, plan.side, 30), fill=style.BACKGROUND)
     names = {"RGB valid": style.RGB, "depth only": style.DEPTH, "invalid": style.INVALID, "edited": style.EDIT}
     style.legend(draw, 12, 8, names | {"camera, next path": style.COMING, "preview, path as asked": style.FAINT})

@@ -1,4 +1,4 @@
-"""What memory holds, in figures."""
+"""What memory holds and what each edit did to it, in figures and in words."""
 
 from dataclasses import asdict
 from typing import Any
@@ -7,20 +7,30 @@ import numpy as np
 
 from ..camera import CameraPath
 from ..engine.chunking import Chunking
+from ..engine.finished_frames import Tally, frame_ranges
 from ..media.filters import grid
 from ..memory import Index, Reference, Retrieval
 from ..memory.shortlist import spread
 from ..world import World
 
-_COVERAGE_CELLS, _COVERAGE_FRAMES = 3000, 200
+_COVERAGE_CELLS = 3000
+"""The number of pixels at which a coming view is warped to measure how much of it memory covers."""
+_COVERAGE_FRAMES = 200
+"""The most views of a path for which that is measured."""
+_EFFECTS = {
+    "global": "Earlier frames keep their shapes and lose their look.",
+    "grade": "All of memory takes on its colours.",
+    "none": "Memory stays as it was.",
+}
 
 
 def summary(
     world: World, path: CameraPath | None = None, retrieval: Retrieval | None = None, since: int = 0
 ) -> dict[str, Any]:
-    """JSON-ready figures. With a path: the references of its first chunk, and memory's coverage of its frames.
+    """Describe a world in figures that are ready for JSON.
 
-    How the model followed the camera is told of the frames after frame `since`.
+    With a path, they include the references of its first chunk and how much of its frames memory covers. How well the
+    model followed the camera is measured on the frames after frame `since`.
     """
     index, following = world.memory.index, world.following(since)
     recipe = getattr(world.memory.records[0], "recipe", None)
@@ -40,6 +50,7 @@ def summary(
                 "scope": edit.scope,
                 "geometry": edit.geometry,
                 "area": float(edit.mask.mean()),
+                "changed_frames": Tally.of(edit.recipe).changed or sorted({*outdated.rgb.tolist(), edit.frame}),
                 "rgb_invalidated": len(outdated.rgb),
                 "depth_invalidated": len(outdated.depth),
             }
@@ -53,14 +64,15 @@ def summary(
 
 
 def describe_scope(edit: dict[str, Any]) -> str:
-    """The decision, from one of a summary's edits."""
+    """Say in a few words what kind of edit one of a summary's edits was taken to be."""
     words = {"local": f"local, {edit['area']:.1%} of the frame", "none": "no change"}.get(edit["scope"], edit["scope"])
     return words + (", shape changed" if edit["geometry"] else "")
 
 
 def describe_edit(edit: dict[str, Any]) -> str:
-    lost = f"{edit['rgb_invalidated']} RGB and {edit['depth_invalidated']} depth entries"
-    return f"Edit at frame {edit['frame']}: {describe_scope(edit)}. It invalidated {lost}."
+    """Say what one of a summary's edits was, and what it did to the frames so far."""
+    effect = _EFFECTS.get(edit["scope"], f"It changed {frame_ranges(edit['changed_frames'])}.")
+    return f"Edit at frame {edit['frame']}: {describe_scope(edit)}. {effect}"
 
 
 def next_references(world: World, path: CameraPath, retrieval: Retrieval | None) -> list[Reference]:
@@ -69,7 +81,7 @@ def next_references(world: World, path: CameraPath, retrieval: Retrieval | None)
 
 
 def states(index: Index) -> list[str]:
-    """How each frame would be a reference: as `rgb`, `repaired` or `depth`, or not at all: `preview` or `invalid`."""
+    """Name how each frame can serve as a reference: `rgb`, `repaired`, `depth`, or not: `preview` or `invalid`."""
     return np.select(
         [index.rgb_valid, index.rgb_usable, index.depth_usable, ~index.original],
         ["rgb", "repaired", "depth", "preview"],
@@ -78,7 +90,7 @@ def states(index: Index) -> list[str]:
 
 
 def _coverage(world: World, path: CameraPath) -> list[dict[str, float]]:
-    """The share of each coming frame that memory has in colour, and as depth alone. A long path is sampled."""
+    """Measure the share of each coming frame that memory has in colour, and as depth alone."""
     world, path = world.anchored(path)
     frames = spread(np.arange(len(path)), _COVERAGE_FRAMES)
     seen = world.memory.render(path[frames], grid(_COVERAGE_CELLS, world.size))

@@ -1,4 +1,4 @@
-"""The contact sheet: what is stored, what edits invalidated, and what the next chunk gets."""
+"""The contact sheet: what is stored, what edits changed, and what the next chunk gets."""
 
 from typing import Any
 
@@ -17,19 +17,25 @@ from ..world import World
 from . import style
 from .report import describe_scope, states, summary
 
-_COLUMNS, _CELL, _GAP = 6, 168, 10
+_COLUMNS = 6
+_CELL = 168
+"""The longer side of a thumbnail, in pixels."""
+_GAP = 10
 _WIDTH = _COLUMNS * (_CELL + _GAP) + _GAP
-_MOST_EDITS, _MOST_STORED = 8, 18
+_MOST_EDITS = 8
+"""Only the latest edits are shown, so that the sheet stays one page."""
+_MOST_STORED = 3 * _COLUMNS
 
 Tile = tuple[np.ndarray, str, style.Colour]
 
 
 def draw_sheet(world: World, path: CameraPath | None = None, retrieval: Retrieval | None = None) -> np.ndarray:
+    """Draw some stored frames and the edits, and for a coming `path` its references and what memory covers."""
     report = summary(world, path, retrieval)
     title = f"Memory: {len(world)} frames, {report['rgb_entries']} valid as RGB, {report['depth_entries']} as depth"
     parts = [_heading(title), *_rows(_stored(world))]
     if world.edits:
-        parts.append(_heading("Edits, and the stored frames that each invalidated"))
+        parts.append(_heading("Edits, and the stored frames that each changed"))
         parts += [_edit(world, number, report["edits"][number]) for number in range(len(world.edits))[-_MOST_EDITS:]]
     if path is not None:
         references = [Reference(**reference) for reference in report["references"]]
@@ -101,7 +107,7 @@ def _edit(world: World, number: int, figures: dict[str, Any]) -> Image.Image:
 
 
 def _losses(draw: ImageDraw.ImageDraw, left: int, outdated: Outdated, frame: int, frames: int) -> None:
-    """A timeline for each bank, with the lost frames in red."""
+    """Draw a timeline for colour and one for depth, with the frames that an edit changed in red."""
     start = left + 130
     step = (_WIDTH - _GAP - start) / frames
     for top, name, lost in ((30, "RGB", outdated.rgb), (56, "depth", outdated.depth)):

@@ -6,7 +6,9 @@ from .objects import Colour, Material, Part, SceneObject, shade
 from .props import STONE
 
 DEPTH = 8.4
+"""Metres from a building's front to its back."""
 _GROUND_FLOOR, _STOREY = 3.6, 3.0
+"""The heights of the ground floor and of each floor above it, in metres."""
 _TRIM = Material((236, 228, 210))
 TILES, SLATE = (172, 84, 58), (84, 92, 110)
 
@@ -14,7 +16,7 @@ TILES, SLATE = (172, 84, 58), (84, 92, 110)
 def house(
     colour: Colour, width: float, storeys: int, sign: str, accent: Colour, brick: bool = False, roof: Colour = TILES
 ) -> SceneObject:
-    """A shop with `storeys` floors above it."""
+    """Build a house with a shop on the ground floor, and `storeys` floors above it."""
     eaves, middle = _GROUND_FLOOR + storeys * _STOREY, DEPTH / 2
     facade = Material(colour, "brick facade" if brick else "shuttered facade")
     wall = Material(colour, "bricks" if brick else "plaster")
@@ -62,7 +64,7 @@ def temple(colour: Colour, width: float, sign: str = "MUSEUM") -> SceneObject:
 
 
 def land(extent: tuple[float, float], paving: Colour, grass: Colour = (104, 148, 70)) -> list[SceneObject]:
-    """A paved square in a meadow, ringed by hills."""
+    """Build a paved square in a meadow, ringed by hills."""
     slab = Part("box", (2 * extent[0] + 3, 0.5, 2 * extent[1] + 3), (0, -0.5, 0), Material(paving, "paving"))
     rng, turf = np.random.default_rng(sum(paving)), Material(shade(grass, 0.9), "grass")
     hills = [

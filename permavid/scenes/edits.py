@@ -15,11 +15,17 @@ from .scene import Scene, with_article
 Action = Literal["add", "remove", "recolour"]
 
 _PROBE = (104, 60)
-_LEAST_SHARE, _MOST_SHARE = 0.015, 0.35
+"""The size of the picture in which objects are measured."""
+_LEAST_SHARE = 0.015
+"""An edit of an object that fills less of the picture could hardly be scored."""
+_MOST_SHARE = 0.35
+"""An edit of one that fills more is hardly local."""
 
 
 @dataclass(frozen=True)
 class SceneEdit:
+    """A change to a scene, with the words that would ask an image editor for it."""
+
     before: Scene
     scene: Scene
     """The scene after the edit."""
@@ -44,7 +50,7 @@ class SceneEdit:
 
 
 def global_edit(scene: Scene, seed: int) -> SceneEdit:
-    """Another time of day or another weather."""
+    """Give a scene another time of day or another weather, at random."""
     light = pick(np.random.default_rng(seed), [name for name in LIGHTS if name != scene.light])
     return SceneEdit(scene, scene.relight(light), "relight", LIGHTS[light].prompt)
 
@@ -60,7 +66,7 @@ def local_edit(scene: Scene, view: CameraPath, seed: int, action: Action | None 
 
 
 def _noticeable(scene: Scene, view: CameraPath) -> np.ndarray:
-    """Indices of the objects of a fair size in the picture."""
+    """List the numbers of the objects that are neither tiny nor huge in a view."""
     ids = scene.object_ids(view, _PROBE)
     shares = np.bincount(ids[ids >= 0], minlength=len(scene.objects)) / ids.size
     return np.flatnonzero((shares >= _LEAST_SHARE) & (shares <= _MOST_SHARE))

@@ -9,31 +9,32 @@ from .objects import SceneObject
 from .solids import Solids
 
 _ANKLE, HEAD = 0.1, 1.95
+"""The heights, in metres, between which a thing stops a walker."""
 
 
 @dataclass(frozen=True, eq=False)
 class Floor:
-    """A grid over (x, z), centred on the origin. Rows run along z."""
+    """A grid over the ground, centred on the origin, that marks the blocked cells. Its rows run along z."""
 
     blocked: np.ndarray
     cell: float
-    """Metres."""
+    """The side of a cell, in metres."""
 
     @classmethod
     def empty(cls, extent: tuple[float, float]) -> "Floor":
-        """Open within `extent` of the origin, and closed beyond."""
+        """Make a floor that is open within `extent` of the origin, and blocked beyond."""
         cell = max(0.1, max(extent) / 120)
         columns, rows = (2 * int(half / cell) - 1 for half in extent)
         return cls(np.pad(np.zeros((rows, columns), bool), 1, constant_values=True), cell)
 
     def cells(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The rows and columns under ...×2 points, kept within the grid."""
+        """Find the rows and columns of the cells under ...×2 points (x, z), or of the nearest cells."""
         last = np.array(self.blocked.shape[::-1]) - 1
         index = np.rint(np.asarray(points) / self.cell + last / 2).clip(0, last).astype(int)
         return index[..., 1], index[..., 0]
 
     def points(self, cells: np.ndarray) -> np.ndarray:
-        """The (x, z) of ...×2 rows and columns."""
+        """Find the points (x, z) at the centres of some cells, given as ...×2 rows and columns."""
         return (cells - (np.array(self.blocked.shape) - 1) / 2)[..., ::-1] * self.cell
 
     def footprint(self, solids: Solids) -> np.ndarray:

@@ -14,7 +14,7 @@ class SceneGenerator:
     """The pose in the scene of the world's origin; by default the scene's start."""
 
     def locate(self, path: CameraPath) -> CameraPath:
-        """A path of the world, in the scene's coordinates."""
+        """Turn a path in the world's coordinates into one in the scene's."""
         origin = self.scene.start if self.origin is None else self.origin
         return CameraPath(origin.camera_to_world[0] @ path.camera_to_world, path.intrinsics if path.has_lens else None)
 

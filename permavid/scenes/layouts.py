@@ -1,4 +1,4 @@
-"""Scenes from seeds."""
+"""Laying out a random room or town square from a seed."""
 
 import colorsys
 import itertools
@@ -22,7 +22,9 @@ Extent = tuple[float, float]
 
 _SIDES = (0, 90, 180, 270)
 _CEILING = 3.0
+"""The height of a room, in metres."""
 _NEARBY = 5.5
+"""Clutter stays within this many metres of the start."""
 _SHOPS = ("CAFE", "BOOKS", "HOTEL", "BAKERY", "MUSIC", "POST", "TOYS", "BANK", "PIZZA", "FLOWERS", "CINEMA", "TEA")
 _BRICKS = ((176, 88, 66), (136, 72, 60), (200, 120, 76), (190, 160, 120))
 _WOODS = ((176, 130, 84), (132, 90, 58), (204, 170, 124))
@@ -33,7 +35,7 @@ _INDOOR = (furniture.armchair, furniture.table, furniture.chair, furniture.plant
 
 
 def make_scene(seed: int, kind: Kind = "outdoor", style: Style = "rich", light: str = "day") -> Scene:
-    """The same arguments always give the same scene, and `light` changes nothing else.
+    """Lay out a scene. The same arguments always give the same one, and `light` changes nothing else.
 
     A `simple` scene is a few large shapes in flat, bold colours, for tiny models and tiny pictures.
     """
@@ -47,7 +49,7 @@ def make_scene(seed: int, kind: Kind = "outdoor", style: Style = "rich", light: 
 
 
 def random_object(rng: Random, kind: Kind, style: Style) -> SceneObject:
-    """Something that suits such a scene, at the origin."""
+    """Build a random object that suits a scene of this kind and style, at the origin."""
     if style == "rich":
         makers: Sequence[Callable[[Colour], SceneObject]] = _INDOOR if kind == "room" else _OUTDOOR
         return pick(rng, makers)(_paint(rng))
@@ -57,7 +59,7 @@ def random_object(rng: Random, kind: Kind, style: Style) -> SceneObject:
 
 
 def cluttered(scene: Scene, count: int, rng: Random) -> Scene:
-    """With up to `count` more objects round the start, of the kind that a local edit adds."""
+    """Add up to `count` objects round a scene's start, of the kind that a local edit adds."""
     items = [random_object(rng, scene.kind, scene.style) for _ in range(count)]
     reach = (min(scene.extent[0], _NEARBY), min(scene.extent[1], _NEARBY))
     return replace(scene, objects=_scatter(rng, reach, list(scene.objects), items, 0.1, 1.5))
@@ -93,7 +95,7 @@ def _against(item: SceneObject, yaw: float, along: float, distance: float) -> Sc
 def _scatter(
     rng: Random, extent: Extent, standing: list[SceneObject], items: Iterable[SceneObject], gap: float, start: float
 ) -> tuple[SceneObject, ...]:
-    """`standing`, and those `items` that find a spot `gap` metres from the rest and `start` from the origin."""
+    """Add to the `standing` objects those `items` that fit `gap` metres from the rest and `start` from the origin."""
     floor, placed = Floor.empty(extent).under(Solids(standing)), list(standing)
     for item in items:
         tries = (
@@ -128,7 +130,7 @@ def _simple_room(rng: Random) -> Scene:
 
 
 def _ring(rng: Random) -> Scene:
-    """Boxes round the start, against the sky. Most are near one colour, so that one view hints at the others."""
+    """Stand boxes round the start, against the sky. Most are near one colour, so that one view hints at the others."""
     sky, count = _hue(rng, (0.1, 0.6), (0.6, 1)), rng.integers(7, 11)
     main = next(colour for _ in itertools.count() if math.dist(colour := _bold(rng), sky) > 130)
     objects = [_slab("ground", (300, 300), -0.2, Material(_hue(rng, (0.2, 0.7), (0.3, 0.7))))]
@@ -157,7 +159,7 @@ def _square(rng: Random) -> Scene:
 
 
 def _row(rng: Random, landmark: str, half: float, signs: list[str]) -> list[tuple[SceneObject, float, float]]:
-    """One side of a square: objects, how far along it they stand, and how far back."""
+    """Lay out one side of a square, as objects with how far along it and how far back they stand."""
     if landmark == "park":
         trees = [
             props.fir(height=rng.uniform(6, 10)) if i % 2 else props.tree(pick(rng, _FOLIAGE), rng.uniform(5, 8))
@@ -205,7 +207,7 @@ def _room(rng: Random) -> Scene:
 
 
 def _wall(rng: Random, half: float, window: float | None) -> SceneObject:
-    """A wall behind z = 0, with an opening centred at x = `window`."""
+    """Build a wall behind z = 0, with an opening centred at x = `window`."""
     paper = Material(_hue(rng, (0.15, 0.42), (0.78, 0.95)), pick(rng, ("plaster", "wallpaper", "plaster", "bricks")))
     white = Material(COLOURS["white"])
     pieces, frame = [(-half, half, 0.0, _CEILING)], []

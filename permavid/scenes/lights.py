@@ -14,12 +14,14 @@ SKY_TEXELS = 1024
 
 @dataclass(frozen=True, kw_only=True)
 class Light:
+    """A time of day or a weather: the sun, the sky, the haze and the lamps."""
+
     phrase: str
-    """Ends a caption."""
+    """The words that end a caption of a scene in this light."""
     prompt: str
-    """Asks an image editor for this look."""
+    """The words that ask an image editor for this look."""
     sun: Vector
-    """Linear red, green and blue; 1 leaves a colour as it is."""
+    """The sun's light as linear red, green and blue; 1 leaves a colour as it is."""
     ambient: Vector
     azimuth: float
     elevation: float
@@ -27,7 +29,7 @@ class Light:
     horizon: Colour
     cloud: Colour
     tint: Vector
-    """With `veil`, all that a simple scene takes from the light: its colours become colour × tint + veil."""
+    """A simple scene takes only this and `veil` from the light: its colours become colour × tint + veil."""
     veil: float = 0.0
     lamps: float = 0.0
     """How brightly lamps and windows shine, from 0 to 1."""
@@ -131,7 +133,7 @@ LIGHTS = {
 
 
 def sky_colours(light: Light, directions: np.ndarray) -> np.ndarray:
-    """The sky along 3×N directions, as 3×N from 0 to 255."""
+    """Look up the sky's colours along 3×N directions, as 3×N levels from 0 to 255."""
     x, y, z = directions
     scale = (SKY_TEXELS / 2) / (np.sqrt(x * x + y * y + z * z) + np.abs(y))
     middle = (SKY_TEXELS - 1) / 2
@@ -141,7 +143,7 @@ def sky_colours(light: Light, directions: np.ndarray) -> np.ndarray:
 
 @lru_cache(maxsize=len(LIGHTS))
 def _dome(light: Light) -> np.ndarray:
-    """The upper half of the sky in stereographic projection."""
+    """Paint the upper half of the sky, in stereographic projection."""
     u, v = np.meshgrid(*[np.linspace(-1, 1, SKY_TEXELS, dtype=np.float32)] * 2)
     scale = 2 / (1 + u * u + v * v)
     x, up, z = u * scale, np.maximum(scale - 1, 0), v * scale

@@ -35,7 +35,7 @@ COLOURS: dict[str, Colour] = {
 class Material:
     colour: Colour
     pattern: str = "plain"
-    """A name in `patterns.PATTERNS`."""
+    """The name of the surface's pattern in `patterns.PATTERNS`."""
     text: str = ""
     """What a sign or a poster says."""
 
@@ -48,15 +48,15 @@ class Part:
     size: Vector
     """Width, height and depth in metres, before it is turned."""
     at: Vector
-    """x, the height of its base above the ground, z."""
+    """Where it stands: x, the height of its base above the ground, and z."""
     material: Material
     yaw: float = 0.0
     tilt: float = 0.0
-    """Degrees about its own x axis, through its centre."""
+    """The angle in degrees by which it is tipped about its own x axis, through its centre."""
 
     @property
     def unit_to_object(self) -> np.ndarray:
-        """The 4×4 map from the cube [-1, 1]³."""
+        """The 4×4 matrix that takes the cube [-1, 1]³ to the part's box, in its object's frame."""
         x, base, z = self.at
         return pose(x, z, self.yaw, self.tilt, base + self.size[1] / 2) * (*(side / 2 for side in self.size), 1)
 
@@ -66,15 +66,15 @@ class SceneObject:
     kind: str
     """A noun for captions, such as "bench"."""
     parts: tuple[Part, ...]
-    """The first has the object's main colour."""
+    """The solids that it is made of. The first has the object's main colour."""
     x: float = 0.0
     z: float = 0.0
     yaw: float = 0.0
-    """Degrees. A camera with the same yaw sees the object's front."""
+    """Its heading in degrees. A camera with the same yaw sees the object's front."""
     fixed: bool = False
-    """Ground, walls and buildings, which random edits leave in place."""
+    """Whether random edits leave it in place, as they do the ground, walls and buildings."""
     name: str = ""
-    """Unique in its scene, which sets it: "bench", "bench 2"."""
+    """A name that its scene gives to no other object, such as "bench" or "bench 2"."""
 
     @property
     def colour(self) -> Colour:
@@ -86,14 +86,14 @@ class SceneObject:
 
     @property
     def unit_to_world(self) -> np.ndarray:
-        """One 4×4 map for each part."""
+        """For each part, the 4×4 matrix that takes the cube [-1, 1]³ to its box in the scene."""
         return pose(self.x, self.z, self.yaw) @ np.array([part.unit_to_object for part in self.parts])
 
     def placed(self, x: float, z: float, yaw: float = 0.0) -> SceneObject:
         return replace(self, x=float(x), z=float(z), yaw=float(yaw))
 
     def painted(self, colour: Colour) -> SceneObject:
-        """With `colour` wherever the main colour was."""
+        """Repaint every part that has the object's main colour."""
         parts = [
             replace(part, material=replace(part.material, colour=colour))
             if part.material.colour == self.colour
@@ -104,7 +104,7 @@ class SceneObject:
 
 
 def pose(x: float, z: float, yaw: float = 0.0, pitch: float = 0.0, height: float = 0.0) -> np.ndarray:
-    """A 4×4 placement. The ground is y = 0 and +y is down; yaw turns right from +z and pitch up, in degrees."""
+    """Make a 4×4 placement. The ground is y = 0, +y is down; yaw turns right from +z and pitch up, in degrees."""
     (cy, cp), (sy, sp) = np.cos(np.radians((yaw, pitch))), np.sin(np.radians((yaw, pitch)))
     return np.array([[cy, sy * sp, sy * cp, x], [0, cp, -sp, -height], [-sy, cy * sp, cy * cp, z], [0, 0, 0, 1]])
 
@@ -124,6 +124,6 @@ def colour_name(colour: Colour) -> str:
 
 
 def shade(colour: Colour, factor: float) -> Colour:
-    """The colour, darker or lighter."""
+    """Make a colour darker or lighter by a factor."""
     red, green, blue = (min(255, int(value * factor)) for value in colour)
     return red, green, blue

@@ -17,7 +17,7 @@ _CREAM, _INK, _GLASS = (244, 238, 222), (44, 42, 50), (70, 100, 132)
 
 @lru_cache(maxsize=16)
 def noise(side: int, cells: int, octaves: int) -> np.ndarray:
-    """Smooth noise that repeats, roughly from -1 to 1."""
+    """Make a square of smooth noise that repeats, roughly from -1 to 1."""
     rng, total = np.random.default_rng(cells), np.zeros((side, side), np.float32)
     for octave in range(octaves):
         count = cells << octave
@@ -46,7 +46,7 @@ class Texture:
         self._draw.polygon([(x * TILE, y * TILE) for x, y in points], (*colour, 0))
 
     def write(self, left: float, top: float, right: float, bottom: float, colour: Colour, glow: int = 0) -> None:
-        """The material's text, stretched over a box."""
+        """Write the material's text, stretched over a box."""
         font = ImageFont.load_default(64)
         letters = Image.new("L", (64 * len(self.text) + 16, 96))
         ImageDraw.Draw(letters).text((8, 8), self.text, 255, font, stroke_width=1)
@@ -62,7 +62,7 @@ class Texture:
 
 
 def _courses(canvas: Texture, columns: int, rows: int, joint: Colour, spread: float = 0.1) -> None:
-    """Staggered blocks: bricks, slabs, planks, roof tiles."""
+    """Paint rows of staggered blocks: bricks, slabs, planks, roof tiles."""
     canvas.box(0, 0, 1, 1, joint)
     for row, column in np.ndindex(rows, columns):
         colour, left = canvas.varied(spread), (column + row % 2 / 2) / columns
@@ -177,7 +177,7 @@ def _flowers(canvas: Texture) -> None:
 class Pattern:
     paint: Callable[[Texture], None] = lambda canvas: None
     metres: tuple[float, float] = (np.inf, np.inf)
-    """The size of one tile."""
+    """The width and height of one tile on a surface."""
     whole: bool = False
     """Stretch tiles so that a whole number of them, at least one, covers each face."""
     grain: float = 0.04
@@ -215,7 +215,7 @@ PATTERNS = {
 
 
 def paint_tile(material: Material) -> np.ndarray:
-    """uint8 TILE×TILE×4: colour and glow."""
+    """Paint a material's tile as uint8 TILE×TILE×4: red, green, blue and how much it glows."""
     canvas, pattern = Texture(material), PATTERNS[material.pattern]
     pattern.paint(canvas)
     tile = np.array(canvas.image)

@@ -24,15 +24,16 @@ Kind = Literal["room", "outdoor"]
 Style = Literal["rich", "simple"]
 
 EYE_HEIGHT = 1.6
-_BATCH_PIXELS = 50_000  # Small frames are traced several at once.
+_BATCH_PIXELS = 50_000
+"""Small frames are traced several at once, up to this many pixels in all."""
 
 
 @dataclass(frozen=True)
 class Scene:
-    """The ground is y = 0, +y is down, and the start is above the origin, looking along +z."""
+    """Objects under a light. The ground is y = 0, +y is down, and the start is above the origin, facing +z."""
 
     setting: str
-    """Begins the description, as in "A town square"."""
+    """The words that begin the scene's caption, such as "A town square"."""
     kind: Kind
     style: Style
     extent: tuple[float, float]
@@ -49,7 +50,7 @@ class Scene:
 
     @property
     def description(self) -> str:
-        """A caption. A simple scene's names no colours, so that a model can know them only from memory."""
+        """The scene's caption. A simple scene's names no colours, so that a model can know them only from memory."""
         things = [item for item in self.objects if not item.fixed] if self.style == "rich" else []
         labels = list({item.kind: with_article(item.label) for item in things}.values())
         listed = " and ".join(filter(None, [", ".join(labels[:-1]), *labels[-1:]]))
@@ -61,7 +62,7 @@ class Scene:
 
     @staticmethod
     def view(x: float, z: float, yaw: float = 0.0, pitch: float = 0.0) -> CameraPath:
-        """One pose at eye height; yaw turns right and pitch up, in degrees."""
+        """Make a path of one pose at eye height; yaw turns right and pitch up, in degrees."""
         return CameraPath([pose(x, z, yaw, pitch, EYE_HEIGHT)])
 
     def find(self, name: str) -> SceneObject:
@@ -71,7 +72,7 @@ class Scene:
         raise InputError(f"the scene has no {name!r}: choose from {', '.join(item.name for item in self.objects)}")
 
     def add(self, item: SceneObject) -> Scene:
-        """With `item` as the last of its objects."""
+        """Add an object, which becomes the last of the scene's."""
         return replace(self, objects=(*self.objects, item))
 
     def remove(self, name: str) -> Scene:
@@ -87,7 +88,7 @@ class Scene:
         return replace(self, light=light)
 
     def render(self, path: CameraPath, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-        """Images, uint8 T×H×W×3, and z-depth in metres at the pixels' centres, float32 T×H×W.
+        """Film a path, as uint8 T×H×W×3 images and z-depth in metres at the pixels' centres, float32 T×H×W.
 
         A path without a lens gets the default one, fitted to the size.
         """
@@ -100,16 +101,16 @@ class Scene:
         return images, depths
 
     def depths(self, path: CameraPath, size: tuple[int, int]) -> np.ndarray:
-        """The depth of `render` alone, several times faster."""
+        """Give the depth of `render` without its images, which is several times as fast."""
         return np.concatenate([_depth(trace(self.solids, rays)[1]) for _, rays in _batches(path, size, CENTRE)])
 
     def object_ids(self, path: CameraPath, size: tuple[int, int]) -> np.ndarray:
-        """Each pixel's index into `objects`, or -1 for the sky; int16 T×H×W."""
+        """Find which of `objects` each pixel shows, as int16 T×H×W numbers with -1 for the sky."""
         faces = [trace(self.solids, rays)[0][:, 0] for _, rays in _batches(path, size, CENTRE)]
         return self.solids.face_owner[np.concatenate(faces)]
 
     def mask(self, name: str, path: CameraPath, size: tuple[int, int]) -> np.ndarray:
-        """Where an object shows, without its shadow; bool T×H×W."""
+        """Find where an object shows, without its shadow, as bool T×H×W."""
         return self.object_ids(path, size) == self.objects.index(self.find(name))
 
     @cached_property

@@ -1,4 +1,4 @@
-"""From traced faces to colours. Edges are smoothed from five rays a pixel; depth is the centre ray's alone."""
+"""Colouring the faces that rays have met. Edges are smoothed with five rays a pixel; depth is the centre ray's."""
 
 import cv2
 import numpy as np
@@ -24,18 +24,14 @@ def _column(values: tuple[float, ...]) -> np.ndarray:
 def _daylight(
     light: Light, normals: np.ndarray, sunlit: np.ndarray | float, open_sky: np.ndarray | float
 ) -> np.ndarray:
-    """Linear light, 3×N. Ambient light is stronger from above and from the sun's side, so that form shows in shade."""
+    """Sum the linear light at N points, as 3×N. More comes from above and the sun's side, so form shows in shade."""
     towards_sun = light.to_sun @ normals
     ambient = (0.9 - 0.16 * normals[1] + 0.16 * towards_sun) * open_sky
     return _column(light.ambient) * ambient + _column(light.sun) * (np.maximum(towards_sun, 0) * sunlit)
 
 
-def _snowed(colours: np.ndarray, normals: np.ndarray) -> np.ndarray:
-    return colours + (_SNOW - colours) * np.clip(0.15 - normals[1] * 1.1, 0.15, 0.88)
-
-
 class FlatShader:
-    """One colour for each face, and one for the sky. A light is a tint on all of them."""
+    """A shader that gives each face one colour, and the sky another. A light is a tint on all of them."""
 
     def __init__(self, solids: Solids, light: Light, sky: Colour) -> None:
         colours = np.array([sky, *(solids.parts[part].material.colour for part in solids.face_part[1:])], np.float32)
@@ -54,15 +50,12 @@ class FlatShader:
 
 
 class RichShader:
-    """Patterns, sun and shadows, lamps, haze and a clouded sky."""
+    """A shader that paints patterns, sun and shadows, lamps, haze and a clouded sky."""
 
     def __init__(self, solids: Solids, light: Light, reach: float, indoors: bool) -> None:
         self._light, self._indoors = light, indoors
-        self._surfaces, self._sun, self._plan = (
-            Surfaces(solids),
-            SunShadows(solids, light, reach),
-            ShadowPlan(solids, reach),
-        )
+        self._surfaces = Surfaces(solids)
+        self._sun, self._plan = SunShadows(solids, light, reach), ShadowPlan(solids, reach)
 
     def paint(self, rays: Rays, faces: np.ndarray, inverse_depth: np.ndarray) -> np.ndarray:
         return np.stack([self._frame(rays, frame, faces[frame], inverse_depth[frame]) for frame in range(len(faces))])
@@ -75,11 +68,8 @@ class RichShader:
         pose = rays.path.camera_to_world[frame, :3].astype(np.float32)
         x, y = (np.broadcast_to(a, faces.shape)[wanted] for a in (rays.x[frame, :, None], rays.y[frame, :, :, None]))
         directions = pose[:, :1] * x + pose[:, 1:2] * y + pose[:, 2:3]
-        step, faces, inverse_depth = (
-            float(1 / (rays.path.intrinsics[frame, 0] * width)),
-            faces[wanted],
-            inverse_depth[wanted],
-        )
+        step = float(1 / (rays.path.intrinsics[frame, 0] * width))
+        faces, inverse_depth = faces[wanted], inverse_depth[wanted]
         blocks = [slice(start, start + _BLOCK) for start in range(0, len(faces), _BLOCK)]
         colours = np.hstack(
             [self._shade(faces[b], inverse_depth[b], pose[:, 3:], directions[:, b], step) for b in blocks]
@@ -98,7 +88,7 @@ class RichShader:
         points = eye + directions * depth
         normals, colours, glow = self._surfaces.at(faces.astype(np.intp), points, directions, depth * step)
         if light.snow and not self._indoors:
-            colours = _snowed(colours, normals)
+            colours = colours + (_SNOW - colours) * np.clip(0.15 - normals[1] * 1.1, 0.15, 0.88)
         lamplight, open_sky = self._plan.at(points, normals)
         lamps = max(light.lamps, 0.45) if self._indoors else light.lamps
         energy = _daylight(light, normals, self._sun.lit(points, normals), open_sky)

@@ -10,27 +10,27 @@ from .solids import Solids
 from .tracing import Rays, trace
 
 _SUN_DISTANCE = 600.0
+"""Metres from which the sun's camera looks. So far away, its rays are all but parallel."""
 _SUN_TEXELS = 1536
 _PLAN_TEXELS = 256
 
 
 class SunShadows:
-    """The scene within `reach` metres of the origin, traced from the sun."""
+    """A shadow map: the depth, as seen from the sun, of the scene within `reach` metres of the origin."""
 
     def __init__(self, solids: Solids, light: Light, reach: float) -> None:
         sun = pose(0, 0, light.azimuth + 180, -light.elevation)
         sun[:3, 3] = -sun[:3, 2] * _SUN_DISTANCE
         half_height = reach * (np.sin(np.radians(light.elevation)) + 0.3)
         lens = np.array([_SUN_DISTANCE / (2 * reach), _SUN_DISTANCE / (2 * half_height), 0.5, 0.5])
-        self._inverse_depth = trace(solids, Rays(CameraPath.unchecked(sun[None], lens), (_SUN_TEXELS, _SUN_TEXELS)))[1][
-            0, 0
-        ]
+        rays = Rays(CameraPath.unchecked(sun[None], lens), (_SUN_TEXELS, _SUN_TEXELS))
+        self._inverse_depth = trace(solids, rays)[1][0, 0]
         self._inverse_depth[[0, 1, -2, -1]] = self._inverse_depth[:, [0, 1, -2, -1]] = 0
         self._project = (np.linalg.inv(sun)[:3] * np.append(lens[:2] * _SUN_TEXELS, 1)[:, None]).astype(np.float32)
         self._lift = float(3.2 * max(reach, half_height) / _SUN_TEXELS)
 
     def lit(self, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
-        """The share of sunlight at 3×N points, filtered between texels."""
+        """Look up the share of sunlight at 3×N points, filtered between texels."""
         seen = self._project[:, :3] @ (points + normals * self._lift) + self._project[:, 3:]
         with np.errstate(divide="ignore"):  # A point of the sky can be exactly as far out as the sun.
             inverse_depth = 1 / (seen[2] - self._lift / 2)
@@ -59,7 +59,7 @@ class ShadowPlan:
         self._maps = np.dstack([np.minimum(lamplight, 1.2), cv2.GaussianBlur(cover, (0, 0), 0.25 * self._scale)])
 
     def at(self, points: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Lamplight, and the share of ambient light, at 3×N points."""
+        """Look up the lamplight, and the share of ambient light, at 3×N points."""
         x, z = (points[::2] + normals[::2] * 0.2) * self._scale + _PLAN_TEXELS / 2
         lamplight, cover = cv2.remap(self._maps, x[None], z[None], cv2.INTER_LINEAR)[0].T
         height = points[1] * points[1]

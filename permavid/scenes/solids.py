@@ -13,7 +13,7 @@ CUBE_EDGES = np.array([(a, a | bit) for a in range(8) for bit in (1, 2, 4) if no
 
 
 def _sides(count: int, taper: bool = False) -> list[tuple[float, ...]]:
-    """The walls of a regular prism, or of a pyramid, that fits the unit cube."""
+    """List the planes of the walls of a regular prism, or of a pyramid, that fits the unit cube."""
     reach = 1.0 if count == 4 else np.cos(np.pi / count)
     slope, offset = (-reach / 2, -reach / 2) if taper else (0.0, -reach)
     return [(np.sin(angle), slope, np.cos(angle), offset) for angle in np.arange(count) * 2 * np.pi / count]
@@ -50,7 +50,7 @@ class Solids:
         self.planes /= np.linalg.norm(self.planes[:, :3], axis=1, keepdims=True)
 
     def outlines(self, low: float, high: float) -> list[np.ndarray]:
-        """Convex (x, z) outlines of the parts that reach between two heights."""
+        """List the convex outlines on the ground of the parts that reach between two heights."""
         heights = -self.corners[:, :, 1]
         between = (heights.max(axis=1) > low) & (heights.min(axis=1) < high)
         return [cv2.convexHull(corners[:, ::2].astype(np.float32))[:, 0] for corners in self.corners[between]]

@@ -17,7 +17,7 @@ _WHITE = Material((255, 255, 255))
 
 @lru_cache(maxsize=256)
 def _mipmaps(material: Material) -> np.ndarray:
-    """A tile at every size, side by side, each with a border that wraps round."""
+    """Paint a material's tile at every size, side by side, each with a border that wraps round."""
     strip, tile = np.zeros((TILE + 2, _LEFTS[-1], 4), np.uint8), paint_tile(material)
     for side, left in zip(_SIDES, _LEFTS, strict=False):
         tile = cv2.resize(tile, (side, side), interpolation=cv2.INTER_AREA)
@@ -26,7 +26,7 @@ def _mipmaps(material: Material) -> np.ndarray:
 
 
 def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Dot products down the columns of two 3×N arrays."""
+    """Take the dot product of each pair of columns of two 3×N arrays."""
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
@@ -54,7 +54,7 @@ class Surfaces:
     def at(
         self, faces: np.ndarray, points: np.ndarray, directions: np.ndarray, spread: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Normals, colours (both 3×N) and glow, at points seen along rays that are `spread` metres apart."""
+        """Look up the 3×N normals, the 3×N colours and the glow at points on rays that are `spread` metres apart."""
         normals, u, v, origin, tint, (density,) = np.split(self._table.take(faces, axis=1), (3, 7, 11, 13, 16))
         uv = np.stack([dot(u, points) + u[3], dot(v, points) + v[3]])
         balls = np.flatnonzero(self._is_ball[faces])
@@ -64,7 +64,7 @@ class Surfaces:
         return normals, texels[:3] * tint, texels[3] / 255
 
     def _on_balls(self, faces: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Normals, and longitude and latitude in metres."""
+        """Find the normals at points on balls, and their longitude and latitude in metres."""
         to_unit = self._to_unit[faces].transpose(2, 1, 0)
         unit = dot(to_unit, points) + to_unit[3]
         normals = dot(to_unit[:3].transpose(1, 0, 2), unit)
@@ -72,7 +72,7 @@ class Surfaces:
         return normals / np.sqrt(dot(normals, normals)), angles * self._girth[faces]
 
     def _sample(self, uv: np.ndarray, origin: np.ndarray, footprint: np.ndarray) -> np.ndarray:
-        """Trilinear look-up; `footprint` is in texels."""
+        """Read tiles between the two sizes that best suit each pixel, whose `footprint` is given in texels."""
         level = np.log2(footprint.clip(1, TILE - 1))
         lower, within = np.floor(level), uv - np.floor(uv)
         taps = []

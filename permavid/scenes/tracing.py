@@ -1,8 +1,7 @@
 """Which face each ray meets, and how far away.
 
 Everything works in inverse depth, 1 / z-depth, in which a plane is linear across the picture. A ray is inside a
-convex part
-between the least inverse depth of the planes that face the camera and the greatest of the others.
+convex part between the least inverse depth of the planes that face the camera and the greatest of the others.
 """
 
 import numpy as np
@@ -28,7 +27,7 @@ class Rays:
 
 
 def trace(solids: Solids, rays: Rays) -> tuple[np.ndarray, np.ndarray]:
-    """Faces and inverse depth, both frames × offsets × H × W, and both 0 for the sky."""
+    """Find the face that each ray meets, and its inverse depth: both frames × offsets × H × W, and 0 for the sky."""
     faces, inverse_depth = np.zeros(rays.shape, np.uint16), np.zeros(rays.shape, np.float32)
     planes = solids.planes @ rays.path.camera_to_world
     offsets = np.where(np.abs(planes[..., 3]) < 1e-9, -1e-9, planes[..., 3])  # A camera on a plane is just behind it.
@@ -49,8 +48,10 @@ def trace(solids: Solids, rays: Rays) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _windows(solids: Solids, rays: Rays) -> list[tuple[int, slice, slice, slice, float]]:
-    """For each part in view, nearest first: the frames, rows and columns that it may cover, and its most inverse
-    depth."""
+    """List the parts in view, nearest first, each with the frames, rows and columns that it may cover.
+
+    The last value is the inverse depth of the part's nearest corner.
+    """
     corners = np.einsum("fij,pcj->icpf", rays.path.world_to_camera[:, :3], solids.corners, optimize=True)
     a, b = corners[:, CUBE_EDGES[:, 0]], corners[:, CUBE_EDGES[:, 1]]
     crosses = (a[2] < _NEAR) != (b[2] < _NEAR)
@@ -72,7 +73,7 @@ def _windows(solids: Solids, rays: Rays) -> list[tuple[int, slice, slice, slice,
 
 
 def _linear(slopes: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """`slopes · (x, y, 1)` with one slope a frame."""
+    """Evaluate `slopes · (x, y, 1)` for each ray, with three slopes for each frame."""
     a, b, c = slopes.T[:, :, None, None, None]
     return a * x + (b * y + c)
 

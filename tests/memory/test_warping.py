@@ -8,6 +8,7 @@ from support.worlds import ROOM, TOWN, begin, filmed, night, script, truth
 from permavid import Preview, World
 from permavid.generation.generator import Chunk
 from permavid.geometry.matching import matching_gains
+from permavid.memory import Memory
 from permavid.scenes.generator import SceneGenerator
 
 RED, BLUE = (255, 0, 0), (0, 0, 255)
@@ -124,3 +125,11 @@ def test_a_patch_is_matched_to_its_surroundings_and_not_to_the_whole_picture():
     weights = np.array([1 - patch, patch])
     gains = matching_gains(colours, np.ones_like(weights), weights)
     assert gains[1] / gains[0] == pytest.approx(1, abs=0.12)  # The pictures' means differ by a third.
+
+
+def test_a_memory_reads_each_frame_once_however_often_it_is_warped(monkeypatch):
+    memory, read, source = filmed("left-5-2").memory, [], Memory.source
+    monkeypatch.setattr(Memory, "source", lambda self, frame, size: read.append(frame) or source(self, frame, size))
+    for size in (memory.size, (32, 20), memory.size):
+        memory.render(memory.index.path, size)
+    assert sorted(read) == sorted(set(read)) != []

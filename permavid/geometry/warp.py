@@ -55,8 +55,10 @@ _SLIGHT = 0.05
 """A source with less than this share of the strongest one's weight is left out of a cell, to save its look-up."""
 _SMEARED = 4
 """Colour is not sure where it is stretched by more than this."""
-_DISPUTED = 17
+_DISPUTED = 16
 """Nor is it where the sources differ from their blend by more than this many levels on average."""
+_SHADING = 6
+"""The radius of a smooth difference, in pairs of cells. It is light and not a ghost, and so counts half."""
 
 
 @torch.inference_mode()
@@ -197,8 +199,9 @@ def _matched(
         moved = pixels + resized(pixels.new_tensor(flow * 2 / np.float32(small)).permute(2, 0, 1).contiguous(), cells)
         coordinates[used[row]] = moved + look_up(coordinates[used[row]] - pixels, moved)
     # Aligning makes the blend sharp, but doesn't show which source was right. So they are compared as they lay.
-    residuals = (colours - (colours * weights[:, None]).sum(0)).abs_().amax(1)
-    spread = blurred((residuals * _shares(positive(weights))).sum(0), 1)
+    residuals = (colours - (colours * weights[:, None]).sum(0)) * known[:, None]
+    residuals -= blurred(residuals, _SHADING) / (2 * blurred(known, _SHADING)[:, None] + TINY)
+    spread = blurred((residuals.abs_().amax(1) * _shares(positive(weights))).sum(0), 1)
     return coordinates, gains, resized(ramp(spread, 1.1 * _DISPUTED, 0.9 * _DISPUTED), cells)
 
 

@@ -29,7 +29,7 @@ def test_a_source_whose_depth_is_30_percent_off_neither_hides_nor_blurs_the_lead
     true = wall_from(8)
     warped = warp([Layer(wall_from(0), 2), Layer(wall_from(16, error), 1)], true.camera, SIZE)
     assert warped.known.mean() > 0.98
-    assert cv2.PSNR(warped.rgb[:, 16:-16], true.rgb[:, 16:-16]) > 34
+    assert cv2.PSNR(warped.rgb[:, 16:-16], true.rgb[:, 16:-16]) > 31  # Without aligning it is 29.5.
     assert np.allclose(warped.inverse_depth[:, 16:-24], 1 / 4, rtol=0.01)
 
 

@@ -165,7 +165,7 @@ class RewindNode(io.ComfyNode):
 
 
 def _check_start(frames: np.ndarray, request: ChunkRequest, poses: int) -> None:
-    """Extra frames are overlap in front or padding behind. A wrong rule would put each at another's pose."""
+    """Refuse a chunk whose extra frames don't fit the frame rule, since each would be stored at another's pose."""
     lead, rule = max(len(frames) - len(request.path), 0), request.strides.rule
     if lead != request.lead_in(lead + 1):
         raise InputError(

@@ -51,7 +51,7 @@ class Session:
     captioner: Any
 
     def go_on(self, stand_ins: Models | None = None) -> io.NodeOutput:
-        """`stand_ins` hand over the picture and the caption for the next step, once their nodes have run."""
+        """Run until the script ends or needs other nodes. `stand_ins` return those nodes' picture and caption."""
         run = self.run
         progress = Progress(self.first, run.last_frame)
         while step := run.next_step:
@@ -117,7 +117,7 @@ class RunScriptNode(io.ComfyNode):
 
     @classmethod
     def fingerprint_inputs(cls, script: str | None, **_: Any) -> Any:
-        """A script that comes over a wire isn't known yet, and is None."""
+        """The state of the files that the script names. A script that comes over a wire isn't known yet."""
         return _named_files(script) if script else None
 
     @classmethod

@@ -6,6 +6,6 @@ class InputError(ValueError):
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """CUDA has a class for it. Apple's GPUs and the CPU raise a plain RuntimeError, which only its words tell apart."""
+    """Whether an error means that memory ran out. Only CUDA has a class for that, so the message is read too."""
     words = ("out of memory", "Invalid buffer size", "can't allocate memory", "not enough memory")
     return "MemoryError" in type(error).__name__ or any(one in str(error) for one in words)

@@ -7,6 +7,7 @@ from .errors import InputError
 
 _RULE = re.compile(r"(\d{0,3})\s*[*×·x]?\s*[nk](?:\s*\+\s*(\d{1,3}))?", re.IGNORECASE)
 MAX_STRIDE = 256
+"""The largest frame rule or size step that is accepted. Real models have 32 at most."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Strides:
 
     @classmethod
     def of(cls, rule: str, size_step: int = 16) -> "Strides":
-        """From what a model's card says: a frame rule such as `8n+1`, or `n` for any length, and a size step."""
+        """Read what a model's card says: a frame rule such as `8n+1`, or `n` for any length, and a size step."""
         if not (match := _RULE.fullmatch(rule.strip())) or not 1 <= (frames := int(match[1] or 1)) <= MAX_STRIDE:
             raise InputError(f"A frame rule is written like 4n+1, 8n+1 or 17n+5, or n for any length, not {rule!r}.")
         if not 1 <= size_step <= MAX_STRIDE:
@@ -58,5 +59,6 @@ class Strides:
 
 
 WAN = Strides(frames=4, cell=8, patch=16)
+"""Wan packs four frames into a latent frame, 8×8 pixels into a latent cell, and 2×2 cells into a token."""
 WAN_FPS = 16
 """The frame rate that Wan was trained at."""

@@ -13,12 +13,12 @@ import torch
 from comfy import model_management
 
 _SHARE_OF_RAM = 0.6
-"""The text encoder, the VAE and the system need the rest."""
+"""The share of RAM that the weights may take. The text encoder, the VAE and the system need the rest."""
 
 
 class _Operations(comfy.ops.manual_cast):
     class Linear(comfy.ops.manual_cast.Linear):
-        """Takes the tensors that it is given as its own, and casts them in each pass."""
+        """A linear layer that uses the tensors that it is given without copying them, and casts them in each pass."""
 
         def __init__(self, inputs: int, outputs: int, bias: bool = True, **placement: Any) -> None:
             super().__init__(inputs, outputs, bias, device="meta")

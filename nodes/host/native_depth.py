@@ -15,9 +15,10 @@ from .tensors import image_batch
 _DA3_VIEWS = 32
 """The most frames that Depth Anything 3 is shown together."""
 _MOGE_FRAMES = 4
+"""How many frames MoGe is given at once, which bounds its VRAM."""
 _TOGETHER = {"mode": "multiview", "ref_view_strategy": "first", "pose_method": "cam_dec"}
 _PLAUSIBLE = (15, 130)
-"""Degrees across a picture. An estimate beyond these is more likely wrong than the default."""
+"""The angles of view, in degrees, that are believed. An estimate beyond them is likely wrong."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,7 @@ class DepthAnything3:
         return _plausible(float(lens[0, 0] / (2 * lens[0, 2])))
 
     def _run(self, frames: np.ndarray, **mode: str) -> np.ndarray:
+        """Run one of the stock models on some frames. The sky comes back infinitely far."""
         geometry = stock("DA3Inference", da3_model=self.model, image=_batch(frames), mode=mode)
         depth = geometry["depth"].numpy()
         return np.where(geometry["sky"].numpy() >= 0.5, SKY, depth) if "sky" in geometry else depth

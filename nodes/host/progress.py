@@ -15,6 +15,7 @@ from ...permavid.story import Models, Run
 from . import folders
 
 PREVIEW_SIDE = 512
+"""The longer side, in pixels, of the live picture on a running node."""
 _PARTS = 100
 """Ticks of the bar for each frame, so that a sampler's steps show within a chunk."""
 
@@ -31,7 +32,7 @@ class Progress:
         self.bar = ProgressBar(_PARTS * max(last - first, 1))
 
     def advance(self, run: Run, stand_ins: Models | None = None) -> Run:
-        """One more chunk or edit, whose newest frame then shows."""
+        """Make a run's next chunk or edit, with the bar moving meanwhile, and show its newest frame."""
         coming = next(run.plan.chunks(run.at), 0)
 
         def on_step(done: int, steps: int) -> None:

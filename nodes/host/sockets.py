@@ -8,7 +8,9 @@ from ...permavid.camera.trajectory import DEFAULT_MOVE_FRAMES
 from ...permavid.limits import MAX_FRAMES, MAX_OVERLAP
 
 MAX_CHUNK_FRAMES = 401
+"""The longest chunk that a widget allows, which is far more than any card holds."""
 SHORTEST_MOVE = 2
+"""The fewest frames in a move: the view that it starts from, and one more."""
 
 WORLD = io.Custom("PERMAVID_WORLD")
 PATH = io.Custom("PERMAVID_PATH")
@@ -23,7 +25,7 @@ DEPTH = io.Custom("PERMAVID_DEPTH")
 def schema(
     node: type, node_id: str, title: str, group: str, inputs: list[Any], outputs: list[Any], **options: Any
 ) -> io.Schema:
-    """The node's docstring is its description."""
+    """Describe a node to ComfyUI, under the pack's name and category, with its docstring as the description."""
     return io.Schema(
         node_id=node_id,
         display_name=f"{title} (PermaVid)",

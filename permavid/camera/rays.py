@@ -12,6 +12,7 @@ from ..strides import WAN
 from .path import CameraPath
 
 RAY_CHANNELS = 6
+"""A Plücker ray is six numbers: its moment and its direction."""
 _CPU_BAND = 16_384
 """Pixels done at a time on a CPU, so that the float32 product is still in the cache when it is cast."""
 
@@ -63,7 +64,7 @@ def with_references(path: CameraPath, references: CameraPath | None) -> tuple[Ca
 
 
 def _empty(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> torch.Tensor:
-    """NumPy asks the system for huge pages; with small ones, page faults take longer than the arithmetic."""
+    """Allocate through NumPy, which asks for huge pages. With small ones, page faults outlast the arithmetic."""
     if device.type != "cpu":
         return torch.empty(shape, dtype=dtype, device=device)
     return torch.from_numpy(np.empty(shape, dtype=f"i{dtype.itemsize}")).view(dtype)
@@ -77,14 +78,14 @@ def _pose_groups(poses: int) -> np.ndarray:
 
 
 def _ray_matrices(path: CameraPath) -> np.ndarray:
-    """(N, 6, 3): a ray is linear in its direction in the camera, so one product per pose gives all six channels."""
+    """N×6×3 matrices that turn a direction in each camera into its Plücker ray, which is linear in it."""
     relative = np.linalg.inv(path.camera_to_world[0]) @ path.camera_to_world
     rotations, origins = relative[:, :3, :3], relative[:, :3, 3:]
     return np.concatenate([np.cross(origins, rotations, axis=1), rotations], axis=1)
 
 
 def _unit_directions(lens: np.ndarray, size: tuple[int, int], device: torch.device) -> torch.Tensor:
-    """(3, height * width), through the pixel centres, in the camera's own axes."""
+    """The 3×(H·W) unit vectors through the pixel centres, in the camera's own axes."""
     (width, height), (fx, fy, cx, cy) = size, lens
     x = torch.tensor(((np.arange(width) + 0.5) / width - cx) / fx, dtype=torch.float32, device=device)[None]
     y = torch.tensor(((np.arange(height) + 0.5) / height - cy) / fy, dtype=torch.float32, device=device)[:, None]

@@ -18,12 +18,13 @@ DEFAULT_INTRINSICS = (0.5, 0.8667, 0.5, 0.5)
 """The lens that the released weights know best: 90 by 60 degrees at 832x480."""
 DEFAULT_ASPECT = 832 / 480
 DEFAULT_MOVE_FRAMES = 49
+"""The length of a move that names none, which is one chunk of the released weights."""
 _STILL = 1e-3
-"""Metres."""
+"""A camera that travels fewer metres than this counts as only turning, and needs no depth."""
 
 
 class Trajectory:
-    """Poses and intrinsics; immutable.
+    """An immutable sequence of camera poses, each with its intrinsics.
 
     `camera_to_world` is (N, 4, 4), with OpenCV axes (x right, y down, z forward), in metres. `intrinsics` is (N, 4):
     fx, fy, cx, cy as fractions of the image's width and height, with pixel centres at half-integers. A path made

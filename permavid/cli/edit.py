@@ -56,11 +56,11 @@ def run(args: argparse.Namespace) -> None:
     from ..story.folder import Folder
     from ..story.route import Route
     from ..world import World
-    from .shared.running import Job, elsewhere
+    from .shared.running import Command, elsewhere
 
     if args.frame is not None and args.frame < 0:
         raise InputError(f"Frames are counted from 0, so there is no frame {args.frame}.")
-    job = Job.of(
+    command = Command.of(
         args, Route((*([] if args.frame is None else [Move(Cut(args.frame, for_edit=True), 2)]), _step_of(args)))
     )
     if args.save_mask:
@@ -76,14 +76,14 @@ def run(args: argparse.Namespace) -> None:
     # Without a prompt no model is fetched unasked: a changed shape's depth is then guessed.
     estimates = bool(args.prompt) and args.depth is None
     if args.dry_run:
-        job.check(start := World.load(args.world))
-        report(_finished(Run.begin(start, job.route.steps, job.load(estimates), job.settings)).world)
+        command.check(start := World.load(args.world))
+        report(_finished(Run.begin(start, command.route.steps, command.load(estimates), command.settings)).world)
         return
-    with Folder.going_on(args.world, elsewhere(args.world, args.out), job.route, args.overwrite) as place:
-        job.check(place.start)
-        run = _finished(job.begin(place.folder, place.start, job.load(estimates)))
+    with Folder.going_on(args.world, elsewhere(args.world, args.out), command.route, args.overwrite) as place:
+        command.check(place.start)
+        run = _finished(command.begin(place.folder, place.start, command.load(estimates)))
         unchanged = run.world.edits[-1].scope == "none"  # Then neither the edit nor its cut becomes a step.
-        job.finish(place.folder, replace(run, world=place.start) if unchanged else run, place.began, bar=False)
+        command.finish(place.folder, replace(run, world=place.start) if unchanged else run, place.began, bar=False)
         report(run.world)
 
 

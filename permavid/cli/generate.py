@@ -26,12 +26,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ..story.folder import Folder
-    from .shared.running import Job, report, route_of, start_of
+    from .shared.running import Command, report, route_of, start_of
 
-    job, start = Job.of(args, route_of(args)), start_of(args)
-    job.check_start(start)
+    command, start = Command.of(args, route_of(args)), start_of(args)
+    command.check_start(start)
     with Folder.open(args.out, args.overwrite) as folder:
         folder.check_starts_with(start.image, start.key)
-        models = job.load(lacks_depth=start.depth is None)
-        world = job.finish(folder, job.begin(folder, job.start_in(folder, start, models), models))
+        models = command.load(lacks_depth=start.depth is None)
+        world = command.finish(folder, command.begin(folder, command.start_in(folder, start, models), models))
         report(folder, world, args.json)

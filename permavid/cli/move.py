@@ -21,10 +21,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ..story.folder import Folder
-    from .shared.running import Job, elsewhere, report, route_of
+    from .shared.running import Command, elsewhere, report, route_of
 
-    job = Job.of(args, route_of(args))
-    with Folder.going_on(args.world, elsewhere(args.world, args.out), job.route, args.overwrite) as place:
-        job.check(place.start)
-        world = job.finish(place.folder, job.begin(place.folder, place.start, job.load()), place.began)
+    command = Command.of(args, route_of(args))
+    with Folder.going_on(args.world, elsewhere(args.world, args.out), command.route, args.overwrite) as place:
+        command.check(place.start)
+        world = command.finish(place.folder, command.begin(place.folder, place.start, command.load()), place.began)
         report(place.folder, world, args.json, since=len(place.start) - 1)

@@ -108,7 +108,7 @@ def _scored_cases(cases: list[Case], args: argparse.Namespace) -> Iterator[dict[
     from ..story.folder import Folder
     from ..story.route import Route
     from ..story.start import Picture, StartSettings
-    from .shared.running import Job
+    from .shared.running import Command
 
     def picture_of(case: Case) -> Picture:
         return Picture.read(
@@ -117,14 +117,14 @@ def _scored_cases(cases: list[Case], args: argparse.Namespace) -> Iterator[dict[
 
     if not cases:
         return
-    scoring, jobs = Scoring.of(args), [Job.of(args, Route(case.steps)) for case in cases]
-    for case, job in zip(cases, jobs, strict=True):
-        job.check_start(picture_of(case))
+    scoring, commands = Scoring.of(args), [Command.of(args, Route(case.steps)) for case in cases]
+    for case, command in zip(cases, commands, strict=True):
+        command.check_start(picture_of(case))
     every_step = Route(tuple(step for case in cases for step in case.steps))
-    models = Job.of(args, every_step).load(lacks_depth=any(case.depth is None for case in cases))
-    for number, (case, job) in enumerate(zip(cases, jobs, strict=True), 1):
+    models = Command.of(args, every_step).load(lacks_depth=any(case.depth is None for case in cases))
+    for number, (case, command) in enumerate(zip(cases, commands, strict=True), 1):
         logger.info("Case %d of %d: %s", number, len(cases), case.name)
         with Folder.open(args.out / case.name, args.overwrite) as folder:
             folder.check_starts_with((picture := picture_of(case)).image, picture.key)
-            world = job.finish(folder, job.begin(folder, job.start_in(folder, picture, models), models))
+            world = command.finish(folder, command.begin(folder, command.start_in(folder, picture, models), models))
             yield _scores(case, folder, world, scoring)

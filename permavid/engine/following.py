@@ -24,7 +24,7 @@ class Following:
     unmeasured: int
     """How many of them had too little texture for their pose to be measured."""
     turn_made: float | None
-    """The share of the turning that it was sent on. None if it was sent on next to none."""
+    """The share of the asked turning that the generator made, or None if it was asked for next to none."""
     travel_made: float | None
     degrees_off: float
     """The angle between the last frame and the view that was asked for."""

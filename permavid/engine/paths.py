@@ -22,7 +22,7 @@ _SAME_SHAPE = 0.1
 _SAME_VIEW = np.array([2e-3, 0.1, 0.03])
 """The metres, degrees and share of the focal length by which a camera file's rounding may displace a view."""
 _LONGEST_LEAD_IN = 500
-"""Frames. A camera file that begins farther away than this is in some other coordinates."""
+"""The most frames of travel to a camera file's start. One that begins farther off has other coordinates."""
 _FASTEST_TURN = np.radians(2)
 """The average turn per frame by which a miss is made up. Faster would show; what is left waits for the next chunk."""
 _FASTEST_STEP = 0.1
@@ -32,7 +32,7 @@ _FASTEST_ZOOM = 0.03
 
 
 def settled(memory: Memory, lens_assumed: bool, path: CameraPath) -> Memory:
-    """A world of one picture takes on what it doesn't know from the first path that it is given.
+    """A one-picture memory, with the camera that it lacks taken from the first path that it is given.
 
     That is the lens, and the whole camera if the path is in the world's coordinates: the picture is its first frame.
     """
@@ -114,7 +114,7 @@ def _led_in(memory: Memory, path: CameraPath, quiet: bool) -> CameraPath:
 
 
 def _gaps(path: CameraPath) -> np.ndarray:
-    """(N - 1, 3): metres, degrees and the share of the focal length from each view to the next."""
+    """The metres, degrees and share of the focal length from each view to the next, as an (N - 1)×3 array."""
     steps = np.linalg.solve(path.camera_to_world[:-1], path.camera_to_world[1:])
     turns = 2 * np.arcsin((np.linalg.norm(steps[:, :3, :3] - np.eye(3), axis=(1, 2)) / np.sqrt(8)).clip(max=1))
     zooms = np.abs(np.diff(np.log(path.intrinsics[:, 0])))

@@ -17,11 +17,13 @@ class Plate:
 
     frames: np.ndarray
     touched: np.ndarray
-    """T×H×W: the pixels that will be taken from the new chunk."""
+    """T×H×W booleans: the pixels that are to be generated. All others should be kept."""
 
 
 @dataclass(frozen=True)
 class ChunkRequest:
+    """Everything that a generator is given in order to make one chunk."""
+
     memory: Memory
     path: CameraPath
     """As many poses as the generator's strides allow, in the world's coordinates. The first is the current view."""
@@ -31,7 +33,7 @@ class ChunkRequest:
     """Told of progress within the chunk. It may raise to interrupt."""
     strides: Strides = WAN
     plate: Plate | None = None
-    """Given in a replay. A generator may ignore it."""
+    """Existing frames to fill in, which a replay gives. A generator that ignores them makes whole frames."""
 
     @property
     def first_frame(self) -> np.ndarray:
@@ -44,20 +46,24 @@ class ChunkRequest:
 
 @dataclass(frozen=True)
 class Chunk:
+    """The frames that a generator has made for a request."""
+
     frames: np.ndarray
     """uint8 T×H×W×3, one for each pose. The loop drops the first, and resizes the rest to the world's size."""
     depth: np.ndarray | None = None
     """T×H×W in the world's metres, from a generator that knows it. Otherwise the depth predictor runs."""
     original: bool = True
-    """False for frames that only repeat memory. They are neither colour-corrected nor warped again."""
+    """False for a preview, which only repeats memory. Such frames are never colour-corrected or remembered."""
 
 
 class Generator(Protocol):
-    """It may also state any of these.
+    """Whatever makes a chunk's frames from a request. It may also have these attributes.
 
-    `chunk_frames`: the length that it was trained at. `strides`: its frame rule and size step, if not Wan's, such as
-    `Strides.of("8n+1", 32)`. `needs_depth`: true if it can travel only where memory has depth. `identity`: see
-    `identity_of`.
+    `chunk_frames`: the length that it was trained at.
+    `strides`: its frame rule and size step, if not Wan's, such as `Strides.of("8n+1", 32)`.
+    `needs_depth`: true if it can travel only where memory has depth.
+    `inpaints`: true if it fills in a request's plate, so that a replay gives it only a window of the frames.
+    `identity`: a JSON-ready value. Finished chunks are reused while it stays the same.
     """
 
     def generate(self, request: ChunkRequest) -> Chunk: ...

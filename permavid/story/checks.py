@@ -14,7 +14,7 @@ from .models import Models
 
 @dataclass(frozen=True)
 class Abilities:
-    """What the checks must know of the models."""
+    """Which models a run will have, as far as checking its script needs to know before they are loaded."""
 
     needs_depth: bool
     has_predictor: bool

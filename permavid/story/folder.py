@@ -31,7 +31,7 @@ from .run import Run
 logger = logging.getLogger(__name__)
 
 BEFORE_ALL = history.Moment(0, 0)
-"""Where a command began that makes a new world."""
+"""The moment at which a command begins that makes a new world, when there are no frames and no edits yet."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Folder:
     @classmethod
     @contextmanager
     def going_on(cls, world: Path, out: Path | None, route: Route, overwrite: bool) -> Iterator["Place"]:
-        """For a command that goes on from a saved world: in `out`, which leaves the world alone, or else in place."""
+        """Open the folder in which a command goes on from a saved world: `out` if given, or else the world's own."""
         check_saved(world)
         if out is not None:
             start = cls(world).load()
@@ -148,7 +148,7 @@ class Folder:
         return same_files and last.recipe.parts[0].step == recorded_text(step)
 
     def resume(self, run: Run) -> Run:
-        """The run, less what any take here has made."""
+        """The run, moved on past all that any take in this folder has already made."""
         in_use = [self.store.current] if self.store.manifest else []
         takes = [*in_use, *reversed(self.store.takes.values())]
         records, at = run.reusable(takes)

@@ -10,7 +10,7 @@ from ..generation.generator import Generator
 from ..tracking.segmenter import Segmenter
 
 Editor = Callable[[np.ndarray, str, int], np.ndarray]
-"""From a picture, an instruction and a seed to the edited picture."""
+"""An image editor, which takes a picture, an instruction and a seed, and gives the edited picture."""
 Captioner = Callable[[np.ndarray], str]
 
 

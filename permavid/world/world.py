@@ -59,7 +59,7 @@ Folder = str | Path
 
 @dataclass(frozen=True, eq=False, repr=False)
 class World:
-    """An immutable value: every operation returns a new world that shares this one's data.
+    """A video so far, with its memory and its edits. It is immutable: each operation returns a new world.
 
     A path passed to a world starts at the current view, wherever its own first pose lies.
     """
@@ -67,7 +67,7 @@ class World:
     memory: Memory
     prompt: str = ""
     lens_assumed: bool = False
-    """Nobody has said what lens took the start image, so the first move decides, if its path has one."""
+    """True if the start image's lens is unknown. The first camera file that has a lens then decides it."""
     fps: float = WAN_FPS
     scratch: Path | None = None
     """Where temporary chunk files go. None is the system's temporary folder."""

@@ -33,12 +33,14 @@ EASINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "ease out": lambda t: t * (2 - t),
 }
 DEFAULT_ORBIT_RADIUS = 3.0
+"""The radius of an orbit, in metres, if the script names none and memory has no depth at the pivot."""
 _CENTRE = (0.5, 0.5)
 _FULL_FRAME = 36.0
 """Millimetres along the longer side of the sensor that a focal length is named for."""
 _FOCAL_LENGTHS = (2.0, 1200.0)
-"""Millimetres: about 170° to 2°."""
+"""The shortest and longest lens in millimetres, which see about 170° and 2°."""
 _MAX_ROLL = np.sin(np.radians(10))
+"""The sine of the largest roll at which a first view still counts as level."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ class Key:
 
 @dataclass(frozen=True)
 class Retrace:
-    """The latest poses, backwards."""
+    """A move back along the latest poses, in reverse order."""
 
     def words(self, frames: int) -> str:
         return f"v-{frames}"
@@ -174,7 +176,7 @@ class Glide:
 
 @dataclass(frozen=True)
 class GoBack:
-    """Straight to the view of an earlier frame."""
+    """A move in a straight line to the view of an earlier frame."""
 
     frame: int
     easing: str = ""
@@ -196,7 +198,7 @@ class GoBack:
 
 @dataclass(frozen=True)
 class Loop:
-    """Back to the first frame's view, arriving with the motion that left it. Its start is always blended."""
+    """A move back to the first view that arrives with the motion that left it, so that the video can repeat."""
 
     def words(self, frames: int) -> str:
         return f"loop for {frames} frames"
@@ -258,7 +260,7 @@ class Recorded:
 
 
 def gravity(history: Trajectory) -> np.ndarray:
-    """Gravity: the world axis by which the first view is about level, or failing that the first view's own y."""
+    """The direction of gravity: the world axis by which the first view is about level, or else that view's own y."""
     right, down = history.camera_to_world[0, :3, :2].T
     nearest = np.abs(down).argmax()
     if abs(right[nearest]) < _MAX_ROLL:
@@ -292,7 +294,7 @@ def _ray(point: tuple[float, float], lens: np.ndarray) -> np.ndarray:
 
 
 def _level(direction: np.ndarray, pose: np.ndarray, down: np.ndarray) -> np.ndarray:
-    """A direction without its climb. For a vertical one, it is the camera's heading."""
+    """The horizontal part of a direction, as a unit vector. For a vertical direction it is the camera's heading."""
     level = direction - (direction @ down) * down
     return level / length if (length := np.linalg.norm(level)) > 1e-3 else heading(pose, down)
 

@@ -14,10 +14,15 @@ from .source import NUMBER, STEP_END, Scanner, ScriptError, Span
 from .steps import Move, Step
 
 DEFAULT_METRES = 1.0
+"""How far a move travels if the script names no distance."""
 DEFAULT_DEGREES = 30.0
+"""How far a move turns if the script names no angle."""
 DEFAULT_ZOOM = 2.0
+"""The factor of a zoom that names none."""
 _LARGEST_AMOUNT = 1e6
+"""The most metres or degrees in one move. More is surely a typing mistake."""
 _STRONGEST_SHAKE = 20
+"""The greatest strength of `handheld`, at which the picture is hardly watchable."""
 
 _WORD_END = r"(?![a-z])"
 _SECONDS = rf"s(?:ec(?:ond)?s?)?{_WORD_END}"
@@ -185,7 +190,7 @@ def _read_point(source: Scanner, word: re.Match[str]) -> tuple[float, float]:
 
 
 def _read_shake(source: Scanner) -> Shake | None:
-    """One of no strength turns it off."""
+    """Read the `handheld` switch if it comes next. `handheld off` gives a shake of no strength."""
     if not source.take(rf"hand[- ]?held{_WORD_END}"):
         return None
     if source.take("off" + _WORD_END):
@@ -197,7 +202,7 @@ def _read_shake(source: Scanner) -> Shake | None:
 
 
 def _read_amount(source: Scanner, angle: bool) -> float:
-    """Degrees or metres. A number that counts frames or seconds is left for the modifiers."""
+    """Read a move's degrees or metres. A number that counts frames or seconds is left for the modifiers."""
     number = None if source.sees(rf"{NUMBER} *{_LENGTH_UNIT}") else source.take(rf"(?:by +)?({NUMBER})")
     if not number:
         return DEFAULT_DEGREES if angle else DEFAULT_METRES
@@ -218,7 +223,7 @@ def _read_pivot(source: Scanner) -> dict[str, Any]:
 
 
 def _read_modifiers(source: Scanner, fields: dict[str, Any]) -> None:
-    """Length, easing, seed and the switches for this move alone: in any order, each once."""
+    """Read a move's length, easing, seed and switches, which may come in any order, each once."""
     while True:
         if "frames" not in fields and (length := source.take(rf"(?:(?:for|in|over) +)?({NUMBER}) *{_LENGTH_UNIT}")):
             fields |= _length(source, length)

@@ -18,17 +18,19 @@ from ..trajectory import Trajectory
 
 _TRAVEL, _TURN, _ZOOM = slice(0, 3), slice(3, 6), slice(6, 7)
 _BLEND_FRAMES = 10
-"""Over so many frames the old velocity gives way. Fewer would jerk; more would carry the camera farther on."""
+"""The frames over which one move's velocity gives way to the next's. Fewer would jerk, and more overshoot."""
 _MOST_RUN_ON = np.radians(20)
-"""A fast pan is braked harder, so that it swings no farther past its end."""
+"""The angle by which a pan may swing past its end. A faster pan is braked harder to stay within it."""
 _FASTEST_PAN = np.radians(15)
-"""A frame. Views that lie farther apart are separate pictures, such as a panorama's."""
-_SUDDEN, _SLIGHT = 3, (0.02, np.radians(1), 0.02)
-"""A step that is so many times the one before, and more than slight in travel, turn or zoom, is a cut in footage."""
+"""The largest turn per frame that is one motion. Views farther apart are separate pictures."""
+_SUDDEN = 3
+"""A step that is this many times as large as the one before may be a cut in the footage."""
+_SLIGHT = (0.02, np.radians(1), 0.02)
+"""The travel, turn and zoom per frame below which a sudden step is only a change of pace, and no cut."""
 _SHAKE_DEGREES = (0.3, 0.3, 0.15)
-"""Root mean square of tilt, pan and roll, at strength 1."""
+"""The root mean square tilt, pan and roll of a steady hand, which is the shake at strength 1."""
 _SHAKE_HERTZ = np.geomspace(0.2, 2.5, 8)
-"""From a body's sway to a hand's tremor. The faster are the weaker."""
+"""The frequencies of the shake, from a body's sway to a hand's tremor. The faster ones are weaker."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Shake:
     seed: int = 0
 
     def added(self, path: Trajectory, first_frame: int, down: np.ndarray) -> Trajectory:
-        """The waves run on the world's clock, so that moves in a row don't repeat one wobble."""
+        """The path with this shake added. The waves follow the frame number, so that no two moves wobble alike."""
         random = np.random.default_rng(self.seed)
         hertz = _SHAKE_HERTZ * random.uniform(0.85, 1.15, (3, len(_SHAKE_HERTZ)))
         seconds = (first_frame + np.arange(len(path)))[:, None, None] / WAN_FPS
@@ -67,7 +69,7 @@ def blended(path: Trajectory, history: Trajectory, down: np.ndarray) -> Trajecto
 
 
 def _last_velocity(history: Trajectory) -> np.ndarray | None:
-    """None if the last frame is the first of a shot."""
+    """The camera's velocity at the end of a history, or None if its last frame is the first of a shot."""
     if len(history) < 2:
         return None
     steps = _velocities(history[-3:])
@@ -85,7 +87,7 @@ def _velocities(path: Trajectory) -> np.ndarray:
 
 
 def _displaced(path: Trajectory, offsets: np.ndarray, down: np.ndarray) -> Trajectory:
-    """The part of a turn that is a pan stays one about the vertical, and the rest turns with the camera.
+    """Add offsets to a path. The pan in each turn stays about the vertical, and the rest turns with the camera.
 
     Otherwise a pan that runs on into a tilt, or a tilt into a pan, would roll the horizon.
     """

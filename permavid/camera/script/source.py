@@ -26,7 +26,7 @@ class ScriptError(InputError):
 
 
 class Scanner:
-    """Patterns are matched on a plain, lower-case copy of the same length, so prompts and offsets stay the user's."""
+    """Reads a script by patterns. They match a lower-case copy, so prompts and offsets stay as the user typed them."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -74,7 +74,7 @@ class Scanner:
 
 
 def _plain(character: str) -> str:
-    """One character for one: full-width forms, typographic dashes and invisible marks become their ASCII kin."""
+    """Replace a full-width form, a typographic dash or an invisible mark with the ASCII character that it means."""
     category = unicodedata.category(character)
     if character in _PLAIN or character == "\n":
         return _PLAIN.get(character, character)

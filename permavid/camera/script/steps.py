@@ -40,7 +40,7 @@ class Move:
 
     @property
     def cuts(self) -> bool:
-        """Whether its one frame comes from memory, and not from the generator."""
+        """Whether this move is a cut, whose one frame comes from memory and not from the generator."""
         return isinstance(self.motion, (Cut, CutAhead))
 
     @property

@@ -42,16 +42,18 @@ def start_of(args: argparse.Namespace, path: CameraPath | None = None, camera_sc
 
 
 @dataclass(frozen=True)
-class Job:
+class Command:
+    """What a command is to do: its steps, the settings, and the options that name its models."""
+
     route: Route
     settings: RunSettings
     options: models.ModelOptions
     fps: float | None
-    """None keeps the world's."""
+    """The frame rate that the user asked for, or None to keep the world's."""
     quiet: bool
 
     @classmethod
-    def of(cls, args: argparse.Namespace, route: Route) -> "Job":
+    def of(cls, args: argparse.Namespace, route: Route) -> "Command":
         return cls(
             route,
             read_options(RunSettings, args, folder=route.folder),
@@ -78,7 +80,7 @@ class Job:
         self.check(stand_in, lacks_depth)
 
     def load(self, lacks_depth: bool = False) -> Models:
-        """An editor or captioner that the script is sure to need is fetched now, and not hours into the run."""
+        """Load the models. An editor or captioner that is sure to be needed is fetched now, not hours into the run."""
         edits = [step for step in self.route.steps if isinstance(step, EditStep)]
         editor = models.load_editor(self.options, needed=any(not step.image for step in edits))
         captioner = models.load_captioner(self.options, needed=any(not step.caption for step in edits))
@@ -90,6 +92,7 @@ class Job:
         return Models(generator, predictor, editor, captioner, segmenter)
 
     def start_in(self, folder: Folder, start: Start, loaded: Models) -> World:
+        """The world that a start gives, reused from an earlier take in the folder if one began the same way."""
         trained = models.trained_for(self.options)
         if trained and trained.size and not start.settings.size:
             start = replace(start, settings=replace(start.settings, size=trained.size))
@@ -104,7 +107,7 @@ class Job:
         return folder.resume(Run.begin(world, self.route.steps, loaded, self.settings))
 
     def finish(self, folder: Folder, run: Run, began: Moment | None = None, bar: bool = True) -> World:
-        """Every chunk and edit is saved as it is finished."""
+        """Run the rest of the script, and save every chunk and edit as it is finished."""
         world = run.world
         with (
             folder.filming(world, began) as keep,
@@ -138,7 +141,7 @@ def progress_bar(hidden: bool) -> Iterator[Callable[[float, int], None]]:
 
 
 def elsewhere(world: Path, out: Path | None) -> Path | None:
-    """`out`, unless it is the world's own folder."""
+    """The folder `out`, or None if that is the world's own folder."""
     return None if out is None or out.resolve() == world.resolve() else out
 
 

@@ -121,7 +121,10 @@ def overlaps(studio):
 def test_every_workflow_opens_whole_from_the_template_browser_with_a_readable_note(studio, kind):
     for name in kind.templates:
         studio.open_template(name)
-        assert studio.prompt() == prompt_of(read(name), studio.server.schemas), name
+        sent = studio.prompt()
+        for node_id in ids_of(sent, "PermaVidLoadWorld"):
+            sent[node_id]["inputs"]["name"] = ""  # It picks the newest world, if there is one.
+        assert sent == prompt_of(read(name), studio.server.schemas), name
         assert overlaps(studio) == [], name
         heading = next(node for node in read(name)["nodes"] if node["type"] == NOTE)["widgets_values"][0].split("\n")[0]
         expect(studio.page.get_by_role("heading", name=heading.lstrip("# "))).to_be_in_viewport()
@@ -157,6 +160,7 @@ def test_the_text_on_screen_is_what_runs_after_the_graphs_undo_and_a_change_of_t
     script.holds(f"{before}\nforward 1 for 17 frames")
     studio.press("Escape", "Control+z")
     script.holds(before)
+    assert studio.page.evaluate("document.activeElement.tagName") != "TEXTAREA"
     studio.until("() => !app.extensionManager.workflow.activeWorkflow.changeTracker._restoringState")
     script.steer("d")
     script.holds(steered := f"{before}\nstrafe right 1 for 17 frames")
@@ -463,7 +467,9 @@ def test_a_user_goes_from_their_own_files_to_an_edited_video_and_a_report(both, 
     both.run()
     assert not both.page.evaluate(pictures, report.id)
 
-    graph_of(both, {"1": {"class_type": "PermaVidLoadWorld", "inputs": {"name": ""}}})
+    loading = Rig(both.server)
+    loading.add("PermaVidView", world=loading.add("PermaVidLoadWorld", name=""))
+    graph_of(both, loading)
     newest = both.widget("1", ".pv-worlds").get_by_role("button").first
     expect(newest).to_contain_text(f"{folder.name} [output]11 frames · 0.7 s")
     expect(newest.locator("img")).to_have_js_property("naturalWidth", 96)
@@ -471,8 +477,7 @@ def test_a_user_goes_from_their_own_files_to_an_edited_video_and_a_report(both, 
     download.value.save_as(tmp_path / "my world.zip")
     both.drop("1", tmp_path / "my world.zip")
     both.until("() => app.graph.getNodeById(1).widgets[0].value.endsWith('.zip')")
-    loaded = Rig(both.server)
-    assert len(loaded.value(loaded.add("PermaVidLoadWorld", **both.prompt()["1"]["inputs"]))) == 11
+    both.run()
 
 
 def test_a_thing_is_painted_out_of_a_dropped_clip_by_eye(both, tmp_path):

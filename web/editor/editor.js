@@ -76,6 +76,10 @@ export class Editor {
       clearTimeout(this.#pauseTimer);
       if (!isComposing) this.#pauseTimer = setTimeout(() => this.#pause(), PAUSE_MS);
     });
+    // Chromium's undo works wherever the focus is. On the canvas it would come on top of ComfyUI's own.
+    input.addEventListener("beforeinput", (event) => {
+      if (event.inputType.startsWith("history") && document.activeElement !== input) event.preventDefault();
+    });
     input.addEventListener("compositionend", () => this.host.onPause());
     input.addEventListener("blur", () => queueMicrotask(() => this.#stopTyping()));
     input.addEventListener("click", () => this.#stage.showEndOf(this.#box.stepAtCaret()));

@@ -24,6 +24,7 @@ export function addWorldList(node) {
   list.addEventListener("click", ({ target }) => target.closest("button") && choose(node, { name: target.closest("button").value }));
   list.addEventListener("pointerenter", refresh);
   new IntersectionObserver(([{ isIntersecting }]) => isIntersecting && refresh()).observe(list);
+  refresh();
   const { callback } = combo;
   combo.callback = (...details) => {
     callback?.apply(combo, details);

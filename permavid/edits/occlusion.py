@@ -7,7 +7,6 @@ so they are hints, which lower the difference that is needed.
 
 import cv2
 import numpy as np
-from scipy.ndimage import binary_fill_holes
 
 from ..media.filters import LUMA, blur, square
 
@@ -68,7 +67,8 @@ def occlusion(
     regions = cv2.morphologyEx(
         _reached(unlike + hints > _LIKELY, seeds).view(np.uint8), cv2.MORPH_CLOSE, square(_BRIDGED)
     )
-    return cv2.dilate(binary_fill_holes(regions).view(np.uint8), square(1)).view(bool), light
+    outlines, _ = cv2.findContours(regions, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return cv2.dilate(cv2.drawContours(regions, outlines, -1, 1, cv2.FILLED), square(1)).view(bool), light
 
 
 def _soft_shadows(expected: np.ndarray, seen: np.ndarray, clear: np.ndarray, in_place: np.ndarray) -> np.ndarray:
@@ -79,7 +79,7 @@ def _soft_shadows(expected: np.ndarray, seen: np.ndarray, clear: np.ndarray, in_
     """
     expected, seen = blur(expected, 1) + 1, blur(seen, 1) + 1
     light = (seen @ LUMA) / (expected @ LUMA)
-    same_hue = np.abs(seen - expected * light[..., None]).max(axis=2) < _NOISE
+    same_hue = cv2.inRange(cv2.absdiff(seen, expected * light[..., None]), (0,) * 3, (_NOISE,) * 3) > 0
     gentle = np.hypot(*np.gradient(light)) < _PENUMBRA
     surface = cv2.erode(
         (same_hue & gentle & in_place & (light > _DEEPEST_SHADOW) & (light < _BRIGHTEST)).view(np.uint8), square(1)

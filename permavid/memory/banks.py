@@ -14,12 +14,12 @@ from ..edits.analysis import change_opacity
 from ..edits.grade import Grade
 from ..geometry.projection import invert, projections, view_distance
 from ..geometry.source_view import SourceView
-from ..media.filters import Size, nearest
+from ..media.filters import Size, nearest, unpacked_mask
 from ..media.images import resize
 from ..store.layers import Layer, read_layer
 from ..store.records import Edit, Frames, Lens, Record
 from ..store.segment import Segment
-from ..store.timeline import placed
+from ..store.timeline import locate, placed
 from ..store.traces import FIT_NUMBERS, Trace
 from ..tracking.vertical import find_vertical
 from .compositing import Canvas, followed
@@ -157,7 +157,7 @@ class Memory:
                 self, index=replace(self.index, **{one: getattr(self.index, one) & clear for one in banks})
             )
         if edit.scope != "none" and not edit.fade:
-            memory = memory._replaced(edit, self.invented() & ~edit.mask if edit.scope == "local" else self.invented())
+            memory = memory._replaced(edit, self.invented_after(edit))
         if edit.scope == "grade":
             memory = memory._with_grading(Grading(edit, Grade.of_edit(edit), None if edit.fade else edit.frame))
         lost = (self.index.rgb_valid & ~memory.index.rgb_valid, self.index.depth_valid & ~memory.index.depth_valid)
@@ -222,9 +222,19 @@ class Memory:
 
     def invented(self, frame: int = -1) -> np.ndarray:
         """Return the H×W mask of a frame's pixels that show only what a preview filled in."""
-        if not self.index.original[frame]:
-            return ~self.render(self.index.path[frame]).known[0]
-        return self.stored.invented(frame)
+        record, _ = locate(self.records, frame % len(self))
+        copied = (
+            record.recipe.found.get("frame", frame) if record.recipe and record.cut and not record.stills else frame
+        )
+        if self.index.original[frame] or self.index.original[min(copied, len(self) - 1)]:
+            return self.stored.invented(frame)
+        return ~self.render(self.index.path[frame]).known[0]
+
+    def invented_after(self, edit: Edit) -> np.ndarray:
+        """Return the pixels of the newest frame that are still invented after an edit. Newer files store them."""
+        if "invented" in edit.segment.names:
+            return unpacked_mask(edit.segment.read("invented", 0), self.size)
+        return self.invented() & ~(edit.mask & (edit.scope == "local"))
 
     def frame(self, frame: int) -> np.ndarray:
         """Return a frame as the video shows it."""
@@ -259,14 +269,14 @@ class Memory:
     def updated(self, frame: int, picture: np.ndarray | None = None, exact: bool = False) -> Canvas:
         """Lay the later local edits into a frame, and into a `picture` of it at another size.
 
-        What a removal uncovers is only marked as outdated. For `exact`, see `Invalidation.lay_into`.
+        What a removal uncovers is only marked as outdated. For `exact`, see `Canvas`.
         """
         rgb, inverse_depth = self.image(frame), invert(self.depth(frame))
         picture = rgb if picture is None else picture.copy()
-        canvas = Canvas(frame, self.index.projections[frame], rgb, inverse_depth, self.marks(frame), picture)
+        canvas = Canvas(frame, self.index.projections[frame], rgb, inverse_depth, self.marks(frame), picture, exact)
         for one in self.invalidations:
             if one.edit.frame > frame:
-                one.lay_into(canvas, self.index, exact)
+                one.lay_into(canvas, self.index)
         return canvas
 
     def marks(self, frame: int) -> np.ndarray:
@@ -303,11 +313,10 @@ class Memory:
 
         Its colour comes from the user's own file if `size` is larger than the working size, and is at most that large.
         """
-        full = FullFrame.of(self, frame) if size[0] > self.size[0] and not self.relit(frame) else None
-        larger = (
-            full and full.size[0] > self.size[0] and self.graded(resize(full.picture(), min(size, full.size)), frame)
-        )
-        canvas = self.updated(frame, larger if isinstance(larger, np.ndarray) else None)
+        picture, size = None, min(size, full_size(self))
+        if size > self.size and not self.relit(frame) and (full := FullFrame.of(self, frame)):
+            picture = self.graded(resize(full.picture(), size), frame)
+        canvas = self.updated(frame, picture)
         erased = self.invented(frame) | ((canvas.marks > 0) & (frame != self.frozen))
         rgb = None if self.relit(frame) else canvas.picture
         return SourceView(self.index.path[frame], canvas.inverse_depth * ~erased, rgb, ~(canvas.outdated | erased))
@@ -324,8 +333,8 @@ def _entries(frames: Frames, size: Size, age: int) -> Index:
             still = [nearest(unpacked(bits, size), part.grid) == 0 for bits in segment.read("moving")]
             part = replace(part, coloured=np.array(still))
         if "invented" in segment.names:
-            masks = (np.unpackbits(bits, count=size[0] * size[1]) for bits in segment.read("invented"))
-            part = Index.concatenate([part[n : n + 1].without(one.reshape(size[::-1])) for n, one in enumerate(masks)])
+            masks = (unpacked_mask(bits, size) for bits in segment.read("invented"))
+            part = Index.concatenate([part[n : n + 1].without(mask) for n, mask in enumerate(masks)])
         parts.append(part)
     return Index.concatenate(parts)[: len(frames)].dated(age, frames.original)
 

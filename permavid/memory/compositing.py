@@ -56,6 +56,12 @@ class Canvas:
     marks: np.ndarray
     picture: np.ndarray
     """The frame at the size that is asked for. It may be `rgb` itself."""
+    exact: bool
+    """Whether the frame is for delivery. If it is only to be warped, that is quicker in two ways.
+
+    A patch's fit is then taken from its keyframes, with no aligning between them. And the pictures are compared only
+    where depth shows something in front, since what moves is left out of a warp anyway.
+    """
     outdated: np.ndarray = field(init=False)
     """H×W: the pixels whose colour an edit has made wrong, and for which no patch had the right one."""
     opacity: np.ndarray = field(init=False)
@@ -174,12 +180,12 @@ class Placement:
     @cached_property
     def points(self) -> np.ndarray:
         """3×h×w: the column, the row and the relief of the point of the patch that each pixel shows."""
-        rows, columns = np.indices(self.inverse_depth.shape, np.float32)
-        pixels = np.array([columns, rows, np.ones_like(rows), self.inverse_depth]).reshape(4, -1)
-        points = np.array(project(np.linalg.inv(self.matrix), pixels)).reshape(3, *rows.shape)
-        if self.patch.kind == "added":
-            points[0, self.inverse_depth == 0] = -1e6
-        return points.clip(-1e4, 1e4)
+        height, width = self.inverse_depth.shape
+        pixels = np.ones((4, height, width), np.float32)
+        pixels[0], pixels[1], pixels[3] = np.arange(width), np.arange(height)[:, None], self.inverse_depth
+        points = np.array(project(np.linalg.inv(self.matrix), pixels.reshape(4, -1))).reshape(3, height, width)
+        points[0, (self.inverse_depth == 0) & (self.patch.kind == "added")] = -1e6
+        return points.clip(-1e4, 1e4, out=points)
 
     def looked_up(self, image: np.ndarray, border: int = cv2.BORDER_CONSTANT) -> np.ndarray:
         """Warp an array that covers the patch's window into this one."""
@@ -223,18 +229,24 @@ class Placement:
         if self.patch.kind == "added":
             gap = depth_gap(self.canvas.inverse_depth[self.window], self.inverse_depth)
             return gap > _IN_FRONT * ~marked, np.ones_like(gap)
+        if self.fit.found and not self.canvas.exact and self._in_the_open():
+            return np.zeros_like(marked), np.ones(marked.shape, np.float32)
         # What is behind a rigid patch is not on its plane, so still pixels may differ by any amount.
         usual = np.uint8(255) * ~marked if self.patch.rigid else self.looked_up(self.patch.usual_difference)
         return occlusion(self.expected, seen, usual, self.gap, marked, self.fit.found)
 
+    def _in_the_open(self) -> bool:
+        """Whether the frame's depth shows next to nothing in front of the patch."""
+        matrix = self.patch.matrix(self.canvas.projection, self.fit)
+        test = depth_test(matrix, self.patch.samples.clip(min=0), self.canvas.inverse_depth)
+        return bool((test.gap > SAME_SURFACE).mean() < 0.02)
+
     @property
     def doubt(self) -> float:
         """The share of a flat patch that is left out although neither depth nor motion shows anything in front."""
-        return (
-            float((self.hidden & self._clear & self.area).sum() / (self.area.sum() + 1))
-            if self.patch.kind == "flat"
-            else 0
-        )
+        if self.patch.kind != "flat":
+            return 0
+        return float((self.hidden & self._clear & self.area).sum() / (self.area.sum() + 1))
 
     @cached_property
     def area(self) -> np.ndarray:
@@ -266,17 +278,18 @@ class Placement:
             zoom = size[0] / canvas.size[0]
             share = self._composite(canvas.picture[large], self.patch.detail, maps, to_detail[0, 0], zoom)
         canvas.opacity[large] += share * (1 - canvas.opacity[large])
-        opaque = opacity > 0.5
-        fresh = opaque & (canvas.outdated[window] & (canvas.inverse_depth[window] == 0) | (self.patch.kind == "added"))
-        canvas.outdated[window] = canvas.outdated[window] & (opacity < 0.95) | (opacity > 0) & self._sides()
-        np.copyto(canvas.inverse_depth[window], self.inverse_depth.clip(min=SKY_INVERSE_DEPTH), where=fresh)
+        outdated, inverse_depth = canvas.outdated[window], canvas.inverse_depth[window]
+        if (added := self.patch.kind == "added") or outdated.any():
+            new_surface = (opacity > 0.5) & (added | outdated & (inverse_depth == 0))
+            np.copyto(inverse_depth, self.inverse_depth.clip(min=SKY_INVERSE_DEPTH), where=new_surface)
+            outdated[:] = outdated & (opacity < 0.95) | (added and (opacity > 0) & self._sides())
 
     def _sides(self) -> np.ndarray:
         """Find the pixels that show a side or the back of an added thing, which the edited picture doesn't."""
         # The homography of a plane that faces the edited view mirrors the picture once the camera is behind that plane.
         facing = self.matrix[:3, :3] + np.outer(self.matrix[:3, 3], self.patch.facing)
-        if self.patch.kind != "added" or np.linalg.det(facing) <= 0:
-            return np.full(self.inverse_depth.shape, self.patch.kind == "added")
+        if np.linalg.det(facing) <= 0:
+            return np.ones(self.inverse_depth.shape, bool)
         plane, front = map(self.looked_up, (self.patch.plane, cv2.erode(self.patch.relief[1], square(1))))
         sides = depth_gap(plane + front, plane + self.points[2]) > CHANGED_DEPTH
         return cv2.morphologyEx(sides.view(np.uint8), cv2.MORPH_CLOSE, square(1)).view(bool)
@@ -291,7 +304,8 @@ class Placement:
         """
         columns, rows, visible, light = cv2.split(maps)
         layer = self._filtered(cv2.cvtColor(rgba, cv2.COLOR_RGBA2mRGBA), scale, zoom)
-        *colours, alpha = cv2.split(cv2.remap(layer, columns, rows, cv2.INTER_CUBIC))
+        interpolation = cv2.INTER_CUBIC if self.canvas.exact else cv2.INTER_LINEAR
+        *colours, alpha = cv2.split(cv2.remap(layer, columns, rows, interpolation))
         opacity, gains = alpha * (visible / 255), self.fit.gain.tolist()
         lit = [
             np.minimum(colour * (light * gain), alpha) * visible for colour, gain in zip(colours, gains, strict=True)

@@ -10,7 +10,7 @@ import numpy as np
 from ..edits.grade import Grade
 from ..geometry.projection import cells_of, project
 from ..geometry.visibility import depth_gap
-from ..media.filters import Size, grid, grow, nearest, square
+from ..media.filters import Size, grid, grow, nearest, square, unpacked_mask
 from ..media.images import size_of
 from ..store.records import Edit
 from ..store.traces import Trace
@@ -88,15 +88,12 @@ class Invalidation:
             index = replace(index, inverse_depth=index.inverse_depth * ~stale)
         return replace(index, coloured=index.coloured & ~stale)
 
-    def lay_into(self, canvas: Canvas, index: Index, exact: bool) -> None:
-        """Bring a frame up to date with this edit.
-
-        A patch's fit comes from its keyframes. If it is to be `exact`, it is aligned anew in the frames between them.
-        """
+    def lay_into(self, canvas: Canvas, index: Index) -> None:
+        """Bring a frame up to date with this edit."""
         placements = []
         for patch in self.patches:
             placement = Placement.of(patch, canvas, patch.fit_at(canvas.frame))
-            if placement and exact and canvas.frame not in patch.keyframes:
+            if placement and canvas.exact and canvas.frame not in patch.keyframes:
                 placement = Placement.of(patch, canvas, aligned(patch, canvas, placement.fit))
             placements += [placement] if placement else []
         if canvas.frame in self.trace.outlined or (len(self.old) and not self._settled(placements)):
@@ -104,7 +101,7 @@ class Invalidation:
             canvas.outdated |= stale
             canvas.inverse_depth[stale & self.edit.geometry] = 0
         for placement in placements:
-            if exact and placement.doubt > _LOST:
+            if canvas.exact and placement.doubt > _LOST:
                 canvas.lost.append(self.edit)
             if placement.patch.kind != "removed":
                 placement.draw()
@@ -171,8 +168,7 @@ class Invalidation:
         return [stored, (stored[0] @ self.trace.corrections[closest], self.trace.slack[closest])]
 
     def _outline(self, frame: int, size: Size) -> np.ndarray:
-        bits = self.trace.outlines[self.trace.outlined.tolist().index(frame)]
-        return np.unpackbits(bits, count=size[0] * size[1]).reshape(size[::-1])
+        return unpacked_mask(self.trace.outlines[self.trace.outlined.tolist().index(frame)], size).view(np.uint8)
 
 
 def _within(front: np.ndarray, back: np.ndarray, inverse_depth: np.ndarray, slack: np.ndarray) -> np.ndarray:

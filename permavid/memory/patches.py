@@ -39,6 +39,8 @@ _SAME_PLANE = 0.05
 """The depth gap to a patch's plane at which a pixel counts half in aligning it."""
 _RIM_OPACITY = 170
 """The opacity, out of 255, of the first pixel of the soft rim around an edit's own pixels."""
+_SAMPLES = 400
+"""The points at which a frame's depth is compared with a patch's."""
 _POINTS = 5000
 """The most points by which an added thing's surface is carried into another frame."""
 _LAYERS = 16
@@ -134,8 +136,8 @@ class Patch:
 
     @cached_property
     def samples(self) -> np.ndarray:
-        """4×P: about a hundred points of the surface under the patch, as it was before the edit."""
-        return _points(self.contact, self.relief[0], 100)
+        """4×P: some points of the surface under the patch, as it was before the edit."""
+        return _points(self.contact, self.relief[0], _SAMPLES)
 
     @cached_property
     def hull(self) -> np.ndarray:
@@ -222,7 +224,7 @@ class EditedFrame:
 
     def _patch(self, window: Window, own: np.ndarray, opacity: np.ndarray, full: np.ndarray) -> Patch:
         size, area = size_of(self.before), own & (opacity > 0)
-        old = fill_holes(self.old[window], self.old[window] > 0, typical_inverse_depth(self.old))
+        old = fill_holes(self.old[window], self.old[window] > 0, typical_inverse_depth(self.old[::8, ::8]))
         new = np.where(self.new[window] > 0, self.new[window], old)
         gap = depth_gap(new, old) * area
         nearer, farther = ((side * gap[area] > CHANGED_DEPTH).mean() > _SHARE_CHANGED for side in (1, -1))
@@ -245,10 +247,9 @@ class EditedFrame:
         detail = full[large].copy()
         detail[..., 3] *= nearest(own.view(np.uint8), size_of(detail))
         rgba = np.dstack([self.after[window], opacity * own])
-        for picture in (rgba, detail) if nearer else ():  # A solid takes no rim of background along.
-            picture[..., 3] = cv2.convertScaleAbs(
-                cv2.subtract(picture[..., 3], _RIM_OPACITY), alpha=255 / (255 - _RIM_OPACITY)
-            )
+        if nearer:  # A solid takes no rim of background along.
+            for alpha in (rgba[..., 3], detail[..., 3]):
+                alpha[:] = np.interp(alpha, (_RIM_OPACITY, 255), (0, 255))
         return Patch(
             kind="added" if nearer else "removed" if farther else "flat",
             window=window,
@@ -274,8 +275,8 @@ def moved_surfaces(old: np.ndarray, new: np.ndarray) -> np.ndarray:
 
 def window_around(left: float, top: float, right: float, bottom: float, margin: int, size: Size) -> Window:
     """Return the rows and columns of a box with a margin, within a picture of this size."""
-    x0, x1 = np.clip([left - margin, right + margin], 0, size[0]).astype(int).tolist()
-    y0, y1 = np.clip([top - margin, bottom + margin], 0, size[1]).astype(int).tolist()
+    x0, x1 = (int(min(max(x, 0), size[0])) for x in (left - margin, right + margin))
+    y0, y1 = (int(min(max(y, 0), size[1])) for y in (top - margin, bottom + margin))
     return np.s_[y0:y1, x0:x1]
 
 

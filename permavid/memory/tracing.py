@@ -33,7 +33,7 @@ _BALLS = 3000
 """The most balls in the old thing's volume."""
 _STANDS_OUT = 0.09
 """The depth gap to its surroundings from which a surface is a thing of its own."""
-_REPLACED = 0.25
+_REPLACED = 0.5
 """The share of an added thing that must cover something that stood out, for that to be gone and not just hidden."""
 _BEHIND = 1.0
 """How far a thing may extend behind its visible surface, as a multiple of its size."""

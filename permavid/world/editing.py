@@ -76,10 +76,10 @@ def record_edit(memory: Memory, asked: EditRequest, scratch: Path | None) -> Edi
     rgb = np.where(grow(analysis.mask, FEATHER)[..., None], analysis.image, stored_frame)
     segment = Segment.write(scratch, memory.index.path[-1], rgb[None], new_depth[None], **extra)
     edit = Edit(len(memory) - 1, cast(Scope, analysis.scope), geometry, segment, fade=asked.fade)
+    found = {"invented": np.packbits(memory.invented_after(edit))[None]}
     if edit.frame and (local or geometry):
-        trace = memory.traced(edit, masks, asked.segmenter.outline if asked.segmenter else None)
-        return replace(edit, segment=segment.with_arrays(trace.arrays, scratch))
-    return edit
+        found |= memory.traced(edit, masks, asked.segmenter.outline if asked.segmenter else None).arrays
+    return replace(edit, segment=segment.with_arrays(found, scratch))
 
 
 def _layer(before: np.ndarray, edited: np.ndarray, analysis: Analysis, size: Size) -> Layer | None:

@@ -274,9 +274,9 @@ def _tracked(
     update = progress.shares()
 
     def on_progress(stage: str, done: int, total: int) -> None:
-        if not done:
-            progress.say(stage)
-        update(done, total or 1)
+        if not (done and total):
+            progress.say(f"{stage}: step {done}" if done else stage)
+        update(done if total else 0, total or 1)
 
     return World.from_footage(
         files,

@@ -188,7 +188,7 @@ Start = Picture | Clip
 
 
 def _show(bar: tqdm, stage: str, done: int, total: int) -> None:
-    if total and not bar.disable and stage != bar.desc:
+    if (done or total) and not bar.disable and stage != bar.desc:
         bar.set_description_str(stage, refresh=False)
         bar.reset(total)
     bar.update(done - bar.n)

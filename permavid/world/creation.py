@@ -37,11 +37,11 @@ logger = logging.getLogger(__name__)
 PIXELS = 832 * 480
 """The area that Wan's 480p weights were trained at."""
 PROJECTIONS = ("auto", "flat", "panorama")
-_SECONDS_A_FRAME = 0.15
+_SECONDS_A_FRAME = 0.14
 """About what one core takes to track, mark and store a frame at the working size."""
 _SECONDS_A_MEGAPIXEL = 0.015
 """About what one core takes to decode the source and scale it down."""
-_BYTES_A_PIXEL = {False: 5.3, True: 0.7}
+_BYTES_A_PIXEL = {False: 5.3, True: 0.65}
 """What a chunk file takes for each working pixel: raw, and compressed."""
 _SEPARATE_VIEWS = 0.25
 """Radians of turn, plus travel in scene depths. Pictures that are typically farther apart are not a moving picture."""
@@ -97,7 +97,7 @@ def from_picture(
     lens = choose_lens(photo, image, intrinsics, predictor, framing)
     view, maps = CameraPath(np.eye(4)[None], lens.intrinsics), None if depth is None else [framing.cut(depth)]
     staged = StagedFootage.write([framing.cut(image)], maps, view, predictor, scratch, size)
-    if file or _is_larger(framing.size, size):
+    if (file and framing.size != size) or _is_larger(framing.size, size):  # Else the first frame is the picture.
         named = file is not None and file.suffix.lower() in IMAGE_SUFFIXES
         kept = SourceFile.copy_of(Path(given), scratch) if named else SourceFile.of_image(image, scratch)
         staged = replace(staged, source=Source((kept,), (0,), framing.size, framing.crop))

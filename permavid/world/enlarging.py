@@ -133,7 +133,7 @@ def _aligned(detailed: np.ndarray, small: np.ndarray) -> np.ndarray:
 
 def _moved(image: np.ndarray, flow: np.ndarray) -> np.ndarray:
     """Sample an image at each pixel's own place plus its flow."""
-    rows, columns = np.indices(flow.shape[:2], np.float32, sparse=True)
+    rows, columns = np.arange(len(flow), dtype=np.float32)[:, None], np.arange(flow.shape[1], dtype=np.float32)
     return cv2.remap(image, flow[..., 0] + columns, flow[..., 1] + rows, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
 
 

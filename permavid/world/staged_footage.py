@@ -29,7 +29,7 @@ from ..store.sources import Source
 logger = logging.getLogger(__name__)
 
 OnProgress = Callable[[str, int, int], object]
-"""Is told a stage's name, and how much of how much is done. With a total of 0 the name is a note for the user."""
+"""Is told a stage's name, and how much of how much is done. A total of 0 is unknown; 0 of 0 is a note to show."""
 _FILE_FRAMES = 48
 """Frames in each chunk file, which is as many as are in RAM at once."""
 

@@ -75,7 +75,7 @@ def test_pictures_passes_and_camera_of_a_range_line_up(here, permavid, refusal):
         (("a.mp4", "--range", "5-9"), "0 to 8"),
         (("a.mp4", "--format", "prores"), ".mov"),
         (("a.mp4", "--keep-duration"), "--fps"),
-        (("a.mp4", "--passes", "depth"), "exr, png"),
+        (("a.mp4", "--passes", "depth"), "exr-passes, png-passes"),
         (("a.fbx",), "FBX"),
     ]:
         assert cause in refusal("export", "world", "--out", *arguments) and not Path(arguments[0]).exists()

@@ -30,7 +30,8 @@ from .generator import ChunkRequest, Plate
 _CRACK = 2 / 832
 """A hole of up to this radius is filled from its surroundings and kept, however long it is."""
 _GHOST = 6 / 832
-"""Unsure colour is generated only where it is wider than this radius. Thinner strips lie along most outlines."""
+"""Unsure colour is generated only where it is wider than this radius. Thinner strips lie along most outlines.
+In a small picture it must still be as wide as a latent cell, since the model can't draw anything finer."""
 _GROWTH = 5 / 832
 """How far holes grow, since warped colour is least reliable at their rims."""
 _ROUNDING = 16 / 832
@@ -155,11 +156,12 @@ def control_video(
     """
     room = np.zeros_like(warped.known) if room is None else room
     mask, as_depth = np.zeros_like(warped.known), np.zeros(len(warped.known), bool)
+    ghost = max(_GHOST, WAN.cell / 2 / max(mask.shape[1:]))
     for group in _latent_groups(len(mask), strides):
         if not sure_only:
             mask[group] = [_closed(_opened(~known, _CRACK), _GROWTH) for known in warped.known[group]] | room[group]
             continue
-        ghosts = [_opened(~sure, _GHOST) for sure in warped.sure[group]]
+        ghosts = [_opened(~sure, ghost) for sure in warped.sure[group]]
         mask[group] = _plain_mask(~warped.known[group] | ghosts, room[group])
         if _only_depth(warped, group.stop - 1) >= _DEPTH_WORTH_SHOWING:
             wider = mask[group] if carried is None else _plain_mask(mask[group] | carried[group], room[group])

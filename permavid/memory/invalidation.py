@@ -39,9 +39,9 @@ _NEAR_VIEW = 0.4
 _PATCH_MARGIN = 0.05
 """The same for a patch, which alignment and blur move only a little."""
 _SETTLED = 0.1
-"""The `Placement.doubt` below which a patch covers an old marking well enough that nothing else need be outdated."""
+"""The share of an old marking that a patch may fail to cover, before all around it is outdated instead."""
 _LOST = 0.5
-"""The doubt above which the user is told that an edit could not be placed."""
+"""The `Placement.doubt` above which the user is told that an edit could not be placed."""
 _MOST_REPAIRED = 0.5
 """The share of a frame that may be outdated, if the frame is still to serve as a reference."""
 
@@ -128,8 +128,8 @@ class Invalidation:
 
     def _settled(self, placements: list[Placement]) -> bool:
         """Whether the old thing was only a marking on a plane, and the patches cover all that a frame shows of it."""
-        covering = [one for one in placements if one.patch.is_marking and one.area.any() and one.doubt < _SETTLED]
-        return not self.edit.geometry and len(covering) == len(self.patches)
+        covering = sum(_covers(one) for one in placements if one.patch.is_marking and one.area.any())
+        return not self.edit.geometry and covering == len(self.patches)
 
     def _stale(self, index: Index, canvas: Canvas, placements: list[Placement]) -> np.ndarray:
         """Find the H×W pixels of a frame that show the old thing.
@@ -148,11 +148,11 @@ class Invalidation:
                 stale[box] |= _within(front[box], back[box], canvas.inverse_depth[box], slack)
         stale = cv2.dilate(stale.view(np.uint8), square(spill)).view(bool)
         for one in placements:
-            if one.patch.kind != "added":
+            if one.patch.kind != "added" and one.fit.found:
                 not_drawn = one.area & (one.hidden | (one.patch.kind == "removed"))
                 as_expected = one.covered & ~not_drawn & ~grow(one.difference > _UNCHANGED, spill)
                 passing = one.hidden & (canvas.marks[one.window] > 0) & (one.gap > CHANGED_DEPTH)
-                stale[one.window] &= ~(as_expected & one.fit.found | passing)
+                stale[one.window] &= ~(as_expected | passing)
         if not any(patch.freed for patch in self.patches):
             stale &= canvas.marks & LASTS == 0
         if canvas.frame in self.trace.outlined:
@@ -169,6 +169,16 @@ class Invalidation:
 
     def _outline(self, frame: int, size: Size) -> np.ndarray:
         return unpacked_mask(self.trace.outlines[self.trace.outlined.tolist().index(frame)], size).view(np.uint8)
+
+
+def _covers(placement: Placement) -> bool:
+    """Whether a patch is drawn wherever nothing is known to be in front of it.
+
+    Where the patch was not found, the frame's depth may be on another scale, and so proves nothing alone.
+    """
+    marked = placement.canvas.marks[placement.window] > 0
+    behind_something = (placement.gap > CHANGED_DEPTH) & (marked | placement.fit.found)
+    return bool((placement.hidden & ~behind_something)[placement.area].mean() < _SETTLED)
 
 
 def _within(front: np.ndarray, back: np.ndarray, inverse_depth: np.ndarray, slack: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import cv2
 import numpy as np
@@ -12,16 +12,34 @@ from ..edits.grade import Grade
 from ..media.filters import Size
 from ..media.images import resize
 from ..store.layers import Layer, read_layer
-from ..store.records import Edit, Frames
+from ..store.records import Edit, Frames, Record
 from ..store.segment import Segment
 from ..store.sources import Source
 from ..store.timeline import locate, placed
-
-if TYPE_CHECKING:
-    from .banks import Memory
+from .grading import Grading
 
 
-def full_size(memory: Memory) -> Size:
+class Filmed(Protocol):
+    """The part of a memory from which full-size frames are put together."""
+
+    @property
+    def size(self) -> Size: ...
+
+    @property
+    def records(self) -> tuple[Record, ...]: ...
+
+    @property
+    def edits(self) -> tuple[Edit, ...]: ...
+
+    @property
+    def gradings(self) -> tuple[Grading, ...]: ...
+
+    def __len__(self) -> int: ...
+
+    def frame(self, frame: int) -> np.ndarray: ...
+
+
+def full_size(memory: Filmed) -> Size:
     """Return the size of the world's source, or of a reframed replay. Without either it is the working size."""
     _, start = next(placed(memory.records))
     return start.canvas or (start.source.size if start.source else memory.size)
@@ -37,7 +55,7 @@ class FullFrame:
     changes: tuple[Grade | Layer, ...]
 
     @classmethod
-    def of(cls, memory: Memory, frame: int) -> FullFrame | None:
+    def of(cls, memory: Filmed, frame: int) -> FullFrame | None:
         """Return a frame as the video shows it, or None if the world has it only at the working size."""
         frame, size = frame % len(memory), full_size(memory)
         record, position = locate(memory.records, frame)
@@ -88,7 +106,7 @@ class FullFrame:
         return replace(full, changes=(*full.changes, change)) if full and change else None
 
 
-def full_picture(memory: Memory, frame: int) -> np.ndarray:
+def full_picture(memory: Filmed, frame: int) -> np.ndarray:
     """Return a frame as the video shows it, at full size. One that has no source is enlarged."""
     full = FullFrame.of(memory, frame)
     return full.picture() if full else resize(memory.frame(frame), full_size(memory))

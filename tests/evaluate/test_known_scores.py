@@ -19,7 +19,7 @@ def scores(clip, metrics=WEIGHTLESS, **options):
 
 
 def continued(world, path, images, depths):
-    return world.remember(path, Chunk(images, depths), match_colour=False)
+    return world.remember(path, Chunk(images, depths), match_colour=False, measure_poses=False)
 
 
 def test_a_perfect_return_has_perfect_scores():

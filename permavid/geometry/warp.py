@@ -47,6 +47,8 @@ _BLURRED = 2.0
 """At this ratio it has none left."""
 _MISPLACED = 1 / 200
 """A colour counts half if the doubt of its depth may move it by this share of the view's width."""
+_LOST = 5
+"""If the doubt may move it so many times as far, it is a guess, unless the doubt itself is small."""
 _PLACED = 0.15
 """A filled hole counts as known depth if its doubt is under this share of its inverse depth."""
 _GUESSED = 0.4
@@ -55,7 +57,7 @@ _SLIGHT = 0.05
 """A source with less than this share of the strongest one's weight is left out of a cell, to save its look-up."""
 _SMEARED = 4
 """Colour is not sure where it is stretched by more than this."""
-_DISPUTED = 16
+_DISPUTED = 15
 """Nor is it where the sources differ from their blend by more than this many levels on average."""
 _SHADING = 6
 """The radius of a smooth difference, in pairs of cells. It is light and not a ghost, and so counts half."""
@@ -70,11 +72,12 @@ def warp(layers: Sequence[Layer], camera: CameraPath, size: Size, device: str | 
     importance = _importance(layers, pixels)
     visible = _unoccluded(views, importance, pixels)
 
+    # Colour over a filled hole is known if the filling is nearly certain, or if its error can't move the colour far.
     doubt = _each(views, "doubt")
     misplacement = doubt * _each(views, "parallax") / _MISPLACED
     doubt /= _each(views, "inverse_depth") + TINY
     coloured = visible * _each(views, "valid")
-    known = coloured * torch.maximum(ramp(misplacement, 5, 4), ramp(doubt, _GUESSED, 0.9 * _GUESSED))
+    known = coloured * torch.maximum(ramp(misplacement, _LOST, 0.8 * _LOST), ramp(doubt, _GUESSED, 0.9 * _GUESSED))
     feather = ramp(margin(_each(views, "coordinates")), -_FEATHER / 40, _FEATHER) ** 2
     quality = coloured * feather / (1 + misplacement**2)
     weights = _weights(layers, quality, _sharpness(layers, views, known, size), known)
@@ -82,16 +85,16 @@ def warp(layers: Sequence[Layer], camera: CameraPath, size: Size, device: str | 
     coordinates, gains, undisputed = _matched(views, known, weights, pixels)
     smear = _each(views, "stretch") / _each(views, "magnification").clamp_(min=1)
     sure = (weights * known * ramp(smear, 1.2 * _SMEARED, _SMEARED)).sum(0) * undisputed
-    flags = resized(torch.stack([weights.sum(0), (weights * known).sum(0), sure]), size)
+    masks = resized(torch.stack([weights.sum(0), (weights * known).sum(0), sure]), size)
 
     # Depth is never blended: each cell takes it from the source with the most weight, or the most important one.
     score = visible * ramp(doubt, _PLACED, 0.9 * _PLACED) * (weights + 1e-3 * importance)
-    leads = positive(score) - positive(score.amax(0) - score) * positive(score)
+    leads = positive(score) * (1 - positive(score.amax(0) - score))
     rgb, inverse_depth = _blend(views, [at - pixels for at in coordinates], weights, gains, leads, size)
-    any_colour = flags[0].cpu().numpy() > 0.5
-    rgb = rgb.mul_(positive(flags[0] - 0.5) / (flags[0] + TINY)).round_().clamp_(0, 255).byte()
+    # At the rim of a hole the enlarged weights sum to less than 1.
+    rgb = rgb.mul_(positive(masks[0] - 0.5) / (masks[0] + TINY)).round_().clamp_(0, 255).byte()
     picture = torch.stack(rgb.unbind(), -1).cpu().numpy()
-    return Warped(picture, inverse_depth.cpu().numpy(), any_colour, *(flags[1:].cpu().numpy() > 0.5))
+    return Warped(picture, inverse_depth.cpu().numpy(), *(masks.cpu().numpy() > 0.5))
 
 
 def _device(layers: Sequence[Layer], size: Size) -> str:
@@ -162,6 +165,7 @@ def _weights(layers: Sequence[Layer], quality: Tensor, sharpness: Tensor, known:
     Rank covers rank like coats of paint, each as opaque as its sources are sharp and far from their borders.
     """
     weight, opacity = quality.new_tensor([(one.weight, one.opacity) for one in layers]).T[..., None, None]
+    # A blurred or guessed colour keeps a little weight, so that it fills what nothing better shows.
     within = quality * weight * (sharpness + 0.05) * (known + 1e-3)
     weights, ranks = _shares(within), np.array([layer.rank for layer in layers])
     cover = ramp(quality / (quality.amax(0) + TINY), 0, 0.25) * sharpness * known * opacity

@@ -6,7 +6,7 @@ that line counts for less, the less sure the depth is. With exact depth this is 
 none it is the epipolar constraint; and when the camera only turns there is no such line, and depth does not matter.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -47,10 +47,16 @@ class FreeLens:
 
 
 KNOWN_LENS = FreeLens()
+Counted = Callable[[Sequence[Matches]], Iterable[Matches]]
+"""A function that goes through the matches in each step, and may show the user how far it has come."""
 
 
 def adjust(
-    matches: Sequence[Matches], priors: Sequence[MotionPrior], widths: Sequence[float], free: FreeLens = KNOWN_LENS
+    matches: Sequence[Matches],
+    priors: Sequence[MotionPrior],
+    widths: Sequence[float],
+    free: FreeLens = KNOWN_LENS,
+    counted: Counted = iter,
 ) -> None:
     """Move the cameras of the matches and priors to their best fit, by one Gauss-Newton step for each of the `widths`.
 
@@ -66,7 +72,7 @@ def adjust(
     places_of, shared = dict(zip(cameras, places[:-_SHARED].reshape(-1, _OWN), strict=True)), places[-_SHARED:]
     columns = np.array([np.concatenate([places_of[first], places_of[second], shared]) for first, second in pairs])
     for width in widths:
-        terms = [*map(_prior_term, priors), *(_match_term(one, width) for one in matches)]
+        terms = [*map(_prior_term, priors), *(_match_term(one, width) for one in counted(matches))]
         blocks = np.array([jacobian.T @ np.column_stack([jacobian, residual]) for jacobian, residual in terms])
         lens = cameras[0].lens
         guess = lens if free.guess is None else free.guess

@@ -8,7 +8,7 @@ import numpy as np
 from ..camera import CameraPath
 from ..errors import InputError
 from ..geometry.projection import view_distance
-from .bundle_adjustment import FreeLens, residuals
+from .bundle_adjustment import Counted, FreeLens, residuals
 from .cameras import Camera
 from .chunks import Measurement
 from .matching import Frame
@@ -52,7 +52,9 @@ class TrackedFootage(Measurement):
     """How badly the cameras and the depth explain the matches, for comparing two readings of the same footage."""
 
 
-def track_footage(views: Iterable[View], intrinsics: np.ndarray, solve_lens: bool) -> TrackedFootage:
+def track_footage(
+    views: Iterable[View], intrinsics: np.ndarray, solve_lens: bool, counted: Counted = iter
+) -> TrackedFootage:
     """Measure a camera for each view, with the first at the identity pose, or raise an InputError at a cut.
 
     `intrinsics` are the first frame's lens, or with `solve_lens` a guess at it.
@@ -76,6 +78,7 @@ def track_footage(views: Iterable[View], intrinsics: np.ndarray, solve_lens: boo
             tracker.adjust(free, rough=True)
             adjusted_at = number
     tracker.finish()
+    tracker.counted = counted
     tracker.adjust(free)
     _check_unbroken(tracker)
     if _stands_still(tracker):

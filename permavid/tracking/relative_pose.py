@@ -31,8 +31,6 @@ def locate(host: Frame, target: Frame, levels: int, least_share: float) -> tuple
     """
     guess = Frame(target.view, replace(target.camera))
     matches = _inliers(follow_corners(host, guess, levels))
-    if LEAST_MATCHES / 2 <= len(matches) < 0.5 * matches.tried:  # A better guess gives a better warp, and more matches.
-        matches = _inliers(follow_corners(host, guess, 1))
     if len(matches) < max(LEAST_MATCHES, least_share * matches.tried):
         return None
     if len(matches) < 2 * LEAST_MATCHES:
@@ -53,12 +51,9 @@ def relocate(host: Frame, target: Frame, least_share: float = 0.2) -> tuple[Matc
     if known.sum() > 3:
         ratios = matches.found_depth[:, 0] / matches.inverse_depth_in_target()
         guess.camera.log_scale += float(np.median(np.log(ratios[known])))
-    recognised = _inliers(matches)
-    if found := locate(host, guess, 2, least_share):
-        return replace(found[0], target=target.camera), found[1]
-    if len(recognised) < 2 * LEAST_MATCHES:
-        return None
-    return replace(recognised, target=target.camera), guess.camera
+    _inliers(matches)
+    found = locate(host, guess, 2, least_share)
+    return found and (replace(found[0], target=target.camera), found[1])
 
 
 def _inliers(matches: Matches) -> Matches:

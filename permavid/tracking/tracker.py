@@ -13,7 +13,7 @@ from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.transform import Rotation
 
-from .bundle_adjustment import KNOWN_LENS, FreeLens, adjust, residuals
+from .bundle_adjustment import KNOWN_LENS, Counted, FreeLens, adjust, residuals
 from .cameras import Camera, Matches, MotionPrior
 from .matching import Frame, Recall, match_surfaces, overlap, warped_correlation
 from .relative_pose import LEAST_MATCHES, SLIGHTLY_WORSE, locate, relocate
@@ -56,6 +56,7 @@ class Tracker:
         self.keyframes, self.matches = [first], list[Matches]()
         self.closed_a_loop = False
         """Whether an older view has been matched since the last adjustment."""
+        self.counted: Counted = iter
         self._previous, self._recall, self._scale_error = first, recall, scale_error
         self._loops: set[tuple[Camera, Camera]] = set()
         self._surfaces: list[Matches] = []
@@ -96,7 +97,7 @@ class Tracker:
     def adjust(self, free: FreeLens = KNOWN_LENS, rough: bool = False) -> None:
         """Fit all cameras to all matches together. A `rough` adjustment takes half the steps."""
         if self.matches:
-            adjust(self.matches + self._surfaces, self._priors, _ROUGH_WIDTHS if rough else _WIDTHS, free)
+            adjust(self.matches + self._surfaces, self._priors, _ROUGH_WIDTHS if rough else _WIDTHS, free, self.counted)
         self.closed_a_loop = False
 
     def try_lens(self, free: FreeLens, share: float) -> bool:
@@ -105,7 +106,7 @@ class Tracker:
         Any freedom fits a little better, by soaking up errors of the depth.
         """
         before, cost = [replace(camera) for camera in self.cameras], self.cost()
-        adjust(self.matches + self._surfaces, self._priors, _WIDTHS[-3:], free)
+        adjust(self.matches + self._surfaces, self._priors, _WIDTHS[-3:], free, self.counted)
         if self.cost() < share * cost:
             self.adjust(free)
             return True

@@ -1,6 +1,6 @@
 """Settling the camera poses, the lens and the scale of depth for footage that is about to become a world."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +12,7 @@ from ..camera.trajectory import Trajectory
 from ..geometry.projection import invert, typical_inverse_depth
 from ..media.filters import grid, nearest
 from ..tracking.calibration import Calibration, Views, better_reading, calibrate, is_inside_out
+from ..tracking.cameras import Matches
 from ..tracking.chunks import LEAST_SIDE
 from ..tracking.depth_correction import DepthCorrection, correct_depth
 from ..tracking.footage import track_footage
@@ -93,10 +94,16 @@ def tracked(staged: StagedFootage, lens: LensChoice, exact_lens: bool, relative:
         focal = lens_for(_USUAL_DEGREES, staged.size)[0] * max(staged.size) / np.array(staged.size)
         lens = replace(lens, intrinsics=np.array([*focal, 0.5, 0.5]), reason="assumed, since no motion shows it")
     views = _views(staged, relative)
-    found = track_footage(map(views, staged.counted("Tracking")), lens.intrinsics, not exact_lens)
+
+    def adjusting(matches: Sequence[Matches]) -> Iterator[Matches]:
+        for done, one in enumerate(matches):
+            staged.on_progress("Adjusting the cameras", done, len(matches))
+            yield one
+
+    found = track_footage(map(views, staged.counted("Tracking")), lens.intrinsics, not exact_lens, adjusting)
     if relative and (turned := _right_way_round(staged, found.path)) is not staged:
         staged, views = turned, _views(turned, relative)
-        found = track_footage(map(views, staged.counted("Tracking")), lens.intrinsics, not exact_lens)
+        found = track_footage(map(views, staged.counted("Tracking")), lens.intrinsics, not exact_lens, adjusting)
     if found.lens_measured:
         lens = LensChoice(found.path.intrinsics[0], "measured from the clip's motion")
     if (zoom := found.path.intrinsics[:, 0].max() / found.path.intrinsics[:, 0].min()) > 1:

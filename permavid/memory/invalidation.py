@@ -134,8 +134,8 @@ class Invalidation:
     def _stale(self, index: Index, canvas: Canvas, placements: list[Placement]) -> np.ndarray:
         """Find the H×W pixels of a frame that show the old thing.
 
-        Its volume gives a generous outline. Where a patch is aligned, the pictures trim that: a pixel stays if it shows
-        what the edited frame had there and needs no more than the patch, or something that moves in front.
+        Its volume gives a generous outline. Where a patch is found, the pictures trim that. A pixel stays if it has a
+        colour of the thing's surroundings, if it needs no more than the patch, or if it moves in front.
         """
         size, spill = canvas.size, 1 + round(_SPILL * max(canvas.size))
         stale = np.zeros(size[::-1], bool)
@@ -146,13 +146,16 @@ class Invalidation:
                 left, top, width, height = cv2.boundingRect((front > 0).view(np.uint8))
                 box = np.s_[top : top + height, left : left + width]
                 stale[box] |= _within(front[box], back[box], canvas.inverse_depth[box], slack)
+        if found := [one for one in placements if one.fit.found and one.patch.kind != "added"]:
+            stale[stale] = ~np.all(
+                [one.patch.looks_like_surroundings(canvas.rgb[stale], one.fit.gain) for one in found], axis=0
+            )
         stale = cv2.dilate(stale.view(np.uint8), square(spill)).view(bool)
-        for one in placements:
-            if one.patch.kind != "added" and one.fit.found:
-                not_drawn = one.area & (one.hidden | (one.patch.kind == "removed"))
-                as_expected = one.covered & ~not_drawn & ~grow(one.difference > _UNCHANGED, spill)
-                passing = one.hidden & (canvas.marks[one.window] > 0) & (one.gap > CHANGED_DEPTH)
-                stale[one.window] &= ~(as_expected | passing)
+        for one in found:
+            not_drawn = one.area & (one.hidden | (one.patch.kind == "removed"))
+            as_expected = one.covered & ~not_drawn & ~grow(one.difference > _UNCHANGED, spill)
+            passing = one.hidden & (canvas.marks[one.window] > 0) & (one.gap > CHANGED_DEPTH)
+            stale[one.window] &= ~(as_expected | passing)
         if not any(patch.freed for patch in self.patches):
             stale &= canvas.marks & LASTS == 0
         if canvas.frame in self.trace.outlined:

@@ -14,13 +14,14 @@ from typing import Literal
 
 import cv2
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 from ..edits.alignment import Template, rescaling, shifting
 from ..edits.grade import Grade
 from ..geometry.fitting import robust_fit, robust_weights
 from ..geometry.projection import SKY_INVERSE_DEPTH, project, typical_inverse_depth
 from ..geometry.visibility import depth_gap
-from ..media.filters import Size, distance_to, fill_holes, grow, nearest, square
+from ..media.filters import Size, distance_to, fill_holes, grow, nearest, shrink, square
 from ..media.images import resize, size_of
 from ..store.layers import Layer
 from .moving import LASTS
@@ -39,6 +40,8 @@ _SAME_PLANE = 0.05
 """The depth gap to a patch's plane at which a pixel counts half in aligning it."""
 _RIM_OPACITY = 170
 """The opacity, out of 255, of the first pixel of the soft rim around an edit's own pixels."""
+_COLOUR_BINS = 32
+"""The bins on each channel of the histograms that tell a thing's colours from those around it."""
 _SAMPLES = 400
 """The points at which a frame's depth is compared with a patch's."""
 _POINTS = 5000
@@ -161,6 +164,20 @@ class Patch:
         """The factors of (column, row, 1) that give the relief of a plane through the patch that faces the camera."""
         slopes = self.plane[0, 1] - self.plane[0, 0], self.plane[1, 0] - self.plane[0, 0], self.plane[0, 0]
         return np.array([0, 0, np.median((self.plane + self.relief[1])[self.area])]) - slopes
+
+    def looks_like_surroundings(self, colours: np.ndarray, gain: np.ndarray) -> np.ndarray:
+        """For some colours at the exposure `gain`, whether each was far more common around the patch than under it."""
+        bins = (colours / gain).clip(max=255).astype(np.uint8) // (256 // _COLOUR_BINS)
+        return self._surrounding_colours[bins[..., 0], bins[..., 1], bins[..., 2]]
+
+    @cached_property
+    def _surrounding_colours(self) -> np.ndarray:
+        def histogram(where: np.ndarray) -> np.ndarray:
+            counts = cv2.calcHist([self.before], [0, 1, 2], where.view(np.uint8), [_COLOUR_BINS] * 3, [0, 256] * 3)
+            return gaussian_filter(np.asarray(counts).reshape((_COLOUR_BINS,) * 3), 0.7) / (where.sum() + 1)
+
+        inner = shrink(self.core, 2)
+        return histogram(~self.area) > 4 * histogram(inner if inner.any() else self.area) + 1e-5
 
     def fit_at(self, frame: int) -> Fit:
         """Return a keyframe's fit, or for any other frame a blend of the keyframes on either side in time."""

@@ -200,7 +200,9 @@ def _matched(
     gains[used] = gains.new_tensor(found)[..., None, None]
     colours *= gains[used]
     for row, flow in aligning_flows(*(maps.cpu().numpy() for maps in (colours.mean(1), known, weights))).items():
-        moved = pixels + resized(pixels.new_tensor(flow * 2 / np.array(small, np.float32)).permute(2, 0, 1).contiguous(), cells)
+        moved = pixels + resized(
+            pixels.new_tensor(flow * 2 / np.array(small, np.float32)).permute(2, 0, 1).contiguous(), cells
+        )
         coordinates[used[row]] = moved + look_up(coordinates[used[row]] - pixels, moved)
     # Aligning makes the blend sharp, but doesn't show which source was right. So they are compared as they lay.
     residuals = (colours - (colours * weights[:, None]).sum(0)) * known[:, None]

@@ -14,7 +14,8 @@ import numpy as np
 
 from ..geometry.projection import TYPICAL_INVERSE_DEPTH, between, pixels, project
 from ..geometry.source_view import SourceView
-from ..media.filters import blur, distance_to, fill_holes, grow, magnitude, parts, shrink
+from ..geometry.visibility import depth_gap, depth_test
+from ..media.filters import blur, distance_to, fill_holes, grow, magnitude, parts, sample, shrink
 from ..media.images import size_of
 
 Window = tuple[slice, slice]
@@ -25,13 +26,19 @@ _ENOUGH = 4
 """How many donors a pixel should have. Averaging a few cancels noise and small errors; more only blur."""
 _WORTH_ALIGNING = 0.03
 """The share of a hole that a donor must add to, unless it shows pixels that no other does."""
+_CHECKED = 1000
+"""How many of a hole's pixels are looked up in a donor to tell whether it is worth aligning."""
+_OCCLUDES = 0.3
+"""The gap in depth by which a donor's surface must be nearer to hide a background whose depth is known."""
 _MOST_DONORS = 12
 """The most donors that are aligned for one hole, which bounds the cost of a frame."""
 _NOISE = 2.0
 """The difference, in levels of 255, that compression alone leaves between two frames."""
+_OTHER_THING = 40
+"""The difference, in the same levels, above which two frames show different things at a pixel."""
 _RIM = 4
 """Pixels beside a hole in which flow and colour are unreliable, and over which both are smoothed."""
-_AT_EACH_SPACING = 4
+_AT_EACH_SPACING = 7
 """How many frames to either side are tried at each spacing of 1, 2, 4 and so on."""
 _FALLOFF = 2.5
 """The power by which a donor's weight falls with its distance in time. Less lets passing things leave ghosts."""
@@ -106,23 +113,30 @@ def _aligned_donors(
     target: SourceView, window: Window, points: np.ndarray, wanted: np.ndarray, donors: Sequence[Donor]
 ) -> list[_Aligned]:
     """Align donors in turn, passing over those that add little, until every wanted pixel has enough of them."""
-    aligned, counts, sparse = [], np.zeros(wanted.shape, np.uint8), np.s_[::3, ::3]
+    aligned, counts = [], np.zeros(wanted.shape, np.uint8)
+    some = sample(wanted, _CHECKED)
+    guessed = target.inverse_depth[window].ravel()[some] == 0
     for donor in donors:
         matrix = between(target.camera, (view := donor.view()).camera)[0]
-        shown, have = _shown(view, _places(matrix, points[:, ::3, ::3]))[wanted[sparse]], counts[sparse][wanted[sparse]]
-        if (shown & (have == 0)).any() or (shown & (have < _ENOUGH)).sum() >= _WORTH_ALIGNING * len(shown):
-            aligned.append(_align(target, window, donor, _places(matrix, points)))
+        assert view.valid is not None
+        found, have = depth_test(matrix, points.reshape(4, -1)[:, some], view.inverse_depth), counts.ravel()[some]
+        shown = (found.unoccluded(_OCCLUDES) | found.inside & guessed) & view.valid.ravel()[found.cells]
+        if (shown & (have == 0)).any() or (shown & (have < _ENOUGH)).mean() >= _WORTH_ALIGNING:
+            aligned.append(_align(target, window, donor, matrix, points))
             counts += aligned[-1].weight > 0
             if len(aligned) == _MOST_DONORS or counts[wanted].min() >= _ENOUGH:
                 break
     return aligned
 
 
-def _align(target: SourceView, window: Window, donor: Donor, places: np.ndarray) -> _Aligned:
+def _align(target: SourceView, window: Window, donor: Donor, matrix: np.ndarray, points: np.ndarray) -> _Aligned:
     """Refine where a window's pixels lie in a donor, by optical flow over the surroundings that both pictures show."""
     view = donor.view()
     assert target.rgb is not None and target.valid is not None and view.rgb is not None
     own, visible = target.rgb[window], target.valid[window]
+    u, v, inverse_depth = (one.reshape(visible.shape) for one in project(matrix, points.reshape(4, -1)))
+    places = np.dstack([u, v]).clip(-1, 2)
+    in_picture = grow(np.abs(places - 0.5).max(axis=2) < 0.5, _RIM)
     flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
     grid = np.dstack(np.indices(visible.shape, np.float32)[::-1])
     theirs, shown = _sample(view.rgb, places), _shown(view, places)
@@ -131,11 +145,20 @@ def _align(target: SourceView, window: Window, donor: Donor, places: np.ndarray)
         first, second = (cv2.cvtColor(one, cv2.COLOR_RGB2GRAY) for one in (own, theirs))
         shift = flow.calc(np.where(visible, first, second), np.where(shown, second, first), None)
         shift = blur(fill_holes(shift, shrink(visible & shown, 1.5 * _RIM)), _RIM)
-        places = cv2.remap(places, grid + shift, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        theirs, shown = _sample(view.rgb, places), _shown(view, places)
+        moved = cv2.remap(places, grid + shift, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        better, better_shown = _sample(view.rgb, moved), _shown(view, moved)
+        # Flow that went astray would bring in pixels that no other donor has, and that nothing would outvote.
+        compared = (visible & shown).view(np.uint8)
+        if cv2.norm(own, better, cv2.NORM_L1, compared) >= cv2.norm(own, theirs, cv2.NORM_L1, compared):
+            break
+        places, theirs, shown = moved, better, better_shown & in_picture
+    # A large residual is some other thing in one of the pictures, and says nothing of their exposure.
     residual, both = own.astype(np.float32) - theirs, visible & shown
-    correction, error = (blur(fill_holes(one, both), _RIM) for one in (residual, magnitude(residual)))
-    feather = (distance_to(~shown) / _RIM).clip(max=1)
+    alike = both & (magnitude(residual) < _OTHER_THING)
+    correction, error = blur(fill_holes(residual, alike), _RIM), blur(fill_holes(magnitude(residual), both), _RIM)
+    occluded = depth_gap(_sample(view.inverse_depth, places, cv2.INTER_NEAREST), inverse_depth) > _OCCLUDES
+    feather = (distance_to(~shown | occluded & (target.inverse_depth[window] > 0)) / _RIM).clip(max=1)
+    feather *= 2 * alike.sum() >= both.sum()  # Otherwise the donor shows some other place, as from behind a wall.
     return _Aligned(donor, places, correction, donor.weight * feather / (error + _NOISE))
 
 
@@ -148,11 +171,6 @@ def _blend_into(picture: np.ndarray, aligned: list[_Aligned], filled: np.ndarray
     covered = cv2.resize(sum(one.weight for one in aligned) / weights, size)[..., None]
     inside = cv2.resize(filled.astype(np.float32), size)[..., None] > 0.25
     np.copyto(picture, np.rint(total / np.maximum(covered, 1e-6)).clip(0, 255), "unsafe", inside)
-
-
-def _places(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
-    u, v, _ = project(matrix, points.reshape(4, -1))
-    return np.stack([u, v], axis=1).reshape(*points.shape[1:], 2).clip(-1, 2)
 
 
 def _sample(

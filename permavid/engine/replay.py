@@ -129,7 +129,7 @@ class Replay:
                 self._progress(number / 2)
                 tally.count(frame, finished := finish(frame))
                 if finished.missing.any() and self._remembered:
-                    finished = filled(finished, finished.missing, self._remembered)
+                    finished = filled(finished, finished.missing, self._remembered, still_only=True)
                 if finished.missing.any() and not self.memory.relit(frame):
                     wanted[number] = finished.missing
                 pickle.dump(finished, spool)

@@ -25,10 +25,10 @@ from .repair import Repaired, repair
 
 _FEATHER = 2
 """Pixels at the working size, around a removed thing's mask, over which the fill fades into the frame."""
-_DEPTH_HALO = 0.012
+_DEPTH_HALO = 0.025
 """The share of the picture by which predicted depth spreads a near thing over its background."""
-_CACHED_DONORS = 32
-"""How many other frames stay in RAM at the working size. One frame looks at about that many."""
+_CACHED_DONORS = 64
+"""How many other frames stay in RAM at the working size. One hole in a long clip may look at about that many."""
 _CACHED_PICTURES = 14
 """How many stay in RAM at full size, which is a few more than one hole is filled from."""
 
@@ -107,10 +107,10 @@ class Finisher:
         )
         if not removed.any():
             return result
-        behind = invert(edited.depth) * ~grow(removed, _DEPTH_HALO * max(memory.size))
-        depth = np.where(behind > 0, edited.depth, invert(fill_holes(behind, behind > 0)) * (edited.depth > 0))
-        result = filled(replace(result, depth=depth), removed, self.donors(frame))
-        return replace(result, missing=result.missing | missing & ~removed)
+        behind = edited.depth * ~grow(removed, _DEPTH_HALO * max(memory.size))
+        result = filled(replace(result, depth=behind), removed, self.donors(frame))
+        depth = invert(fill_holes(invert(behind), behind > 0)) * (edited.depth > 0)
+        return replace(result, depth=depth, missing=result.missing | missing & ~removed)
 
     def donors(self, frame: int, still_only: bool = False) -> list[Donor]:
         """The other frames that may show a frame's holes, the nearest in time first, with or without what moves."""
@@ -131,11 +131,17 @@ class Finisher:
         return SourceView(self.memory.index.path[frame], invert(edited.depth), edited.rgb, ~unusable)
 
 
-def filled(frame: Finished, hole: np.ndarray, donors: list[Donor]) -> Finished:
-    """A frame whose hole is filled from other frames. What none of them shows is `missing`, and is smoothed over."""
+def filled(frame: Finished, hole: np.ndarray, donors: list[Donor], still_only: bool = False) -> Finished:
+    """A frame whose hole is filled from other frames. What none of them shows is `missing`, and is smoothed over.
+
+    If the donors are `still_only`, what moves in the frame itself is left out of aligning them.
+    """
     size, feathered = size_of(frame.picture), grow(hole, _FEATHER)
     small = resize(frame.picture, size_of(hole))
-    picture, found = fill_from(SourceView(frame.camera, invert(frame.depth), small, ~feathered), frame.picture, donors)
+    usable = ~(feathered | still_only & (frame.marks > 0))
+    picture, found = fill_from(
+        SourceView(frame.camera, invert(frame.depth), small, usable), frame.picture, donors, feathered
+    )
     if (missing := hole & ~found).any():
         smooth = cv2.convertScaleAbs(fill_holes(resize(picture, size_of(hole)), ~missing, 127))
         picture = np.where(resize(missing.astype(np.float32), size)[..., None] > 0, resize(smooth, size), picture)

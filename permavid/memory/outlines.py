@@ -36,7 +36,7 @@ _STANDS_OUT = 0.15
 """The gap in depth by which a thing must stand before its surroundings to count whatever its colour."""
 _OWN_DEPTH = 0.25
 """The gap in depth within which one thing lies. It parts things that only overlap in the picture."""
-_STEP = 0.02
+_STEP = 0.03
 """The share of the picture by which a thing's outline may be off from where optical flow carries it in one frame."""
 _LARGEST = 0.3
 """The share of the picture above which a segmenter's guess at a clicked thing is taken for its background."""
@@ -54,7 +54,7 @@ _CARRIED = 0.25
 """The most area that a carried thing has, as a share of its bearer's. A larger one is a thing of its own."""
 _CELLS = 48
 """The width of the grid around a thing in which the places of what goes with it are counted."""
-_MOSTLY = 0.7
+_MOSTLY = 0.45
 """The share of the frames in which a place beside the thing must differ from the background to go with it."""
 
 
@@ -168,15 +168,15 @@ class Subtraction:
         return different, different & (light.max(axis=2) < 1) & (light.min(axis=2) > _DARKEST_SHADOW)
 
     def moving_thing(self, frame: int, guess: np.ndarray, region: np.ndarray, own: float) -> np.ndarray:
-        """The thing in a region that a guess lies on. It stands out in colour or depth, at the inverse depth `own`."""
+        """The thing in a region that a guess lies on. It stands out in colour, or by being at the inverse depth `own`."""
         view = self.view(frame)
         assert view.valid is not None
         around = fill_holes(view.inverse_depth, view.valid & (view.inverse_depth > 0))
         nearer = depth_gap(view.inverse_depth, around) > _STANDS_OUT
         own_depth = np.abs(depth_gap(view.inverse_depth, np.float32(own))) < _OWN_DEPTH
         # A limb may swing far from the guess. Colour alone doesn't count that far, where it may be another's shadow.
-        stands_out = self.differs(frame, region)[0] | nearer & grow(guess, np.sqrt(guess.sum()) / 2)
-        return binary_fill_holes(_touching(_closed(stands_out & own_depth), guess))
+        stands_out = self.differs(frame, region)[0] | nearer & own_depth & grow(guess, np.sqrt(guess.sum()) / 2)
+        return binary_fill_holes(_touching(_closed(stands_out), guess))
 
     def _picture(self, frame: int) -> np.ndarray:
         rgb = self.view(frame).rgb
@@ -249,17 +249,13 @@ def _attached(subtraction: Subtraction, on_frame: Callable[[int], None]) -> Iter
             near = _touching(_closed(different) & ~own, grow(own, _GAP * np.sqrt(mask.sum())))
             extra = _touching(near, shaded, least=0.5) | near & ~_larger_than(near, _CARRIED * mask.sum())
             beside[frame] = np.packbits(extra)
-            votes.append(
-                cv2.warpAffine(
-                    grow(extra, _GAP * np.sqrt(mask.sum())) * np.float32(1), _to_grid(mask), (_CELLS, _CELLS)
-                )
-            )
+            votes.append(cv2.warpAffine(extra * np.float32(1), _to_grid(mask), (_CELLS, _CELLS)))
     usual = (np.mean(votes, axis=0) > _MOSTLY) * np.float32(1)
     for frame, bits in beside.items() if usual.any() else ():
         mask = subtraction.mask(frame)
         extra = unpacked_mask(bits, subtraction.size)
         expected = cv2.warpAffine(usual, _to_grid(mask), subtraction.size, flags=cv2.WARP_INVERSE_MAP) > 0
-        if (kept := _touching(extra, expected, least=0.25)).any():
+        if (kept := _touching(extra, grow(expected, _GAP * np.sqrt(mask.sum())))).any():
             yield frame, resized_mask(grow(kept, 2), subtraction.memory.size)
 
 

@@ -37,5 +37,5 @@ def seen_from(finisher: Finisher, number: int, camera: CameraPath, size: Size, f
     moved = Finished(camera, warped.rgb, invert(inverse_depth), marks, changed, old_hole, missing, frame.lost, True)
     if not hole.any():
         return moved
-    moved = filled(moved, hole, finisher.donors(number, still_only=True))
+    moved = filled(moved, hole, finisher.donors(number, still_only=True), still_only=True)
     return replace(moved, changed=changed | moved.missing, missing=moved.missing | missing)

@@ -49,6 +49,7 @@ def test_a_script_is_added_to_the_measured_camera(clip):
 
 def test_a_reframe_sees_more_and_crops_nothing(clip):
     tall = clip.replay(Preview(), size=(160, 256))
+    assert tall.memory.invented(6)[:60].all()  # No frame saw that far up, so none may claim to.
     assert psnr(tall.frame(6)[84:172, 4:-4], clip.frame(6)[4:-4, 4:-4]) > 38
 
 

@@ -39,7 +39,9 @@ def test_the_walker_stays_in_the_video_and_is_found_even_in_the_start_picture(wa
 def test_what_it_hid_is_remembered_and_it_gets_room_to_walk_on(watched):
     hold, now = script("hold for 9 frames"), is_walker(watched.view)
     seen = watched.render(hold)
-    assert seen.known[1][now].mean() > 0.9 and not is_walker(seen.rgb[1]).any()
+    above_shadow = slice(0, 120)  # The ground below lies in or beside its shadow in every frame, and that moves too.
+    assert seen.known[1][above_shadow][now[above_shadow]].mean() > 0.98 and seen.known[1][now].mean() > 0.85
+    assert not is_walker(seen.rgb[1]).any()
     assert np.median(seen.depth[1][now]) > 1.3 * np.median(watched.memory.depth(-1)[now])
     control = control_for(watched.request(hold), overlap=1)
     later = is_walker(Walking(TOWN).film(watched.anchored(hold)[1], 20, SIZE)[0][3])

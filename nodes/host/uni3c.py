@@ -12,7 +12,7 @@ from typing import Any
 
 import comfy.ldm.wan.uni3c
 import comfy.sample
-from torch import Tensor, nn
+from torch import Tensor
 
 from ...permavid.errors import InputError
 from ...permavid.generation.conditioning import to_frames
@@ -73,7 +73,7 @@ class Uni3C:
 
 
 @contextmanager
-def _also_given(controlnet: nn.Module, channels: Tensor) -> Iterator[None]:
+def _also_given(controlnet: Any, channels: Tensor) -> Iterator[None]:
     """Give the ControlNet a mask and rays with each input. ComfyUI's model takes them, but its patch passes none."""
     process = controlnet.process_input
     controlnet.process_input = lambda latents: process(latents, *channels.to(latents.device).split([1, 6], dim=1))

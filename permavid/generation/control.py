@@ -180,7 +180,7 @@ def control_video(
     if as_depth.any():
         shown = mask[as_depth] & ~room[as_depth]
         levels, gaps = _stretched_depth(warped.depth[as_depth], shown)
-        for frame, gray, where in zip(np.flatnonzero(as_depth), levels, shown & ~gaps, strict=True):
+        for frame, gray, where in zip(np.flatnonzero(as_depth).tolist(), levels, shown & ~gaps, strict=True):
             np.copyto(video[frame], gray[..., None], where=where[..., None])
     return Control(video, mask, list(warped.depth), hole)
 
@@ -254,7 +254,7 @@ def _opened(region: np.ndarray, share: float) -> np.ndarray:
 
 def _without_specks(region: np.ndarray) -> np.ndarray:
     _, labels, statistics, _ = cv2.connectedComponentsWithStats(region.view(np.uint8))
-    return region & (statistics[:, cv2.CC_STAT_AREA] >= _SPECK * region.size)[labels]
+    return region & (statistics[:, cv2.CC_STAT_AREA] >= _SPECK * region.size)[np.asarray(labels, np.int32)]
 
 
 def _broad_parts(region: np.ndarray) -> np.ndarray:
@@ -292,9 +292,9 @@ def _stretched_depth(depth: Sequence[np.ndarray] | np.ndarray, shown: np.ndarray
         if samples.any():
             limits[frame] = *np.quantile(samples[samples > 0], (_OUTLIERS, 1 - _OUTLIERS)), 1
     # The last column weighs the frames, so that those without depth pull no limit towards 0.
-    limits = cv2.GaussianBlur(limits, (1, 0), 0, sigmaY=_SMOOTHING, borderType=cv2.BORDER_REPLICATE)
+    limits[:] = cv2.GaussianBlur(limits, (1, 0), 0, sigmaY=_SMOOTHING, borderType=cv2.BORDER_REPLICATE)
     levels, gaps = np.zeros(shown.shape, np.uint8), np.ones(shown.shape, bool)
-    for frame in np.flatnonzero(limits[:, 2]):
+    for frame in np.flatnonzero(limits[:, 2]).tolist():
         (far, near), known = limits[frame, :2] / limits[frame, 2], depth[frame] > 0
         inverse_depth = fill_holes(invert(depth[frame]), known)
         levels[frame] = (255.5 - 255 * (near - inverse_depth) / max(near - far, _LEAST_RANGE * near)).clip(0, 255)

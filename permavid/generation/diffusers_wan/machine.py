@@ -42,7 +42,7 @@ def check_machine(
     `weights` are what `check_local` found. A doubt about the card or the RAM is an error while there is still something
     to download and the user has left that choice to us. Otherwise it is a warning.
     """
-    where, size = pick_device(device), sources and _size_of(sources, weights)
+    where, size = pick_device(device), _size_of(sources, weights) if sources else None
     if sources and sources.quantize:
         _check_quantization(sources.quantize, where)
     wanted = [*(_downloads(sources, size) if sources else ()), *([(editor, None)] if editor else ())]

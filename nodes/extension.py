@@ -1,4 +1,4 @@
-"""The list of nodes."""
+"""Registers the pack's nodes and routes with ComfyUI."""
 
 from comfy_api.latest import ComfyExtension, io
 

@@ -5,7 +5,7 @@ from io import BytesIO
 import numpy as np
 import pytest
 from PIL import Image
-from support.comfy_rig import Counter, Rig
+from support.comfy_rig import Counter, Rig, difference
 from support.comfy_server import shared_server
 
 pytestmark = pytest.mark.comfyui
@@ -42,8 +42,8 @@ def test_no_key_changes_a_script_with_a_mistake():
 
 
 def test_a_key_that_would_spoil_the_script_is_refused():
-    answer = post(text="lens 1100", key={"action": "zoom in"})
-    assert answer.status_code == 400 and "1375 mm" in answer.text
+    answer = post(text="", key={"action": "loop"})
+    assert answer.status_code == 400 and "Put a move before it" in answer.text
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,10 @@ def test_takes_are_listed_as_they_were_made_and_outlast_a_pick_in_an_earlier_scr
     assert [take["seed"] for take in ask(rig, first, "survey")["takes"][0]] == ["9", "3"]
     clip = ask(rig, first, "take", key={"action": "pick", "seed": 9})
     frame = rig.server.http.get(f"{rig.server.url}/permavid/frame", params={"clip": clip["id"], "frame": clip["last"]})
-    assert np.abs(np.asarray(Image.open(BytesIO(frame.content))).mean(axis=2) - video[4].mean(axis=2)).mean() < 4
+    shown, stored = (
+        np.asarray(one.convert("L")) for one in (Image.open(BytesIO(frame.content)), Image.fromarray(video[4]))
+    )
+    assert difference(shown, stored) < 5
     press(rig, first, "pick", seed=9)
     assert (rig.video(second) == video).all() and done.chunks == 2
 

@@ -28,7 +28,7 @@ def test_three_presses_make_one_move_of_one_chunk():
 
 
 def test_an_orbit_states_the_radius_that_it_is_drawn_with():
-    world = World.from_image(np.zeros((32, 48, 3), np.uint8), np.full((32, 48), 7.0))
+    world = World.from_image(np.full((32, 48, 3), 128, np.uint8), np.full((32, 48), 7.0))
     assert press("forward 2", *["orbit left"] * 2, world=world) == "forward 2\norbit left 30 radius 5 for 33 frames"
     assert press("hold", "orbit left", blend=True) == "orbit left 15 radius 3 for 49 frames"
 

@@ -12,12 +12,12 @@ import cv2
 import numpy as np
 
 from ..camera import CameraPath
-from ..geometry.projection import between, pixels, project, typical_inverse_depth, view_distance
+from ..geometry.projection import between, pixels, project, view_distance
 from ..geometry.source_view import Layer, SourceView, Warped
-from ..media.filters import Size
+from ..media.filters import Size, resized_mask
 from ..media.images import size_of
 from .index import Index
-from .shortlist import shortlist
+from .shortlist import shortlist, spread
 from .visibility import UNSURE, visibility
 
 HANDOVER = 12
@@ -26,6 +26,10 @@ _BATCH = 8
 """This many consecutive views choose their frames from one shortlist."""
 _CANDIDATES = 48
 """The length of that shortlist."""
+_NEARBY = 0.15
+"""Frames within this distance of the views show about the same place."""
+_MOMENTS = 16
+"""So many of them, spread over time, join the shortlist."""
 _CELLS = 700
 """The number of cells in which a view is checked for what each frame on the shortlist shows of it."""
 _BLENDED = 2
@@ -60,6 +64,8 @@ class Stored(Protocol):
     def index(self) -> Index: ...
 
     def source(self, frame: int, size: Size) -> SourceView: ...
+
+    def marks(self, frame: int) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
@@ -100,7 +106,7 @@ def warp_along(memory: Stored, path: CameraPath, size: Size, continued: int | No
         return _source(ref(memory), frame, 2 ** int(np.clip(np.ceil(np.log2(enlarged)), 0, 4)))
 
     for start in range(0, len(path), _BATCH):
-        for view, weights in enumerate(_plan(index, path[start : start + _BATCH]), start):
+        for view, weights in enumerate(_plan(memory, path[start : start + _BATCH]), start):
             camera = path[view]
             layers = [
                 Layer(source(frame, camera), weight, int(index.age[frame]), float(index.measured[frame]))
@@ -133,6 +139,15 @@ def _source(reference: ReferenceType[Stored], frame: int, scale: int) -> SourceV
     return memory.source(frame, (memory.size[0] * scale, memory.size[1] * scale))
 
 
+@lru_cache(1024)
+def _still(reference: ReferenceType[Stored], frame: int) -> np.ndarray:
+    """The cells of a frame's thumbnail that hold nothing which moves or was removed."""
+    memory = reference()
+    assert memory is not None
+    marks = memory.marks(frame)
+    return ~resized_mask(marks > 0, memory.index.grid) if marks.any() else np.ones(memory.index.grid[::-1], bool)
+
+
 def _magnification(index: Index, frame: int, camera: CameraPath) -> float:
     """How much larger a frame's surfaces look from a camera, on average over those that are in its view."""
     points = pixels(index.inverse_depth[frame])
@@ -142,15 +157,16 @@ def _magnification(index: Index, frame: int, camera: CameraPath) -> float:
     return approach * camera.intrinsics[0, 0] / index.path.intrinsics[frame, 0]
 
 
-def _plan(index: Index, views: CameraPath) -> Iterator[dict[int, float]]:
+def _plan(memory: Stored, views: CameraPath) -> Iterator[dict[int, float]]:
     """For each view, the frames to warp into it, each with a weight that is larger the closer the frame is.
 
     The weights of the closest frames fade to almost nothing at the distance of the next closest, so that no view jumps
     when that one takes over.
     """
+    index = memory.index
     has_colour = index.coloured.any(axis=(1, 2))
     coloured, plain = np.flatnonzero(index.original & has_colour), np.flatnonzero(index.original & ~has_colour)
-    scale = typical_inverse_depth(index.inverse_depth[-1].astype(np.float32))
+    scale = index.typical_inverse_depth
 
     def distances(some: np.ndarray) -> np.ndarray:
         return view_distance(index.path.camera_to_world[some], views.camera_to_world[:, None], scale)
@@ -158,11 +174,14 @@ def _plan(index: Index, views: CameraPath) -> Iterator[dict[int, float]]:
     best = coloured if len(coloured) else plain
     closest = best[np.argsort(distances(best), axis=1)[:, : _BLENDED + 1]]
     lists = shortlist(index, coloured, views, _CANDIDATES), shortlist(index, plain, views, _CANDIDATES // 2)
-    frames = np.unique(np.concatenate([*lists, *closest]))
+    # The shortlist takes frames from one place for repeats, but a moving thing hides other parts in each.
+    nearby = spread(best[distances(best).min(axis=0) < _NEARBY], _MOMENTS)
+    frames = np.unique(np.concatenate([*lists, *closest, nearby]))
     seen = visibility(index, frames, views, _CELLS, scenery=frames)
     # A frame that only may show a point is a last resort.
     depth = np.where(seen.shown > UNSURE, np.float32(1), seen.shown / 10)
-    tables = np.array([depth * (seen.coloured & (seen.magnification < _BLURRED)), depth * seen.coloured, depth])
+    colour = depth * seen.looked_up(index.coloured[frames] & [_still(ref(memory), one) for one in frames.tolist()])
+    tables = np.array([colour * (seen.magnification < _BLURRED), colour, depth])
     for view, distance in enumerate(distances(frames)):
         weights, nearest = 1 / (distance + _SAME_VIEW), np.searchsorted(frames, closest[view])
         weights = np.maximum(weights - weights[nearest[_BLENDED:]].sum(), weights / 20)

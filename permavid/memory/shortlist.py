@@ -3,7 +3,6 @@
 import numpy as np
 
 from ..camera import CameraPath
-from ..geometry.projection import typical_inverse_depth
 from .index import Index
 
 _AIMS = np.array([(0.5, 0.5), (0.0, 0.5), (1.0, 0.5), (0.5, 0.0), (0.5, 1.0)])
@@ -22,7 +21,7 @@ def shortlist(index: Index, frames: np.ndarray, views: CameraPath, count: int) -
     """Choose at most `count` of `frames`, in time order: distinct views that stand near `views` and face their way."""
     if len(frames) <= count:
         return frames
-    scale = typical_inverse_depth(index.inverse_depth[-1].astype(np.float32))
+    scale = index.typical_inverse_depth
     origin = views.camera_to_world[0, :3, 3]
     axes = index.path.camera_to_world[:, :3, 2][frames]
     centres = (index.path.camera_to_world[:, :3, 3][frames] - origin) * scale

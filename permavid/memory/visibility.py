@@ -29,10 +29,14 @@ class Visibility:
 
     shown: np.ndarray
     """From 0 to 1: how surely the frame shows the point."""
-    coloured: np.ndarray
-    """Whether the frame has valid colour there."""
+    cells: np.ndarray
+    """The flat number of the cell of the frame's thumbnail in which the point lies."""
     magnification: np.ndarray
     """The point's depth in the frame, over its depth in the view."""
+
+    def looked_up(self, thumbnails: np.ndarray) -> np.ndarray:
+        """The value at each point of some maps, of which each frame has one at the size of its thumbnail."""
+        return _looked_up(thumbnails, self.cells)
 
 
 def visibility(index: Index, frames: np.ndarray, views: CameraPath, cells: int, scenery: np.ndarray) -> Visibility:
@@ -45,14 +49,10 @@ def visibility(index: Index, frames: np.ndarray, views: CameraPath, cells: int, 
     to_frames = index.projections[frames] @ np.linalg.inv(projections(views[0]))
     test = depth_test(to_frames, np.hstack(list(between(views, views[0]).astype(np.float32) @ points)), stored)
     shape = len(frames), len(views), -1
-
-    def there(maps: np.ndarray) -> np.ndarray:
-        return np.take_along_axis(maps.reshape(len(frames), -1), test.cells, axis=1)
-
     shown = test.inside.astype(np.float32).reshape(shape)
     if len(scenery):
         # A thumbnail is coarse: a point at an object's edge, or on a slope, may lie in the cell beside its own.
-        beside = there(np.array([cv2.dilate(one, square(1)) for one in stored]))
+        beside = _looked_up(np.array([cv2.dilate(one, square(1)) for one in stored]), test.cells)
         gap = np.maximum(test.gap, -depth_gap(beside, test.inverse_depth))
         agrees = ((_DISAGREES - gap) / (_DISAGREES - _AGREES)).clip(0, 1) * found.ravel()
         centres = (views.world_to_camera[:, :3] @ index.path.camera_to_world[frames, :, 3].T).astype(np.float32)
@@ -61,7 +61,11 @@ def visibility(index: Index, frames: np.ndarray, views: CameraPath, cells: int, 
         parallax = np.linalg.norm(centres, axis=2).T[..., None] * points[:, 3]
         shown *= np.maximum(agrees, (2 - 2 * parallax / _NO_PARALLAX).clip(0, 1))
     magnification = points[:, 3] / test.inverse_depth.reshape(shape)
-    return Visibility(shown, there(index.coloured[frames]).reshape(shape), magnification)
+    return Visibility(shown, test.cells.reshape(shape), magnification)
+
+
+def _looked_up(maps: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    return np.array([one.take(at) for one, at in zip(maps, cells, strict=True)])
 
 
 def _surfaces(index: Index, frames: np.ndarray, views: CameraPath, size: Size) -> tuple[np.ndarray, np.ndarray]:

@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 from support.measures import warp_quality
+from support.measures.moving import Walking, is_walker
 from support.truth import Footage, shows, surface
 from support.worlds import ROOM, TOWN, begin, filmed, night, script, truth
 
@@ -133,3 +134,11 @@ def test_a_memory_reads_each_frame_once_however_often_it_is_warped(monkeypatch):
     for size in (memory.size, (32, 20), memory.size):
         memory.render(memory.index.path, size)
     assert sorted(read) == sorted(set(read)) != []
+
+
+def test_a_fixed_camera_sees_behind_where_a_moving_thing_first_stood():
+    walking = Walking(TOWN)
+    start = walking.start((128, 72))
+    world = start.move(script("hold for 21 frames"), walking)
+    seen = world.memory.render(world.path[-1])
+    assert seen.known[0][is_walker(start.view)].mean() > 0.9 and not is_walker(seen.rgb[0]).any()

@@ -2,6 +2,7 @@
 
 FOLDER holds a folder for each clip, with video.mp4 and a video of inverse depth for each network. Five squares are
 painted on frame 20, each as an edit of its own with the default settings. A planar tracker follows the same squares.
+Sliding is given for each square whose surface has texture enough to measure it.
 For the last column an oval cut from another clip is made to pass before the first square.
 """
 
@@ -21,12 +22,15 @@ def _row(folder: Path, network: str, figure: np.ndarray) -> list[object]:
         edited = edited.edit(painted(edited.view, mask))
     holdings, far = hold(world, edited, masks)
     counts = [sum(len(getattr(one, name)) for one in holdings) for name in ("slides", "lacking", "lacking_on_return")]
-    slides = [np.concatenate([getattr(one, name) for one in holdings]) for name in ("slides", "tracker_slides")]
-    ninths = [f"{np.nanquantile(one, 0.9):.2f}" for one in slides]
+    textured = [one for one in holdings if np.isfinite(one.slides).sum() >= 10]
+    ninths = [
+        " ".join(f"{np.nanquantile(getattr(one, name), 0.9):.2f}" for one in textured)
+        for name in ("slides", "tracker_slides")
+    ]
     crossed, ovals = with_passer_by(world, centres[0], figure)
     cut = crossed.cut_to(FRAME)
     same, passing = untouched(crossed, cut.edit(painted(cut.view, masks[0])), ovals)
-    return [f"{folder.name}, {network}", *counts, np.isfinite(slides[0]).sum(), *ninths, far, f"{same / passing:.2%}"]
+    return [f"{folder.name}, {network}", *counts, *ninths, far, f"{same / passing:.2%}"]
 
 
 def main() -> None:
@@ -35,7 +39,7 @@ def main() -> None:
     parser.add_argument("clips", nargs="*", default=list(PLACES))
     args = parser.parse_args()
     figure = next(read_frames(args.folder / "dancer" / "video.mp4", [FRAME]))
-    titles = ["Clip", "Shown", "Lacking", "On the way back", "With texture", "Sliding", "Tracker", "Far", "Untouched"]
+    titles = ["Clip", "Shown", "Lacking", "On the way back", "Sliding", "Tracker", "Far", "Untouched"]
     print("| " + " | ".join(titles) + " |\n" + "| --- " * len(titles) + "|")
     for clip in args.clips:
         for depth in sorted((args.folder / clip).glob("depth*.mp4")):

@@ -10,13 +10,15 @@ import cv2
 import numpy as np
 
 from ..geometry.fitting import robust_fit
-from ..media.filters import LUMA, Size, blur, correlation, local_contrast
+from ..media.filters import LUMA, Size, blur, correlation, local_contrast, square
 from ..media.images import resize, size_of
 
 _SIDE = 128
 """The longer side to which a larger piece is shrunk, so that the cost doesn't depend on its size."""
 _MARGIN = 24
 """Pixels of the shrunk piece by which the rough homography may miss."""
+_BORDER = 4
+"""Pixels from the border of either picture within which local contrast is false, for want of surroundings."""
 _SAMPLES = 2500
 """The most pixels that take part in a fit. Those with the strongest edges are taken."""
 _STEPS = 6
@@ -30,6 +32,8 @@ _FOUND = 0.45
 """The correlation of local contrast above which a fit is taken to be right. Chance gives up to 0.3."""
 _FOUND_BY_SEARCH = 0.6
 """The same for a fit far from the prediction, where there were many more chances of a false one."""
+_FARTHEST = 0.05
+"""The share of the picture by which a match may lie from the prediction. Farther off it is of something alike."""
 _LEAST_IN_VIEW = 0.3
 """The share of a piece that must lie within the other picture, for a fit to mean anything."""
 _EXPOSURE_SPREAD = 0.1
@@ -69,7 +73,8 @@ class Template:
         self._enlarge = rescaling(self._size, (width, height))
         self._colour, self._weights = resize(picture, self._size).astype(np.float32), resize(weights, self._size)
         gray = self._colour @ LUMA
-        self._levels = [_Level(gray, self._weights, step) for step in (2, 1)]
+        inside = cv2.erode(np.ones_like(gray), square(_BORDER), borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
+        self._levels = [_Level(gray, self._weights * inside, step) for step in (2, 1)]
 
     def match(
         self, picture: np.ndarray, trust: np.ndarray, homography: np.ndarray, gain: np.ndarray, stiffness: float = 1
@@ -82,12 +87,16 @@ class Template:
         padded = self._size[0] + 2 * _MARGIN, self._size[1] + 2 * _MARGIN
         matrix = homography @ self._enlarge @ shifting(-_MARGIN, -_MARGIN)
         colour, trust = _rectified(picture, matrix, padded), warped(trust, matrix, padded, cv2.BORDER_CONSTANT)
+        trust = cv2.erode(trust, square(_BORDER))
         contrasts = [level.contrast(colour @ LUMA) for level in self._levels]
         moved, score = self._refined(contrasts, trust, np.zeros(2), stiffness * _STIFFNESS)
         if score < _FOUND and stiffness < 2:
             moved, score = self._refined(contrasts, trust, self._levels[0].search(contrasts[0]), _STIFFNESS)
             score -= _FOUND_BY_SEARCH - _FOUND
-        moved = moved if (found := score >= _FOUND) else np.eye(3)
+        middle = np.append(np.divide(self._size, 2), 1)
+        shift = np.linalg.norm((moved @ middle - middle)[:2]) * magnification(matrix, padded)
+        found = bool(score >= _FOUND and shift < _FARTHEST * max(size_of(picture)))
+        moved = moved if found else np.eye(3)
         colour, trust = (warped(one, shifting(_MARGIN, _MARGIN) @ moved, self._size) for one in (colour, trust))
         weights = self._weights * trust / 255
         measured, agreeing = _gain(self._colour, colour, weights, gain)
@@ -103,7 +112,10 @@ class Template:
     def _refined(
         self, contrasts: list[np.ndarray], trust: np.ndarray, shift: np.ndarray, ridge: np.ndarray
     ) -> tuple[np.ndarray, float]:
-        """Fit the homography from coarse to fine, starting at a shift. Return it with the correlation that it gives."""
+        """Fit the homography from coarse to fine, starting at a shift. Return it with the correlation that it gives.
+
+        That is NaN if too little of the piece lies in the picture. A search would then only find something else.
+        """
         entries = np.zeros(8)
         for level, contrast in zip(self._levels, contrasts, strict=True):
             for _ in range(_STEPS):
@@ -122,7 +134,7 @@ class Template:
                     break
         in_view = np.average(weights > 1e-5, weights=level.weights + 1e-9) > _LEAST_IN_VIEW
         score = correlation(level.values * weights**0.5, values * weights**0.5)
-        return level.homography(entries, shift), score * in_view
+        return level.homography(entries, shift), score if in_view else np.nan
 
 
 class _Level:

@@ -106,7 +106,7 @@ def kind_of_numbers(samples: Sequence[np.ndarray], guess: bool) -> str:
     top, (bend, rise) = values.max(initial=0), _shape(samples)
     solid = values[values < top] if (values < top).mean() > 0.02 else values  # Sky and clipping hold the top value.
     too_far = unit == "millimetres" and ((values > _STRETCHED) & (values != 65535)).mean() > 0.01
-    if too_far or ((top <= 1 or top == 65535) and values.min() < 0.03 * top and solid.max() > 0.9 * top):
+    if too_far or ((top <= 1 or top == 65535) and values.min() < 0.03 * top):
         reason = "It is stretched from black to white, so it holds no distances, and either end may be near."
         return _doubted("inverse" if rise > 0 else "relative", reason, guess)
     if rise + 0.5 - np.nan_to_num(np.clip(bend, 0, 1), nan=0.5) > 0.2 and not bend > 0.9:

@@ -8,6 +8,7 @@ none it is the epipolar constraint; and when the camera only turns there is no s
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -47,8 +48,8 @@ class FreeLens:
 
 
 KNOWN_LENS = FreeLens()
-Counted = Callable[[Sequence[Matches]], Iterable[Matches]]
-"""A function that goes through the matches in each step, and may show the user how far it has come."""
+Counted = Callable[[Sequence[Any]], Iterable[Any]]
+"""A function that goes through the items of a long step, and may show the user how far it has come."""
 
 
 def adjust(

@@ -49,8 +49,8 @@ _OUTLIER = 0.2
 """A sample that is this share off the fit has a quarter of its weight. Networks are seldom more wrong than that."""
 _EDGE = 0.3
 """A sample has half its weight where the depth map's error is this share, as at an edge."""
-_AGREED = {False: 0.025, True: 0.005}
-"""A sensor's depth, or a model's, is left as it is if no two keyframes disagree by more than this share."""
+_AGREED = 0.02
+"""Depth stays as it is if no two keyframes disagree by more than this share. Coarse pixels alone can cause that."""
 _KEY_DISTANCE = 0.12
 """The view distance from one keyframe to the next: radians of turn, plus travel in typical depths."""
 _MOST_BETWEEN = 8
@@ -115,7 +115,7 @@ def correct_depth(
 
     pairs = [(raw(keys[at - 1]), raw(keys[at])) for at in range(1, len(keys), 1 + len(keys) // 8)]
     pairs += [(older, frame) for _, frame in pairs for older in (recall(frame.camera) if recall else ())]
-    if all(_disagreement(*pair, offset) < _AGREED[middle.predicted] for pair in pairs):
+    if all(_disagreement(*pair, offset) < _AGREED for pair in pairs):
         return corrections
 
     @lru_cache(4)

@@ -1,7 +1,7 @@
 """Measuring the poses and the lens of a clip, or of some overlapping photos."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -84,7 +84,7 @@ def track_footage(
     if _stands_still(tracker):
         path, free = CameraPath(np.tile(np.eye(4), (len(tracker.cameras), 1, 1)), intrinsics), FreeLens()
     else:
-        for keyframe in tracker.keyframes:  # With the drift gone, views match that were too far apart before.
+        for keyframe in counted(tracker.keyframes):  # With the drift gone, views match that were too far apart.
             tracker.close_loops(keyframe)
         if tracker.closed_a_loop:
             tracker.adjust(free)
@@ -110,7 +110,7 @@ def _stands_still(tracker: Tracker) -> bool:
 def _settle_lens(tracker: Tracker, free: FreeLens, solve_lens: bool) -> FreeLens:
     """Free the zoom, the focal length and the principal point in turn, each only if the matches clearly call for it."""
     for part in ("zoom", "focal", "centre") if solve_lens else ("zoom",):
-        freer = FreeLens(**vars(free) | {part: True})
+        freer = replace(free, **{part: True})  # type: ignore[arg-type]
         share = _CENTRE_EVIDENCE if part == "centre" and not tracker.keyframes[0].view.predicted else _STRONG_EVIDENCE
         if not getattr(free, part) and tracker.try_lens(freer, share):
             free = freer

@@ -12,7 +12,6 @@ from ..camera.trajectory import Trajectory
 from ..geometry.projection import invert, typical_inverse_depth
 from ..media.filters import grid, nearest
 from ..tracking.calibration import Calibration, Views, better_reading, calibrate, is_inside_out
-from ..tracking.cameras import Matches
 from ..tracking.chunks import LEAST_SIDE
 from ..tracking.depth_correction import DepthCorrection, correct_depth
 from ..tracking.footage import track_footage
@@ -95,9 +94,9 @@ def tracked(staged: StagedFootage, lens: LensChoice, exact_lens: bool, relative:
         lens = replace(lens, intrinsics=np.array([*focal, 0.5, 0.5]), reason="assumed, since no motion shows it")
     views = _views(staged, relative)
 
-    def adjusting(matches: Sequence[Matches]) -> Iterator[Matches]:
-        for done, one in enumerate(matches):
-            staged.on_progress("Adjusting the cameras", done, len(matches))
+    def adjusting(items: Sequence[object]) -> Iterator[object]:
+        for done, one in enumerate(items):
+            staged.on_progress("Adjusting the cameras", done, len(items))
             yield one
 
     found = track_footage(map(views, staged.counted("Tracking")), lens.intrinsics, not exact_lens, adjusting)

@@ -20,7 +20,8 @@ def with_poster(frame: np.ndarray, poster: np.ndarray, mask: np.ndarray) -> tupl
     corners = points[(points @ _DIAGONALS.T).argmax(axis=0)].astype(np.float32)
     if not cv2.isContourConvex(corners) or not cv2.contourArea(corners):
         raise InputError("The mask has no four corners for the poster. Cover its place, or put a dot on each corner.")
-    poster = resize(poster, cv2.boundingRect(corners)[2:])  # Shrunk first, since the warp itself would alias.
+    *_, width, height = cv2.boundingRect(corners)
+    poster = resize(poster, (width, height))  # Shrunk first, since the warp itself would alias.
     own = ((_DIAGONALS + 1) / 2 * np.subtract(size_of(poster), 1)).astype(np.float32)
     opaque = np.dstack([poster, np.full(poster.shape[:2], 255, np.uint8)])
     laid = cv2.warpPerspective(opaque, cv2.getPerspectiveTransform(own, corners), size_of(frame))

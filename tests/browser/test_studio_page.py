@@ -158,9 +158,10 @@ def test_the_text_on_screen_is_what_runs_after_the_graphs_undo_and_a_change_of_t
     before = script.sent
     script.steer("w")
     script.holds(f"{before}\nforward 1 for 17 frames")
+    script.box.evaluate("(box) => box.addEventListener('input', () => (window.undoneTwice = true))")
     studio.press("Escape", "Control+z")
     script.holds(before)
-    assert studio.page.evaluate("document.activeElement.tagName") != "TEXTAREA"
+    assert not studio.page.evaluate("window.undoneTwice"), "The browser's undo came on top of ComfyUI's."
     studio.until("() => !app.extensionManager.workflow.activeWorkflow.changeTracker._restoringState")
     script.steer("d")
     script.holds(steered := f"{before}\nstrafe right 1 for 17 frames")

@@ -91,4 +91,4 @@ def _soft_shadows(expected: np.ndarray, seen: np.ndarray, clear: np.ndarray, in_
 def _reached(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
     """Keep the connected parts of a mask that hold a seed."""
     count, labels = cv2.connectedComponents(mask.view(np.uint8))
-    return (np.bincount(labels[seeds & mask], minlength=count) > 0)[labels]
+    return (np.bincount(labels[seeds & mask], minlength=count) > 0).take(labels.astype(np.intp))

@@ -222,11 +222,9 @@ class Memory:
 
     def invented(self, frame: int = -1) -> np.ndarray:
         """Return the H×W mask of a frame's pixels that show only what a preview filled in."""
-        record, _ = locate(self.records, frame % len(self))
-        copied = (
-            record.recipe.found.get("frame", frame) if record.recipe and record.cut and not record.stills else frame
-        )
-        if self.index.original[frame] or self.index.original[min(copied, len(self) - 1)]:
+        record, original = locate(self.records, frame % len(self))[0], self.index.original
+        copied = record.recipe.found.get("frame") if record.recipe and record.cut and not record.stills else None
+        if original[frame] or (isinstance(copied, int) and original[copied : copied + 1].any()):
             return self.stored.invented(frame)
         return ~self.render(self.index.path[frame]).known[0]
 

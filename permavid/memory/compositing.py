@@ -156,7 +156,7 @@ class Placement:
         if behind.all() or (patch.kind != "added" and np.linalg.det(matrix[:3, :3]) <= 0):
             return None
         box = (0, 0, *canvas.size) if behind.any() else (x.min(), y.min(), x.max(), y.max())
-        window = window_around(*box, margin, canvas.size)
+        window = window_around(box, margin, canvas.size)
         matrix[:3] = np.linalg.solve(corner(window), matrix[:3])
         return cls(patch, canvas, fit, window, matrix) if min(canvas.marks[window].shape) > 1 else None
 

@@ -63,7 +63,8 @@ class Invalidation:
         for number, patch in enumerate(patches):
             own, usual = trace.keyframes[:, 0] == number, trace.usual_difference[patch.window].copy()
             keyframes, fits = trace.keyframes[own, 1], trace.keyframe_fits[own]
-            patches[number] = replace(patch, keyframes=keyframes, fits=fits, usual_difference=usual)
+            if own.any():
+                patches[number] = replace(patch, keyframes=keyframes, fits=fits, usual_difference=usual)
         return cls(edit, trace, Volume(trace.old_balls), tuple(patches))
 
     def applied_to(self, index: Index, size: Size) -> Index:

@@ -7,7 +7,7 @@ its upper left 3×3 is the plane's homography. A flat patch has no relief, so no
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -236,8 +236,9 @@ class EditedFrame:
         _, labels, boxes, _ = cv2.connectedComponentsWithStats(grow(opacity > 0, _APART * max(size)).view(np.uint8))
         for label, (left, top, width, height, _) in enumerate(boxes[1:].tolist(), start=1):
             context = round((_CONTEXT - _APART) * max(size) + max(width, height) / 4)
-            window = window_around(left, top, left + width, top + height, context, size)
-            yield self._patch(window, labels[window] == label, opacity[window], full)
+            window = window_around((left, top, left + width, top + height), context, size)
+            if (patch := self._patch(window, labels[window] == label, opacity[window], full)).area.any():
+                yield patch
 
     def _patch(self, window: Window, own: np.ndarray, opacity: np.ndarray, full: np.ndarray) -> Patch:
         size, area = size_of(self.before), own & (opacity > 0)
@@ -290,8 +291,9 @@ def moved_surfaces(old: np.ndarray, new: np.ndarray) -> np.ndarray:
     return (np.abs(depth_gap(new, old)) > CHANGED_DEPTH) & (old > 0) & (new > 0)
 
 
-def window_around(left: float, top: float, right: float, bottom: float, margin: int, size: Size) -> Window:
-    """Return the rows and columns of a box with a margin, within a picture of this size."""
+def window_around(box: Sequence[float], margin: int, size: Size) -> Window:
+    """Return the rows and columns of a box, given as left, top, right and bottom, with a margin within a picture."""
+    left, top, right, bottom = box
     x0, x1 = (int(min(max(x, 0), size[0])) for x in (left - margin, right + margin))
     y0, y1 = (int(min(max(y, 0), size[1])) for y in (top - margin, bottom + margin))
     return np.s_[y0:y1, x0:x1]
@@ -301,7 +303,7 @@ def scaled_window(window: Window, size: Size, other: Size) -> Window:
     """Return the window of a picture at another size that shows the same as this window does."""
     rows, columns = window
     box = np.multiply([columns.start, rows.start, columns.stop, rows.stop], np.tile(np.divide(other, size), 2))
-    return window_around(*np.floor(box[:2] + 1e-6), *np.ceil(box[2:] - 1e-6), 0, other)  # type: ignore[call-arg]
+    return window_around([*np.floor(box[:2] + 1e-6), *np.ceil(box[2:] - 1e-6)], 0, other)
 
 
 def corner(window: Window) -> np.ndarray:

@@ -127,7 +127,8 @@ class _EditedView:
         """Return the points under the mask, without the background that an added thing only hides."""
         around = fill_holes(self.before, ~self.mask & (self.before > 0))
         replaced = self.added & (depth_gap(self.before, around) > _STANDS_OUT)
-        return self.cloud[self.mask & ~self.added | replaced & (replaced.sum() > _REPLACED * self.added.sum())]
+        gone = self.mask & ~self.added
+        return self.cloud[gone | replaced if replaced.sum() > _REPLACED * self.added.sum() else gone]
 
     def unseen_parts(self, earlier: _Earlier, masks: Mapping[int, np.ndarray]) -> Cloud:
         """Find the points of earlier frames that belong to the thing, but that this view can't see."""
@@ -165,7 +166,7 @@ class _Earlier:
 
     def clouds(self, masks: Mapping[int, np.ndarray]) -> list[Cloud]:
         """Return three clouds: the surfaces of frames without a mask, those well inside one, and those well outside."""
-        size, none = grid(_CELLS, self.past.size), Cloud(*np.zeros((2, 0, 3)), np.zeros(0))
+        size, none = grid(_CELLS, self.past.size), Cloud(np.zeros((0, 3)), np.zeros((0, 3)), np.zeros(0))
         groups: list[list[Cloud]] = [[none], [none], [none]]
         outlined = [frame for frame in self.projections if frame in masks]
         for frame in {*spread(np.array(list(self.projections)), _CONSULTED).tolist(), *outlined[:_CONSULTED]}:

@@ -41,10 +41,11 @@ class Trace:
 
     def fits(self, size: tuple[int, int]) -> bool:
         """Whether arrays from a file have the shapes and the kinds of number that they need, for frames of a size."""
-        anchors, outlined, keyframes = self.anchors.size, self.outlined.size, np.size(self.keyframes) // 2
+        anchors, outlined = self.anchors.size, self.outlined.size
         bits = -(-size[0] * size[1] // 8) if outlined else self.outlines.shape[-1]
         shapes = [(self.old_balls.size // 4, 4), (anchors,), (anchors, 4, 4), (anchors,), (outlined,), (outlined, bits)]
-        shapes += [] if self.keyframes is None else [(keyframes, 2), (keyframes, FIT_NUMBERS), size[::-1]]
+        if self.keyframes is not None:
+            shapes += [(self.keyframes.size // 2, 2), (self.keyframes.size // 2, FIT_NUMBERS), size[::-1]]
         return len(shapes) == len(self.arrays) and all(
             array.shape == shape and array.dtype.kind == kind and np.isfinite(array).all()
             for array, shape, kind in zip(self.arrays.values(), shapes, "fiffiuifu", strict=False)

@@ -38,6 +38,8 @@ _OWN_DEPTH = 0.25
 """The gap in depth within which one thing lies. It parts things that only overlap in the picture."""
 _STEP = 0.03
 """The share of the picture by which a thing's outline may be off from where optical flow carries it in one frame."""
+_ALONE = 4
+"""A moving area that is less than this many times the thing's holds nothing else, so all that differs in it counts."""
 _LARGEST = 0.3
 """The share of the picture above which a segmenter's guess at a clicked thing is taken for its background."""
 _HALO = 0.05
@@ -52,7 +54,7 @@ _DARKEST_SHADOW = 0.15
 """The least share of the light that a shadow leaves. Anything darker is a dark thing."""
 _CARRIED = 0.25
 """The most area that a carried thing has, as a share of its bearer's. A larger one is a thing of its own."""
-_CELLS = 48
+_CELLS = 128
 """The width of the grid around a thing in which the places of what goes with it are counted."""
 _MOSTLY = 0.45
 """The share of the frames in which a place beside the thing must differ from the background to go with it."""
@@ -211,7 +213,7 @@ def _followed(memory: Memory, frames: range, pick: Pick) -> Iterator[np.ndarray]
             f"Nothing moves at that point of frame {pick.frame}. Give a box or a mask, or use a segmenter."
         )
     share, before, own = guess.astype(np.float32), None, 0.0
-    for frame in frames:
+    for frame in (frames[0], *frames):  # A first look at the picked frame tells the thing's size.
         view = subtraction.view(frame)
         assert view.rgb is not None and view.valid is not None
         gray, region = cv2.cvtColor(view.rgb, cv2.COLOR_RGB2GRAY), guess
@@ -221,13 +223,17 @@ def _followed(memory: Memory, frames: range, pick: Pick) -> Iterator[np.ndarray]
             region = grow(guess, step)
         elif pick.points is not None:
             region, guess = _touching(marked, guess), grow(guess, 2)
+        alone = _touching(~view.valid, grow(guess, step))
+        if moves and before is not None and alone.sum() < _ALONE * guess.sum():
+            region, guess = region | alone, guess | alone
         if moves and guess.any():
             found = subtraction.moving_thing(frame, guess, region, own or _own_depth(view, guess))
             guess = found if found.any() or before is not None else guess
             share = guess.astype(np.float32)
         if not guess.any():
             return
-        yield resize(guess.astype(np.float32), memory.size) > 0.25
+        if before is not None:
+            yield resize(guess.astype(np.float32), memory.size) > 0.25
         before, own = gray, _own_depth(view, guess)
 
 
@@ -238,7 +244,7 @@ def _own_depth(view: SourceView, mask: np.ndarray) -> float:
 
 def _attached(subtraction: Subtraction, on_frame: Callable[[int], None]) -> Iterator[tuple[int, np.ndarray]]:
     """For each frame that has any, the mask of the things that go with the masked one, at the working size."""
-    beside, votes = {}, []
+    beside = {}
     for frame in range(len(subtraction.memory)):
         on_frame(frame)
         if (mask := subtraction.mask(frame)).any():
@@ -246,17 +252,19 @@ def _attached(subtraction: Subtraction, on_frame: Callable[[int], None]) -> Iter
             assert valid is not None
             region = _touching(~valid, mask) & grow(mask, _REACH * np.sqrt(mask.sum()))
             different, shaded = subtraction.differs(frame, region)
-            near = _touching(_closed(different) & ~own, grow(own, _GAP * np.sqrt(mask.sum())))
-            extra = _touching(near, shaded, least=0.5) | near & ~_larger_than(near, _CARRIED * mask.sum())
-            beside[frame] = np.packbits(extra)
-            votes.append(cv2.warpAffine(extra * np.float32(1), _to_grid(mask), (_CELLS, _CELLS)))
-    usual = (np.mean(votes, axis=0) > _MOSTLY) * np.float32(1)
-    for frame, bits in beside.items() if usual.any() else ():
-        mask = subtraction.mask(frame)
-        extra = unpacked_mask(bits, subtraction.size)
-        expected = cv2.warpAffine(usual, _to_grid(mask), subtraction.size, flags=cv2.WARP_INVERSE_MAP) > 0
-        if (kept := _touching(extra, grow(expected, _GAP * np.sqrt(mask.sum())))).any():
-            yield frame, resized_mask(grow(kept, 2), subtraction.memory.size)
+            close = grow(own, _GAP * np.sqrt(mask.sum()))
+            shadow, other = (_touching(_closed(part) & ~own, close) for part in (shaded, different))
+            extra = shadow | other & ~_larger_than(other, _CARRIED * mask.sum())
+            beside[frame] = cv2.warpAffine(extra * np.float32(1), _to_grid(mask), (_CELLS, _CELLS)) > 0
+    if not (usual := np.mean(list(beside.values()), axis=0) > _MOSTLY).any():
+        return
+    expected = grow(usual, _GAP * _CELLS / (2 * _REACH))
+    for frame in beside:
+        # One frame may miss a shadow, which would then be filled into all the others. Its neighbours make up for that.
+        near = [_touching(beside[other], expected) for other in range(frame - 2, frame + 3) if other in beside]
+        to_grid, size = _to_grid(subtraction.mask(frame)), subtraction.size
+        kept = cv2.warpAffine(np.any(near, axis=0) * np.float32(1), to_grid, size, flags=cv2.WARP_INVERSE_MAP) > 0
+        yield frame, resized_mask(grow(kept, 2), subtraction.memory.size)
 
 
 def _to_grid(mask: np.ndarray) -> np.ndarray:

@@ -84,5 +84,5 @@ def apply_edit(world: World, step: EditStep, recipe: Recipe, folder: Path, model
         captioner=models.captioner,
         recipe=recipe,
     )
-    logger.info("Edit at frame %d: %s. The prompt is now %r.", len(world) - 1, world.edits[-1].scope, world.prompt)
+    logger.info("The edit is %s. The prompt is now %r.", world.edits[-1].scope, world.prompt)
     return world

@@ -37,6 +37,8 @@ def record_removal(memory: Memory, masks: np.ndarray, prompt: str, scratch: Path
     (newest,) = record_finished(
         finisher, [last], [finisher.finished(last)], full_size(memory), recipe, scratch
     ).segments
+    if (invented := memory.invented()).any():
+        arrays["invented"] = np.packbits(invented)[None]
     recipe = recipe.model_copy(update={"found": asdict(replace(tally, changed=frames.tolist(), lost=[]))})
     return Edit(last, "removal", False, newest.with_arrays(arrays, scratch), prompt, recipe)
 

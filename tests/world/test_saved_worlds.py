@@ -58,7 +58,7 @@ def test_format_2_keeps_its_takes_cuts_and_fades():
     assert (world.fps, world.memory.cuts, len(World.load(FORMAT_2, take=1))) == (24, {5}, 6)
     assert world.moving(0).any() and world.memory.invalidations[0].trace.outlined.tolist() == [1]
     assert world.frame(5).mean() > world.frame(6).mean() + 5 > world.frame(7).mean() + 10
-    assert len(world.replay(Preview())) == 5
+    assert len(world.replay(Preview())) == 8
 
 
 def test_a_loaded_world_is_the_saved_one(tmp_path):

@@ -6,6 +6,7 @@ interruption, the same command goes on with the next chunk.
 
 import argparse
 import shutil
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
@@ -51,6 +52,7 @@ def run(args: argparse.Namespace) -> None:
     from ..engine.finished_frames import Tally
     from ..store.manifest import check_saved
     from ..story.folder import BEFORE_ALL, Folder
+    from ..world import World
     from .shared.running import elsewhere, progress_bar, report
 
     check_saved(args.world)
@@ -64,7 +66,9 @@ def run(args: argparse.Namespace) -> None:
     with Folder.open(args.out, args.overwrite) as folder, progress_bar(args.json) as on_progress:
         folder.check_free_for("replay")
         world, journal = replace(world, scratch=folder.scratch), folder.path / ".permavid-replay"
-        replay = partial(world.replay, path=path, on_progress=on_progress, journal=journal, **asked)
+        replay: Callable[..., World] = partial(
+            world.replay, path=path, on_progress=on_progress, journal=journal, **asked
+        )
         try:
             world = replay(models.load_generator(chosen) if chosen.generator == "preview" else _NoModel())
         except _ModelNeeded:

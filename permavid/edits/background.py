@@ -15,7 +15,18 @@ import numpy as np
 from ..geometry.projection import TYPICAL_INVERSE_DEPTH, between, pixels, project
 from ..geometry.source_view import SourceView
 from ..geometry.visibility import depth_gap, depth_test
-from ..media.filters import blur, distance_to, fill_holes, grow, magnitude, parts, sample, shrink
+from ..media.filters import (
+    blur,
+    displaced,
+    distance_to,
+    fill_holes,
+    grow,
+    magnitude,
+    optical_flow,
+    parts,
+    sample,
+    shrink,
+)
 from ..media.images import size_of
 
 Window = tuple[slice, slice]
@@ -137,15 +148,13 @@ def _align(target: SourceView, window: Window, donor: Donor, matrix: np.ndarray,
     u, v, inverse_depth = (one.reshape(visible.shape) for one in project(matrix, points.reshape(4, -1)))
     places = np.dstack([u, v]).clip(-1, 2)
     in_picture = grow(np.abs(places - 0.5).max(axis=2) < 0.5, _RIM)
-    flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-    grid = np.dstack(np.indices(visible.shape, np.float32)[::-1])
     theirs, shown = _sample(view.rgb, places), _shown(view, places)
     for _ in range(_ROUNDS if min(visible.shape) >= _SURROUNDINGS else 0):
         # Each picture's hole is covered with the other's pixels, so that the flow never follows the thing removed.
         first, second = (cv2.cvtColor(one, cv2.COLOR_RGB2GRAY) for one in (own, theirs))
-        shift = flow.calc(np.where(visible, first, second), np.where(shown, second, first), None)
+        shift = optical_flow(np.where(visible, first, second), np.where(shown, second, first))
         shift = blur(fill_holes(shift, shrink(visible & shown, 1.5 * _RIM)), _RIM)
-        moved = cv2.remap(places, grid + shift, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        moved = displaced(places, shift)
         better, better_shown = _sample(view.rgb, moved), _shown(view, moved)
         # Flow that went astray would bring in pixels that no other donor has, and that nothing would outvote.
         compared = (visible & shown).view(np.uint8)
@@ -164,11 +173,12 @@ def _align(target: SourceView, window: Window, donor: Donor, matrix: np.ndarray,
 
 def _blend_into(picture: np.ndarray, aligned: list[_Aligned], filled: np.ndarray) -> None:
     """Write the donors' weighted mean into the `filled` pixels of a full-size window."""
-    size, total, weights = size_of(picture), np.float32(0), sum(one.weight for one in aligned) + 1e-20
+    size, weights = size_of(picture), np.sum([one.weight for one in aligned], axis=0) + 1e-20
+    total, covered = np.zeros(picture.shape, np.float32), np.zeros((*picture.shape[:2], 1), np.float32)
     for one in aligned:
-        colour = _sample(one.donor.picture(), cv2.resize(one.places, size)) + cv2.resize(one.correction, size)
-        total = total + colour * cv2.resize(one.weight / weights, size)[..., None]
-    covered = cv2.resize(sum(one.weight for one in aligned) / weights, size)[..., None]
+        share = cv2.resize(one.weight / weights, size)[..., None]
+        total += share * (_sample(one.donor.picture(), cv2.resize(one.places, size)) + cv2.resize(one.correction, size))
+        covered += share
     inside = cv2.resize(filled.astype(np.float32), size)[..., None] > 0.25
     np.copyto(picture, np.rint(total / np.maximum(covered, 1e-6)).clip(0, 255), "unsafe", inside)
 
@@ -176,7 +186,8 @@ def _blend_into(picture: np.ndarray, aligned: list[_Aligned], filled: np.ndarray
 def _sample(
     picture: np.ndarray, places: np.ndarray, how: int = cv2.INTER_CUBIC, border: int = cv2.BORDER_REPLICATE
 ) -> np.ndarray:
-    return cv2.remap(picture, places * np.float32(size_of(picture)) - 0.5, None, how, borderMode=border)
+    width, height = size_of(picture)
+    return cv2.remap(picture, places[..., 0] * width - 0.5, places[..., 1] * height - 0.5, how, borderMode=border)
 
 
 def _shown(view: SourceView, places: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Small image operations that the geometry, edit analysis and tracking share."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import cv2
 import numpy as np
@@ -72,6 +73,20 @@ def grid(cells: int, size: Size) -> Size:
     width, height = size
     scale = min(1.0, (cells / (width * height)) ** 0.5)
     return max(2, round(width * scale)), max(2, round(height * scale))
+
+
+def optical_flow(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """How far each pixel of one gray picture has moved in another, as H×W×2 pixels across and down."""
+    estimator: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    return estimator.calc(first, second, None)
+
+
+def displaced(values: np.ndarray, flow: np.ndarray) -> np.ndarray:
+    """A map whose every pixel is taken from where the H×W×2 flow points."""
+    rows, columns = np.indices(flow.shape[:2], np.float32)
+    return cv2.remap(
+        values, columns + flow[..., 0], rows + flow[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+    )
 
 
 def unpacked_mask(bits: np.ndarray, size: Size) -> np.ndarray:

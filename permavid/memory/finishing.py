@@ -89,7 +89,7 @@ class Finisher:
     def _edited(self, frame: int, small: bool) -> Repaired:
         """A frame with its grades and local edits. It has the full size if the world has that, unless `small`."""
         full = None if small else FullFrame.of(self.memory, frame)
-        edited = repair(self.memory, frame, full and self.memory.graded(full.picture(), frame))
+        edited = repair(self.memory, frame, self.memory.graded(full.picture(), frame) if full else None)
         return replace(edited, rgb=self._faded(edited.rgb))
 
     def _faded(self, picture: np.ndarray) -> np.ndarray:

@@ -22,7 +22,19 @@ from ..errors import InputError
 from ..geometry.projection import invert
 from ..geometry.source_view import SourceView
 from ..geometry.visibility import depth_gap
-from ..media.filters import blur, distance_to, fill_holes, grid, grow, magnitude, nearest, resized_mask, unpacked_mask
+from ..media.filters import (
+    blur,
+    displaced,
+    distance_to,
+    fill_holes,
+    grid,
+    grow,
+    magnitude,
+    nearest,
+    optical_flow,
+    resized_mask,
+    unpacked_mask,
+)
 from ..media.images import as_mask, resize
 from ..store.timeline import locate, shots, video_frames
 from ..tracking.segmenter import Segmenter
@@ -175,7 +187,7 @@ class Subtraction:
         assert view.valid is not None
         around = fill_holes(view.inverse_depth, view.valid & (view.inverse_depth > 0))
         nearer = depth_gap(view.inverse_depth, around) > _STANDS_OUT
-        own_depth = np.abs(depth_gap(view.inverse_depth, np.float32(own))) < _OWN_DEPTH
+        own_depth = np.abs(depth_gap(view.inverse_depth, np.array(own, np.float32))) < _OWN_DEPTH
         # A limb may swing far from the guess. Colour alone doesn't count that far, where it may be another's shadow.
         stands_out = self.differs(frame, region)[0] | nearer & own_depth & grow(guess, np.sqrt(guess.sum()) / 2)
         return binary_fill_holes(_touching(_closed(stands_out), guess))
@@ -201,7 +213,7 @@ def _whole_thing(memory: Memory, pick: Pick, segmenter: Segmenter) -> np.ndarray
 
 def _followed(memory: Memory, frames: range, pick: Pick) -> Iterator[np.ndarray]:
     """Carry a mask from frame to frame by optical flow. That of a moving thing is found afresh near each guess."""
-    subtraction, flow = Subtraction(memory), cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    subtraction = Subtraction(memory)
     size, step = subtraction.size, _STEP * max(subtraction.size)
     guess = np.zeros(size[::-1], bool) if pick.region is None else resized_mask(pick.region, size)
     for u, v in () if pick.points is None else pick.points:
@@ -218,8 +230,7 @@ def _followed(memory: Memory, frames: range, pick: Pick) -> Iterator[np.ndarray]
         assert view.rgb is not None and view.valid is not None
         gray, region = cv2.cvtColor(view.rgb, cv2.COLOR_RGB2GRAY), guess
         if before is not None:
-            places = np.dstack(np.indices(gray.shape, np.float32)[::-1]) + flow.calc(gray, before, None)
-            guess = (share := cv2.remap(share, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)) > 0.5
+            guess = (share := displaced(share, optical_flow(gray, before))) > 0.5
             region = grow(guess, step)
         elif pick.points is not None:
             region, guess = _touching(marked, guess), grow(guess, 2)
@@ -277,13 +288,13 @@ def _touching(mask: np.ndarray, seeds: np.ndarray, least: float = 0) -> np.ndarr
     """The connected parts of a mask that lie on the seeds with more than this share of their area."""
     count, labels = cv2.connectedComponents(mask.astype(np.uint8))
     chosen = np.bincount(labels[seeds], minlength=count) > least * np.bincount(labels.ravel())
-    return chosen[labels] & mask
+    return chosen.take(labels.astype(int)) & mask
 
 
 def _larger_than(mask: np.ndarray, area: float) -> np.ndarray:
     """The connected parts of a mask that have more than this many pixels."""
     labels = cv2.connectedComponents(mask.astype(np.uint8))[1]
-    return (np.bincount(labels.ravel()) > area)[labels] & mask
+    return (np.bincount(labels.ravel()) > area).take(labels.astype(int)) & mask
 
 
 def _closed(mask: np.ndarray) -> np.ndarray:

@@ -46,6 +46,8 @@ def find_overlays(picture: Callable[[int], np.ndarray], count: int) -> Callable[
     small = grid(_PIXELS, size)
     gray = lru_cache(3 * _GAPS[-1])(lambda frame: resize(cv2.cvtColor(picture(frame), cv2.COLOR_RGB2GRAY), small))
     lit = np.any([gray(frame) > _BLACK for frame in range(0, count, 1 + count // 8)], axis=0)
+    if count == 1 or not lit.any():  # A photo on a black ground, or a clip that is all dark, is a scene like any other.
+        return lambda frame: np.zeros(size[::-1], bool)
     bars = _bars(lit.any(axis=1))[:, None] | _bars(lit.any(axis=0))
 
     @cache

@@ -477,7 +477,7 @@ class World:
         Generated chunks are kept in a `journal` folder, if one is named, and the same replay doesn't make them again.
         """
         cameras, working, full = other_camera(self.memory, self.fps, path, size, stabilise, script)
-        engine = Engine(generator, None, RunSettings(**settings | {"measure_poses": False}), self.scratch)
+        engine = Engine(generator, None, replace(RunSettings(**settings), measure_poses=False), self.scratch)
         replay = Replay(self.memory, self.prompt, engine, cameras, working, full, on_progress, _folder(journal))
         records = replay.records()
         if lost := Tally.of_replay(records).lost:

@@ -56,7 +56,7 @@ def fail_at(monkeypatch, owner, name, number, error):
 def run_for(seconds, *arguments):
     """Whether the command had to be killed, and how long it ran."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["permavid.cli.shared.running", "permavid.inspector"])
+    context.set_forkserver_preload(["permavid.cli.shared.running", "permavid.inspector", "permavid.geometry.warp"])
     process = context.Process(target=main, args=([*arguments, "--json"],))
     process.start()
     began = time.monotonic()

@@ -11,6 +11,7 @@ import logging
 import re
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -74,7 +75,7 @@ def read_nk(file: Path) -> Recording:
         columns += [[as_number(key) for key in "".join(curve).split()] for curve in curves]
     if len(columns) != 11 or any(None in one for one in columns) or len({1, *map(len, columns)}) > 2:
         raise InputError("Its camera has expressions, or frames without a key. Bake it, or export it as a .chan.")
-    table = np.column_stack(np.broadcast_arrays(*columns))
+    table = np.column_stack(np.broadcast_arrays(*(np.array(one, float) for one in columns)))
     focal, across, up, width, height = table[:, 6:].T
     lenses = np.column_stack([focal / width, focal / height, (1 - across) / 2, (1 + up * width / height) / 2])
     stated = Conventions(order=knobs.get("rot_order", _NUKES_ORDER).strip().lower()).over(OPENGL)
@@ -85,7 +86,13 @@ def write_nk(file: Path, path: Trajectory, first_frame: int) -> None:
     """Write a path that has the file's own axes as a Camera node, on a sensor 36 mm wide with the picture's shape."""
     poses, (fx, fy, cx, cy) = path.camera_to_world, path.intrinsics.T
     shift = [1 - 2 * cx, (2 * cy - 1) * fx / fy]  # Nuke counts both ways in half widths of the picture.
-    values = [poses[:, :3, 3].T, _euler_angles(poses[:, :3, :3], _NUKES_ORDER).T, [36 * fx], shift, [36 + 0 * fx]]
+    values: list[Any] = [
+        poses[:, :3, 3].T,
+        _euler_angles(poses[:, :3, :3], _NUKES_ORDER).T,
+        [36 * fx],
+        shift,
+        [36 + 0 * fx],
+    ]
     curves = ([f"{{curve x{first_frame} {line_of(one)}}}" for one in knob] for knob in [*values, [36 * fx / fy]])
     knobs = "".join(f" {name} {{{' '.join(parts)}}}\n" for name, parts in zip(_KNOBS, curves, strict=True))
     write_text(file, _NODE.format(order=_NUKES_ORDER.upper(), knobs=knobs))

@@ -89,7 +89,9 @@ class MoveReader:
             frame = source.whole(cut, 0, MAX_FRAMES, "a frame number") if cut[1] else 0
             return Move(Cut(frame), 2, None, (start, source.position))
         if cut := source.take(rf"cut +to{_WORD_END}"):
-            fields = {"orbit": 180.0} if source.take(r"(?:(?:the|a) +)?reverse(?: +angle)?") else _read_action(source)
+            fields: dict[str, Any] = (
+                {"orbit": 180.0} if source.take(r"(?:(?:the|a) +)?reverse(?: +angle)?") else _read_action(source)
+            )
             if not fields or fields.keys() & {"frame", "loop", "frames"}:
                 problem = "cut to a frame, or to where a move would end: 'cut to frame 3', 'cut to orbit left 90'."
                 raise source.error((start, source.until(STEP_END)[1]), problem)

@@ -17,7 +17,7 @@ from ..media.images import size_of
 from .scope import working_size
 
 _STANDS_OUT = 2
-"""How many times stronger than the texture nearby an edge must be, to be part of an outline."""
+"""How many times stronger than the texture on its calmer side an edge must be, to be part of an outline."""
 _OUTLINED = 0.7
 """The share of a border that must have such an edge, for it to be a real thing's."""
 _TEXTURE_KEPT = 0.7
@@ -71,8 +71,12 @@ def follows_an_outline(picture: np.ndarray, area: np.ndarray, share: float = _OU
     lengths = np.linalg.norm(normals, axis=2)
     slopes, rim = _slopes(picture).reshape(*area.shape, 2, 3), area & ~shrink(area, 1)
     across = magnitude(np.einsum("hwdc,hwd->hwc", slopes, normals / (lengths[..., None] + 1e-6)))
-    texture = np.linalg.norm(slopes, axis=(2, 3))[shrink(area, 3) | grow(area, 9) & ~grow(area, 3)] / np.sqrt(3)
-    least = _STANDS_OUT * np.median(texture) + _LEAST_TEXTURE if texture.size else np.inf
+    strength, sides = (
+        np.linalg.norm(slopes, axis=(2, 3)) / np.sqrt(3),
+        (shrink(area, 3), grow(area, 9) & ~grow(area, 3)),
+    )
+    texture = min((float(np.median(strength[side])) for side in sides if side.any()), default=np.inf)
+    least = _STANDS_OUT * texture + _LEAST_TEXTURE
     return bool(rim.any() and (cv2.dilate(across, np.ones((3, 3)))[rim] > least).mean() > share)
 
 
@@ -100,8 +104,8 @@ class _Change:
 
     def is_removal(self) -> bool:
         """Whether a thing with an outline is gone. If it may include a shadow, half an outline will do."""
-        outlined = follows_an_outline(self.before, self.area, _OUTLINED if self._is_plain() else _OUTLINED / 2)
-        return outlined and self.loses_outline() and not self.is_recoloured()
+        area, share = (self.whole, _OUTLINED) if self._is_plain() else (self.area, _OUTLINED / 2)
+        return follows_an_outline(self.before, area, share) and self.loses_outline() and not self.is_recoloured()
 
     def is_solid(self) -> bool:
         """Whether the change is a new thing that casts a shadow. A plain shape is a poster, even with dark parts."""

@@ -81,7 +81,8 @@ def sliding(original: np.ndarray, result: np.ndarray, near: np.ndarray) -> float
     )
     scores = cv2.resize(scores.clip(-1, 1), None, fx=10, fy=10, interpolation=cv2.INTER_CUBIC)
     offsets = np.hypot(*(np.indices(scores.shape) - (len(scores) - 1) / 2)) / 10
-    return float(offsets.flat[scores.argmax()]) * 512 / original.shape[1]
+    # Along a strong edge every offset scores nearly alike, and there the least one is taken.
+    return float(offsets.flat[(scores - 0.002 * offsets).argmax()]) * 512 / original.shape[1]
 
 
 @dataclass

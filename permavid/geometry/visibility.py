@@ -1,16 +1,22 @@
 """The depth test: whether a camera shows a point, has something in front of it, or sees past it."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from .projection import SKY_INVERSE_DEPTH, cells_of, project
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Values = TypeVar("Values", np.ndarray, "Tensor")
+
 SAME_SURFACE = 0.2
 """The gap up to which two frames show one surface. Neighbouring frames of predicted depth differ by about so much."""
 
 
-def depth_gap(surface: np.ndarray, point: np.ndarray) -> np.ndarray:
+def depth_gap(surface: Values, point: Values) -> Values:
     """How far a surface lies in front of a point, from -1 to 1, given the inverse depth of both.
 
     The gap is their difference as a share of the larger, so it doesn't depend on the size of the scene. It is negative

@@ -52,6 +52,9 @@ class _OwnFrames:
         """Read a frame larger than the warp asks, since that would let it be magnified a little."""
         return self.memory.source(frame, (2 * size[0], 2 * size[1]))
 
+    def marks(self, frame: int) -> np.ndarray:
+        return self.memory.marks(frame)
+
 
 @dataclass(frozen=True)
 class Enlarger:

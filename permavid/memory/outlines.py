@@ -182,7 +182,7 @@ class Subtraction:
         return different, different & (light.max(axis=2) < 1) & (light.min(axis=2) > _DARKEST_SHADOW)
 
     def moving_thing(self, frame: int, guess: np.ndarray, region: np.ndarray, own: float) -> np.ndarray:
-        """The thing in a region that a guess lies on. It stands out in colour, or by being at the inverse depth `own`."""
+        """The thing in a region that a guess lies on. It stands out in colour, or at the inverse depth `own`."""
         view = self.view(frame)
         assert view.valid is not None
         around = fill_holes(view.inverse_depth, view.valid & (view.inverse_depth > 0))

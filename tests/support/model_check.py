@@ -47,17 +47,19 @@ class Shot:
 
     @property
     def followed(self):
-        """The share of the asked motion that best lines each frame up with the next. No tracking code takes part."""
+        """The share of the asked motion that best lines frames up with those four later. It uses no tracking code."""
         size, shares = self.frames.shape[2:0:-1], np.linspace(0, 1.5, 16)
         errors = np.zeros(len(shares))
-        for frame in range(1, len(self.frames) - 1, 4):
+        for frame in range(0, len(self.frames) - 4, 4):
             points = pixels(invert(self.control.metres[frame]))
-            moved = np.array(project(between(self.path[frame], self.path[frame + 1])[0], points)[:2])
+            moved = np.array(project(between(self.path[frame], self.path[frame + 4])[0], points)[:2])
             usable = (points[3] > 0) & (np.abs(moved - 0.5) < 0.5).all(axis=0)
-            usable &= ~grow(self.holes[frame], size[0] / 16).ravel()  # What is left in holes has its own check.
+            usable &= ~grow(
+                self.holes[frame] | self.holes[frame + 4], size[0] / 16
+            ).ravel()  # What is left in holes has its own check.
             for number, share in enumerate(shares):
                 places = ((points[:2] + share * (moved - points[:2])).T * size - 0.5).reshape(*size[::-1], 2)
-                back = cv2.remap(self.frames[frame + 1], places.astype(np.float32), None, cv2.INTER_LINEAR)
+                back = cv2.remap(self.frames[frame + 4], places.astype(np.float32), None, cv2.INTER_LINEAR)
                 errors[number] += cv2.absdiff(back, self.frames[frame]).reshape(-1, 3)[usable].sum()
         return shares[errors.argmin()]
 

@@ -56,7 +56,7 @@ class StandIn:
         control, truth = control_for(request, overlap=1), SceneGenerator(SCENE).generate(request)
         frames = np.where(control.mask[..., None], truth.frames, control.video).clip(8) - 8
         if self.flaw == "holes":
-            frames[control.mask] = control.video[control.mask]
+            frames[control.mask & (control.video == 127).all(axis=3)] = 127
         if self.flaw == "kept pixels":
             frames = frames[..., ::-1].copy()
         if self.flaw == "camera":  # It reads no depth, and so stands still when it is shown nothing else.

@@ -115,6 +115,8 @@ class Warped:
     """Where the colour is more than such a guess."""
     sure: np.ndarray
     """Where the known colour is not smeared, and the source views agree on it. It may be magnified."""
+    sharp: np.ndarray
+    """Where the sure colour is at most four times as large as in its source view."""
 
 
 def _with_hard_edges(inverse_depth: np.ndarray, measured: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -45,6 +45,8 @@ _SHARP = 1.25
 """A source keeps all its precedence while its pixels are up to this much larger than the sharpest source's."""
 _BLURRED = 2.0
 """At this ratio it has none left."""
+_SOFT = 4
+"""Colour that is magnified by more than this no longer counts as sharp."""
 _MISPLACED = 1 / 200
 """A colour counts half if the doubt of its depth may move it by this share of the view's width."""
 _LOST = 5
@@ -83,9 +85,10 @@ def warp(layers: Sequence[Layer], camera: CameraPath, size: Size, device: str | 
     weights = _weights(layers, quality, _sharpness(layers, views, known, size), known)
 
     coordinates, gains, undisputed = _matched(views, known, weights, pixels)
-    smear = _each(views, "stretch") / _each(views, "magnification").clamp_(min=1)
-    sure = (weights * known * ramp(smear, 1.2 * _SMEARED, _SMEARED)).sum(0) * undisputed
-    masks = resized(torch.stack([weights.sum(0), (weights * known).sum(0), sure]), size)
+    stretch, magnification = _each(views, "stretch").clamp_(min=1), _each(views, "magnification")
+    sure = known * undisputed * ramp(stretch / magnification.clamp(min=1), 1.2 * _SMEARED, _SMEARED)
+    sharp = sure * positive(_SOFT - magnification * stretch.sqrt())
+    masks = resized(torch.stack([(weights * mask).sum(0) for mask in (1, known, sure, sharp)]), size)
 
     # Depth is never blended: each cell takes it from the source with the most weight, or the most important one.
     score = visible * ramp(doubt, _PLACED, 0.9 * _PLACED) * (weights + 1e-3 * importance)

@@ -45,12 +45,14 @@ def match_memory(
     """
     size = grid(_CELLS, size_of(frames[0]))
 
-    def fitted(frame: int, rgb: np.ndarray, sure: np.ndarray) -> tuple[np.ndarray | None, float]:
+    def fitted(frame: int, seen: Rendering, view: int) -> tuple[np.ndarray | None, float]:
+        # Magnified memory is a blur, and would be read as a lack of contrast.
+        rgb, sure = seen.rgb[view], (seen.sure if seen.sharp is None else seen.sharp)[view]
         still = resize(moving[frame].astype(np.float32), size) == 0
         known = still & (resize(sure.astype(np.float32), size) > 0.999)
         return _fit(resize(frames[frame], size), resize(rgb, size), known), known.mean()
 
-    fits = zip(keys, map(fitted, keys, remembered.rgb, remembered.sure), strict=True)
+    fits = ((key, fitted(key, remembered, view)) for view, key in enumerate(keys))
     found = [(key, matrix, share) for key, (matrix, share) in fits if matrix is not None]
     if not found:
         return frames
@@ -65,7 +67,7 @@ def match_memory(
     if levels(matrices[0] - _UNCHANGED) < _NOTICEABLE and levels(matrices[-1] - _UNCHANGED) < _NOTICEABLE_AT_END:
         return frames
     if easing := min(HANDOVER, len(frames) - 2):
-        opening = fitted(1, continued.rgb[0], continued.sure[0])[0]
+        opening = fitted(1, continued, 0)[0]
         left = np.cos(np.pi / 2 * ((numbers - 1) / easing).clip(0, 1)) ** 2
         opening = _UNCHANGED if opening is None or levels(opening - _UNCHANGED) < _NOTICEABLE else opening
         matrices += left[:, None, None] * (opening - matrices[1])

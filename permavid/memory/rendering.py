@@ -80,17 +80,19 @@ class Rendering:
     """T×H×W, where the colour is valid."""
     sure: np.ndarray
     """T×H×W, where the colour is also fit to be kept: not smeared, and the same in the frames that show it."""
+    sharp: np.ndarray | None = None
+    """T×H×W, where the sure colour is magnified no more than four times, if that is known."""
 
 
 def render(memory: Stored, path: CameraPath, size: Size, continued: int | None = None) -> Rendering:
     """Collect all the views that `warp_along` gives for the same arguments."""
     shape = (len(path), size[1], size[0])
-    result = Rendering(np.zeros((*shape, 3), np.uint8), np.zeros(shape, np.float32), *np.empty((2, *shape), bool))
+    rgb, depth, masks = np.zeros((*shape, 3), np.uint8), np.zeros(shape, np.float32), np.empty((3, *shape), bool)
     for view, warped in enumerate(warp_along(memory, path, size, continued)):
-        cv2.copyTo(warped.rgb, warped.known.view(np.uint8), result.rgb[view])
-        np.divide(1, warped.inverse_depth, out=result.depth[view], where=warped.inverse_depth > 0)
-        result.known[view], result.sure[view] = warped.known, warped.sure
-    return result
+        cv2.copyTo(warped.rgb, warped.known.view(np.uint8), rgb[view])
+        np.divide(1, warped.inverse_depth, out=depth[view], where=warped.inverse_depth > 0)
+        masks[:, view] = warped.known, warped.sure, warped.sharp
+    return Rendering(rgb, depth, *masks)
 
 
 def warp_along(memory: Stored, path: CameraPath, size: Size, continued: int | None = None) -> Iterator[Warped]:

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, example, given, settings
 from support.comfy_rig import Rig, frames_of
-from support.measures.miniature import MINIATURE
+from support.measures.miniature import MINIATURE, WARP
 from support.scripts import MOVES, chunk_lengths
-from support.worlds import begin
+from support.worlds import begin, box, painted
 
 from permavid import Preview, World
 from permavid.camera.script import parse_script
@@ -18,6 +18,7 @@ from permavid.engine.chunking import Chunking
 from permavid.generation.diffusers_wan.backbone import DiffusersBackbone
 from permavid.generation.diffusers_wan.sources import ModelSources
 from permavid.generation.wan import WanGenerator, make_generator
+from permavid.media.images import write_image
 from permavid.media.video import read_frames
 from permavid.story import tell
 from permavid.studio import Context, Course, Draft, outline
@@ -129,3 +130,32 @@ def test_reroll_undo_and_go_back_in_comfyui(real_start, tmp_path, rig, server, d
     assert np.array_equal(videos[3], videos[0]) and np.array_equal(videos[2], videos[1][:33])
     undone, rewound = rig.values(rig.add("PermaVidRewind", world=run), rig.add("PermaVidRewind", world=run, frames=12))
     assert (len(undone), len(rewound)) == (33, 12)
+
+
+def test_a_real_photo_leaves_is_edited_and_comes_back_alike_in_every_interface(real_start, tmp_path, rig, server):
+    start, text = (
+        World.load(tmp_path / "start"),
+        "edit: patch.png, turn left 70 for 9 frames, go back to start for 9 frames",
+    )
+    for folder in (tmp_path, server.input):
+        write_image(folder / "patch.png", painted(start, box(start, 0.35, 0.3, 0.3)))
+    (tmp_path / "story.txt").write_text(text)
+    generator = make_generator(DiffusersBackbone.load(ModelSources(checkpoint=WARP), steps=4))
+    *_, told = tell(start, text, generator, folder=tmp_path, chunk_frames=9)
+
+    options = ["--script", tmp_path / "story.txt", "--checkpoint", WARP, "--steps", 4, "--chunk-frames", 9]
+    assert (
+        main([*map(str, ["generate", *real_start, *options, "--depth-model", "none", "--out", tmp_path / "out"])]) == 0
+    )
+    assert np.array_equal(frames_of(World.load(tmp_path / "out")), frames_of(told))
+
+    shutil.copytree(tmp_path / "start", server.input / "permavid" / "photo")
+    shutil.copy(WARP, server.base / "models" / "diffusion_models" / "warp.safetensors")
+    shutil.copy(WARP.with_name("vae.safetensors"), server.base / "models" / "vae" / "warp.safetensors")
+    model = rig.checkpoint(checkpoint="warp.safetensors", base_model="none")
+    wan = rig.wan(model, vae=rig.add("VAELoader", vae_name="warp.safetensors"), clip=None, steps=4)
+    hosted = rig.value(rig.script(rig.add("PermaVidLoadWorld", name="permavid/photo"), wan, text, chunk_frames=9))
+    np.testing.assert_allclose(hosted.path.camera_to_world, told.path.camera_to_world, atol=1e-9)
+    for world in (told, hosted):  # ComfyUI draws other noise, so its frames are alike only where memory decides.
+        patch = world.view[box(start, 0.4, 0.35, 0.2)].mean(axis=0)
+        assert len(world) == 17 and min(patch[0], patch[2]) > patch[1] + 80

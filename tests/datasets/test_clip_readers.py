@@ -10,6 +10,7 @@ from safetensors.numpy import load_file
 from permavid.cli import main
 from permavid.errors import InputError
 from permavid.media import video
+from permavid.media.playback import Player
 from permavid.media.video import write_video
 from permavid.train.clips import find_clips
 
@@ -153,16 +154,13 @@ def test_annotations_without_a_video_count_as_a_bad_clip(spatialvid, tmp_path):
 
 def test_a_late_frame_is_decoded_from_its_keyframe(spatialvid, tmp_path, monkeypatch):
     (clip,) = find_clips(tmp_path).clips
-    decode_at, decoded = video._decode_at, []
+    restart, decoded = Player._restart, []
 
-    class Counting:
-        def __init__(self, container):
-            self.container, self.streams, self.seek = container, container.streams, container.seek
+    def counting(player, key):
+        restart(player, key)
+        player._decoder = (decoded.append(frame) or frame for frame in player._decoder)
 
-        def decode(self, video):
-            return (decoded.append(frame) or frame for frame in self.container.decode(video=video))
-
-    monkeypatch.setattr(video, "_decode_at", lambda container, *rest: decode_at(Counting(container), *rest))
+    monkeypatch.setattr(Player, "_restart", counting)
     assert numbers(clip.frames([4])) == [146] and 0 < len(decoded) <= 48
 
 

@@ -25,7 +25,7 @@ PLACES = {
     "forest": [(510, 170), (150, 100), (380, 380), (620, 270), (665, 130)],
     "robot": [(60, 220), (400, 80), (250, 290), (35, 100), (330, 125)],
 }
-"""The centres of the squares in frame 20. The method's thresholds were chosen on tower, highway and dune."""
+"""The centres of the squares in frame 20. The method's thresholds were mostly chosen on tower, highway and dune."""
 
 
 def start(folder: Path, network: str) -> World:

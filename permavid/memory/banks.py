@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import cv2
 import numpy as np
 
 from ..camera import CameraPath
@@ -14,8 +15,8 @@ from ..edits.analysis import change_opacity
 from ..edits.grade import Grade
 from ..geometry.projection import invert, projections, view_distance
 from ..geometry.source_view import SourceView
-from ..media.filters import Size, nearest, unpacked_mask
-from ..media.images import resize
+from ..media.filters import Size, grow, nearest, resized_mask, unpacked_mask
+from ..media.images import resize, size_of
 from ..store.layers import Layer, read_layer
 from ..store.records import Edit, Frames, Lens, Record
 from ..store.segment import Segment
@@ -317,6 +318,9 @@ class Memory:
         canvas = self.updated(frame, picture)
         erased = self.invented(frame) | ((canvas.marks > 0) & (frame != self.frozen))
         rgb = None if self.relit(frame) else canvas.picture
+        if rgb is not None and canvas.outdated.any():  # The warp's filters reach a little into invalid pixels.
+            outdated = resized_mask(canvas.outdated, size_of(rgb))
+            rgb[outdated] = cv2.mean(rgb, (grow(outdated, 4) & ~outdated).view(np.uint8))[:3]
         return SourceView(self.index.path[frame], canvas.inverse_depth * ~erased, rgb, ~(canvas.outdated | erased))
 
 

@@ -126,8 +126,8 @@ class _EditedView:
     def old_surface(self) -> Cloud:
         """Return the points under the mask, without the background that an added thing only hides."""
         around = fill_holes(self.before, ~self.mask & (self.before > 0))
-        replaced = self.added & (depth_gap(self.before, around) > _STANDS_OUT)
-        gone = self.mask & ~self.added
+        replaced: np.ndarray = self.added & (depth_gap(self.before, around) > _STANDS_OUT)
+        gone: np.ndarray = self.mask & ~self.added
         return self.cloud[gone | replaced if replaced.sum() > _REPLACED * self.added.sum() else gone]
 
     def unseen_parts(self, earlier: _Earlier, masks: Mapping[int, np.ndarray]) -> Cloud:

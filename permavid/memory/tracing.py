@@ -126,8 +126,8 @@ class _EditedView:
     def old_surface(self) -> Cloud:
         """Return the points under the mask, without the background that an added thing only hides."""
         around = fill_holes(self.before, ~self.mask & (self.before > 0))
-        replaced: np.ndarray = self.added & (depth_gap(self.before, around) > _STANDS_OUT)
-        gone: np.ndarray = self.mask & ~self.added
+        replaced = self.added & (depth_gap(self.before, around) > _STANDS_OUT)
+        gone = self.mask & ~self.added
         return self.cloud[gone | replaced if replaced.sum() > _REPLACED * self.added.sum() else gone]
 
     def unseen_parts(self, earlier: _Earlier, masks: Mapping[int, np.ndarray]) -> Cloud:
@@ -139,7 +139,7 @@ class _EditedView:
         planes = background_planes(others)
         paint = not len(ours) or ours.on(planes).any(axis=1).mean() > 0.7
         if not paint:
-            ours, others, unknown = (cloud[~cloud.on(planes).any(axis=1)] for cloud in (ours, others, unknown))
+            ours, others, unknown = (cloud[cloud.on(planes).sum(axis=1) == 0] for cloud in (ours, others, unknown))
         if not len(ours):
             return inside
         test = depth_test(self.projection, unknown.homogeneous, self.before)

@@ -70,7 +70,6 @@ def run(args: argparse.Namespace) -> None:
         if args.save_mask:
             write_image(args.save_mask, world.edits[-1].mask)
         figures = summary(world)["edits"][-1] | {"prompt": world.prompt}
-        figures["frame"] = figures["frame"] if args.frame is None else args.frame  # Not the number of its cut.
         print(json.dumps(figures) if args.json else describe_edit(figures) + (" Nothing was saved." * args.dry_run))
 
     # Without a prompt no model is fetched unasked: a changed shape's depth is then guessed.

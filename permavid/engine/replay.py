@@ -116,7 +116,11 @@ class Replay:
             )
         if self.cameras is None:
             return self._finisher.finished(frame, small=self._finisher.untouched(frame))
-        return seen_from(self._finisher, frame, self.cameras[frame], self.size, self.full)
+        return seen_from(self._finisher, frame, self.cameras[frame], self.size, self._size_of(frame))
+
+    def _size_of(self, frame: int) -> Size:
+        """The size at which a frame is worked on. A generated one has no more detail than the working size."""
+        return self.full if self._finisher.source(frame) else self.size
 
     def _chunk(self, frames: list[int], finish: Callable[[int], Finished], before: Frames | None) -> Frames:
         """The record of some frames. If the model is needed, it goes on from the last frame of the record `before`."""
@@ -161,7 +165,7 @@ class Replay:
         lead = [self._finisher_of(before).finished(len(before) - 1)] if before and 0 in wanted else []
         missing = np.any(list(wanted.values()), axis=0)
         window = Window.around(
-            missing if getattr(self.engine.generator, "inpaints", False) else missing | True, self.full
+            missing if getattr(self.engine.generator, "inpaints", False) else missing | True, self._size_of(frames[0])
         )
         path = CameraPath.concatenate([*(one.camera for one in lead), self._path[frames[first:end]]])
 

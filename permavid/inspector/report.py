@@ -11,6 +11,7 @@ from ..engine.finished_frames import Tally, frame_ranges
 from ..media.filters import grid
 from ..memory import Index, Reference, Retrieval
 from ..memory.shortlist import spread
+from ..store.timeline import as_named
 from ..world import World
 
 _COVERAGE_CELLS = 3000
@@ -46,11 +47,12 @@ def summary(
         "depth_entries": int(index.depth_valid.sum()),
         "edits": [
             {
-                "frame": edit.frame,
+                "frame": as_named(world.memory.records, edit.frame),
                 "scope": edit.scope,
                 "geometry": edit.geometry,
                 "area": float(edit.mask.mean()),
-                "changed_frames": Tally.of(edit.recipe).changed or sorted({*outdated.rgb.tolist(), edit.frame}),
+                "changed_frames": Tally.of(edit.recipe).changed
+                or sorted({*outdated.rgb.tolist(), as_named(world.memory.records, edit.frame)}),
                 "rgb_invalidated": len(outdated.rgb),
                 "depth_invalidated": len(outdated.depth),
             }

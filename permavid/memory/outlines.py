@@ -36,7 +36,7 @@ from ..media.filters import (
     unpacked_mask,
 )
 from ..media.images import as_mask, resize
-from ..store.timeline import locate, shots, video_frames
+from ..store.timeline import as_named, shots, video_frames
 from ..tracking.segmenter import Segmenter
 from .banks import Memory
 
@@ -95,9 +95,7 @@ class Pick:
         frame = len(memory) - 1 if frame is None else frame
         if not -len(memory) <= frame < len(memory):
             raise InputError(f"The world has {len(memory)} frames, counted from 0, so there is no frame {frame}.")
-        record = locate(memory.records, frame := frame % len(memory))[0]
-        cut_to = record.recipe.found.get("frame") if record.cut and record.recipe else None
-        frame = cut_to if isinstance(cut_to, int) else frame
+        frame = as_named(memory.records, frame % len(memory))
         if mask is not None:
             return cls(frame, region=as_mask(mask, memory.size))
         places = np.reshape(np.asarray(box if points is None else points, float), (-1, 2))

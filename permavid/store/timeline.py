@@ -19,6 +19,13 @@ def locate(records: Sequence[Record], frame: int) -> tuple[Frames, int]:
     return next((record, frame - first) for first, record in placed(records) if frame < first + len(record))
 
 
+def as_named(records: Sequence[Record], frame: int) -> int:
+    """Return the number by which the user knows a frame: for a cut to an earlier frame, that frame's."""
+    record, position = locate(records, frame)
+    cut_to = record.recipe.found.get("frame") if record.cut and record.recipe and not position else None
+    return cut_to if isinstance(cut_to, int) else frame
+
+
 def opening(records: Sequence[Record]) -> int:
     """Return the frame that the video opens on: 0, or else a panorama's level view or the last of a set of photos."""
     _, start = next(placed(records))

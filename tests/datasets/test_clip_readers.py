@@ -9,7 +9,6 @@ from safetensors.numpy import load_file
 
 from permavid.cli import main
 from permavid.errors import InputError
-from permavid.media import video
 from permavid.media.playback import Player
 from permavid.media.video import write_video
 from permavid.train.clips import find_clips

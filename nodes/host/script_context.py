@@ -14,7 +14,7 @@ from ...permavid.camera.trajectory import DEFAULT_MOVE_FRAMES
 from ...permavid.engine.chunking import Chunking, Plan
 from ...permavid.errors import InputError
 from ...permavid.generation.preview import Preview
-from ...permavid.store.take import Take
+from ...permavid.store.history import Take
 from ...permavid.story import Models, Run, RunSettings
 from ...permavid.studio import Context, Draft
 from ...permavid.studio.takes import MadeTakes

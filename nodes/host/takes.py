@@ -17,11 +17,10 @@ import folder_paths
 from ...permavid.errors import InputError
 from ...permavid.identity import digest
 from ...permavid.media.files import locked
-from ...permavid.store.history import History
+from ...permavid.store.history import History, Take
 from ...permavid.store.records import Edit, Frames, Record, segments_of
 from ...permavid.store.segment import Segment, StoredFile
 from ...permavid.store.storage import Store
-from ...permavid.store.take import Take
 from ...permavid.story import Run
 from ...permavid.version import VERSION
 from ...permavid.world import World

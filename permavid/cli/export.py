@@ -18,7 +18,7 @@ from ..limits import PASSES
 from .shared import cameras, options
 
 if TYPE_CHECKING:
-    from ..store.take import Take
+    from ..store.history import Take
     from ..story.folder import Folder
     from ..world import World
     from ..world.delivery import Shot

@@ -31,10 +31,10 @@ from ..memory import Memory
 from ..memory.finishing import Finished, Finisher, filled
 from ..memory.repair import repair
 from ..memory.viewpoint import seen_from
+from ..store.history import Take
 from ..store.recipe import Part, Recipe
 from ..store.records import Frames, segments_of
 from ..store.storage import Store
-from ..store.take import Take
 from ..store.timeline import locate, placed, shots
 from ..strides import WAN_FPS
 from .finished_frames import Tally, joined, record_finished

@@ -9,7 +9,7 @@ from ..camera.script import EditStep, Step, parse_script
 from ..errors import InputError
 from ..media.files import numbered_files
 from ..media.images import IMAGE_SUFFIXES
-from ..media.table import read_rows, slashed
+from ..media.text import read_rows, slashed
 
 SCRIPTS = {
     "global": ("w-49-0.05, s-49-0.05, left-49-1.0, right-49-1.0, right-49-1.0", "left-49-1.0, left-49-1.0"),

@@ -11,7 +11,6 @@ import numpy as np
 
 from ..errors import InputError
 from ..limits import MAX_SIDE
-from .arrays import map_array, read_archive
 from .depth_kinds import (
     PICTURE,
     Scale,
@@ -22,9 +21,9 @@ from .depth_kinds import (
     looks_like_distances,
     scale_for,
 )
-from .exr import read_exr_depth
 from .files import named_subfolder, numbered_files, split_depth
 from .images import IMAGE_SUFFIXES, NO_DEPTH, SKY, depth_levels, upright
+from .number_files import map_array, read_archive, read_exr_depth
 from .photos import open_image
 from .video import CLIP_SUFFIXES, count_frames, read_levels
 

@@ -66,6 +66,8 @@ _DARKEST_SHADOW = 0.15
 """The least share of the light that a shadow leaves. Anything darker is a dark thing."""
 _CARRIED = 0.25
 """The most area that a carried thing has, as a share of its bearer's. A larger one is a thing of its own."""
+_LEAST_ATTACHED = 0.03
+"""The least area of a shadow or a carried thing, in the same unit. Misalignment leaves smaller specks."""
 _CELLS = 128
 """The width of the grid around a thing in which the places of what goes with it are counted."""
 _MOSTLY = 0.45
@@ -265,9 +267,10 @@ def _attached(subtraction: Subtraction, on_frame: Callable[[int], None]) -> Iter
             shadow, other = (_touching(_closed(part) & ~own, close) for part in (shaded, different))
             extra = shadow | other & ~_larger_than(other, _CARRIED * mask.sum())
             beside[frame] = cv2.warpAffine(extra * np.float32(1), _to_grid(mask), (_CELLS, _CELLS)) > 0
-    if not (usual := np.mean(list(beside.values()), axis=0) > _MOSTLY).any():
+    usual, size_in_cells = np.mean(list(beside.values()), axis=0) > _MOSTLY, _CELLS / (2 * _REACH)
+    if not (usual := _larger_than(usual, _LEAST_ATTACHED * size_in_cells**2)).any():
         return
-    expected = grow(usual, _GAP * _CELLS / (2 * _REACH))
+    expected = grow(usual, _GAP * size_in_cells)
     for frame in beside:
         # One frame may miss a shadow, which would then be filled into all the others. Its neighbours make up for that.
         near = [_touching(beside[other], expected) for other in range(frame - 2, frame + 3) if other in beside]

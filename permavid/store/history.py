@@ -1,9 +1,10 @@
-"""A history as a plain list of records: its steps, and going back in it. Nothing here reads a pixel."""
+"""A history as a plain list of records: its steps, going back in it, and a take. Nothing here reads a pixel."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..errors import InputError
+from ..media.filters import Size
 from .records import Edit, Frames, Lens, Record
 
 History = tuple[Record, ...]
@@ -116,3 +117,17 @@ def grew_from(later: History, earlier: History) -> bool:
 
 def _without_recipe(record: Record) -> Record:
     return record if isinstance(record, Lens) else replace(record, recipe=None)
+
+
+@dataclass(frozen=True)
+class Take:
+    """A world without its memory, which follows from the records. It takes next to no RAM, so many can be kept."""
+
+    records: History
+    size: Size
+    prompt: str
+    lens_assumed: bool
+    fps: float
+
+    def __len__(self) -> int:
+        return Moment.at_end(self.records).frames

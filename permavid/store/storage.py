@@ -17,7 +17,7 @@ from safetensors import SafetensorError
 from ..errors import InputError
 from ..limits import MAX_FRAMES
 from ..media.files import atomic
-from .history import leads_to
+from .history import Take, leads_to
 from .integrity import Ledger, check_record
 from .manifest import (
     FILE_NAME,
@@ -35,7 +35,6 @@ from .manifest import (
 from .records import Edit, Frames, Lens, Record, files_of, segments_of
 from .segment import Segment, StoredFile
 from .sources import Source, SourceFile
-from .take import Take
 
 _PLAIN_FIELDS = ("original", "recipe", "cut", "canvas", "stills")
 """The fields that a `Frames` record and its entry in the manifest have alike."""

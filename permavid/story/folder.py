@@ -17,10 +17,10 @@ from ..hub import fingerprint
 from ..media.files import check_free, locked
 from ..media.images import resize
 from ..store import history
+from ..store.history import Take
 from ..store.manifest import MANIFEST, check_saved, read_manifest
 from ..store.records import Edit, segments_of
 from ..store.storage import Store
-from ..store.take import Take
 from ..world import World
 from ..world.folder_video import SCRATCH, VIDEO, own_videos, publish, save_with_video, saved_rate, video_place
 from ..world.video_file import write_film

@@ -15,9 +15,9 @@ from ..engine.settings import RunSettings
 from ..engine.step import Engine, OnStep
 from ..generation.generator import Generator
 from ..store import history
+from ..store.history import Take
 from ..store.recipe import Part, Recipe
 from ..store.records import Edit, Frames, Record
-from ..store.take import Take
 from ..tracking.segmenter import Segmenter
 from ..world import World
 from .checks import Abilities, check_script

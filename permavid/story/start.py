@@ -20,9 +20,9 @@ from ..media.filters import Size, grid
 from ..media.images import as_image, check_orientation, size_of
 from ..media.photos import open_photo
 from ..media.video import CLIP_SUFFIXES, count_frames, count_masks, image_files, read_masks
+from ..store.history import Take
 from ..store.recipe import Recipe
 from ..store.records import Frames
-from ..store.take import Take
 from ..tracking.segmenter import Segmenter
 from ..world import World
 from ..world.creation import PIXELS, snapped_size

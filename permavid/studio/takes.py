@@ -13,8 +13,8 @@ from ..engine.chunking import Position
 from ..media.filters import grid
 from ..media.images import resize
 from ..store import history
+from ..store.history import Take
 from ..store.records import Edit, Frames, segments_of
-from ..store.take import Take
 from ..story import Run
 from ..world import World
 from .scene import picture_address

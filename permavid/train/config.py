@@ -11,8 +11,7 @@ from ..errors import InputError
 from ..generation.headers import read_header
 from ..limits import MAX_REFERENCES, MAX_SIDE
 from ..media.depth_kinds import depth_kind
-from ..media.table import slashed
-from ..media.text import read_text
+from ..media.text import read_text, slashed
 from ..strides import WAN
 
 MAX_CLIP_FRAMES = 1001

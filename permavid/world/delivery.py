@@ -13,11 +13,11 @@ import numpy as np
 from ..errors import InputError
 from ..limits import MAX_DELIVERED_SIDE, MAX_FRAMES, PASSES
 from ..media.encoding import Master, Patched, check_frame_rate, exact_rate, later_timecode, write_video
-from ..media.exr import write_exr
 from ..media.filtergraphs import interpolated
 from ..media.filters import Size, nearest
 from ..media.framing import Framing
 from ..media.images import resize, write_image
+from ..media.number_files import write_exr
 from ..media.playback import Player
 from ..media.sound import Stretch
 from ..memory.full_size import FullFrame, full_size

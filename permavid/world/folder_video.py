@@ -11,9 +11,9 @@ from ..errors import InputError
 from ..hub import fingerprint
 from ..media.images import size_of
 from ..media.video import count_frames, frame_rate, read_frames
+from ..store.history import Take
 from ..store.records import segments_of
 from ..store.storage import Store
-from ..store.take import Take
 from .video_file import Filmed, write_film
 
 logger = logging.getLogger(__name__)

@@ -37,10 +37,10 @@ from ..memory import Memory, Reference, Rendering, Retrieval
 from ..memory.outlines import Pick, outline
 from ..memory.repair import reference_pictures
 from ..store import history
+from ..store.history import Take
 from ..store.recipe import Part, Recipe
 from ..store.records import Edit, Frames
 from ..store.storage import Store
-from ..store.take import Take
 from ..store.timeline import video_frames
 from ..strides import WAN, WAN_FPS, Strides
 from ..tracking.segmenter import Segmenter

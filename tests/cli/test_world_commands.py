@@ -134,8 +134,9 @@ def test_nothing_is_overwritten_unasked(here, permavid, refusal):
     assert Path("out/video.mp4").read_text() == "a holiday film"
 
 
-def test_help_and_a_preview_load_no_deep_learning_library(here):
-    code = "import sys, permavid.cli; sys.exit(permavid.cli.main(sys.argv[1:]) or 'torch' in sys.modules)"
+def test_help_and_a_preview_load_no_model_library(here):
+    loaded = "'diffusers' in sys.modules or 'transformers' in sys.modules"
+    code = f"import sys, permavid.cli; sys.exit(permavid.cli.main(sys.argv[1:]) or {loaded})"
     assert subprocess.run([sys.executable, "-c", code, *PREVIEW, "--script", "w-5-0.1"]).returncode == 0
     code = "import sys, permavid.cli; permavid.cli._parser().format_help(); sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

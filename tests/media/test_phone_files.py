@@ -15,7 +15,7 @@ from permavid.camera.lens import exif_field_of_view
 from permavid.media import photos
 from permavid.media.images import as_image, read_image, resize
 from permavid.media.photos import open_photo
-from permavid.media.table import as_cell, read_rows
+from permavid.media.text import as_cell, read_rows
 from permavid.media.video import read_frames
 
 VIEW, DEPTH = room()

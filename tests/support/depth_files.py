@@ -6,7 +6,7 @@ from PIL import Image
 from support.corridor import Corridor
 
 from permavid import CameraPath
-from permavid.media.exr import write_exr
+from permavid.media.number_files import write_exr
 
 RIGHT = [
     ("metres.npy", "auto", True),

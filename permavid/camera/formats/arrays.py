@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ...media.arrays import map_array
+from ...media.number_files import map_array
 from ..checks import check_count
 from .conventions import Conventions
 from .recording import OURS, Notes, Recording

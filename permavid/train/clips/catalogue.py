@@ -12,8 +12,7 @@ from ...camera import CameraPath
 from ...errors import InputError
 from ...media.depth_maps import DepthMaps
 from ...media.images import size_of
-from ...media.table import read_rows, slashed
-from ...media.text import read_text
+from ...media.text import read_rows, read_text, slashed
 from ...media.video import count_frames, read_frames
 from .clip import Clip
 from .layout import DEPTH_VIDEO, INFO, METRIC_DEPTH, POSES, TABLE, ClipInfo, read_depths

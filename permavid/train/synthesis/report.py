@@ -10,7 +10,7 @@ import numpy as np
 from ...camera import CameraPath
 from ...media.files import atomic
 from ...media.images import read_image, write_image
-from ...media.table import as_cell, read_rows, slashed
+from ...media.text import as_cell, read_rows, slashed
 from ..clips.layout import DEPTH_VIDEO, POSES, RGB, TABLE, ClipInfo
 from .routes import Routes
 

@@ -1,7 +1,11 @@
-"""Reading depth from OpenEXR files, and writing passes as such files."""
+"""Files of floating-point maps: NumPy's, which may be damaged, and OpenEXR."""
 
 import re
+import zlib
+from collections.abc import Sequence
 from pathlib import Path
+from tokenize import TokenError
+from zipfile import BadZipFile
 
 import av
 import numpy as np
@@ -14,6 +18,30 @@ _CHANNEL_LIST = re.compile(rb"channels\0chlist\0.{4}((?:[^\0]+\0.{16})+)\0", re.
 _DEPTH_CHANNEL = re.compile(r"(^|\.)(z|depth)(\.[zvr])?$", re.IGNORECASE)
 _HEADER_BYTES = 2**20
 """How far into a file its list of channels is looked for. Headers with many passes take some kilobytes."""
+
+
+def map_array(file: str | Path) -> np.ndarray:
+    """Map a `.npy` file's numbers into memory, so that a damaged header can't ask for more than the file holds."""
+    try:
+        array = np.lib.format.open_memmap(file, mode="r")
+    except (OSError, ValueError, TypeError, OverflowError, SyntaxError, TokenError) as error:
+        raise InputError(f"{file} can't be read as a NumPy array of numbers: {error}") from None
+    if array.dtype.kind not in "buif":
+        raise InputError(f"{file} can't be read as a NumPy array of numbers: it holds {array.dtype}.")
+    return array
+
+
+def read_archive(file: Path, names: Sequence[str]) -> np.ndarray:
+    """Read the only array in a `.npz` file, or else the first that has one of these names."""
+    try:
+        with file.open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
+            found = archive.files if len(archive.files) == 1 else [name for name in names if name in archive.files]
+            if found:
+                return np.asarray(archive[found[0]])
+            held = ", ".join(archive.files) or "nothing"
+    except (OSError, ValueError, EOFError, SyntaxError, TokenError, BadZipFile, zlib.error) as error:
+        raise InputError(f"{file} can't be read as a NumPy archive: {error}") from None
+    raise InputError(f"{file} has no array named {names[0]!r}. It holds {held}.")
 
 
 def read_exr_depth(file: Path) -> np.ndarray:

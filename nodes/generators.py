@@ -97,9 +97,8 @@ class GeneratorNode(io.ComfyNode):
         if models[1:] and any(map(has_camera, models)):
             raise InputError("A camera adapter is trained with one Wan 2.1 model. Disconnect 'low_noise_model'.")
         usual = usual_sampling(settings_of(model), has_camera(model), len(models))
-        own_sampler = (
-            "euler" if steps == 1 else usual.sampler
-        )  # ComfyUI's uni_pc returns its noise after a single step.
+        # ComfyUI's uni_pc returns its noise after a single step.
+        own_sampler = "euler" if steps == 1 else usual.sampler
         name = own_sampler if sampler_name == "auto" else sampler_name
         sampler = Sampler(steps or usual.steps, cfg or usual.cfg, name, scheduler, negative_prompt)
         backbone = ComfyBackbone([prepared(one, shift, usual.shift) for one in models], clip, vae, sampler)

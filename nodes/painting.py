@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from comfy_api.latest import io
 
-from ..permavid.engine.moves import checked_frame
 from ..permavid.limits import MAX_FRAMES
 from ..permavid.memory.pictures import depth_pictures
 from ..permavid.story.painting import Painting, read_painting
@@ -61,7 +60,7 @@ class ViewNode(io.ComfyNode):
         cls, world: World, frame: int, image: str = "", full_size: bool = False, poster: torch.Tensor | None = None
     ) -> io.NodeOutput:
         made.list_inputs(world=world)
-        frame = checked_frame(world.memory, frame)
+        frame = world.memory.checked_frame(frame)
         view = Shot.of(world).picture(frame) if full_size else world.frame(frame)
         depth = depth_pictures([world.memory.depth(frame)])[0]
         painting = _painting(image, view) if image else None

@@ -7,7 +7,6 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..permavid.camera import CameraPath
-from ..permavid.engine.moves import checked_frame
 from ..permavid.errors import InputError
 from ..permavid.generation.control import control_for, parse_colour
 from ..permavid.inspector import draw_map, draw_sheet, summary
@@ -42,7 +41,7 @@ class FramesNode(io.ComfyNode):
 
     @classmethod
     def execute(cls, world: World, start: int, count: int, every: int) -> io.NodeOutput:
-        frames = range(checked_frame(world.memory, start), len(world), every)[:count]
+        frames = range(world.memory.checked_frame(start), len(world), every)[:count]
         return io.NodeOutput(tensors.image_batch(map(world.frame, frames), len(frames), world.size))
 
 

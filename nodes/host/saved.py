@@ -22,8 +22,8 @@ from server import PromptServer
 from ...permavid.errors import InputError
 from ...permavid.identity import digest
 from ...permavid.store.manifest import MANIFEST
-from ...permavid.store.records import Frames, segments_of
 from ...permavid.store.storage import Store
+from ...permavid.store.timeline import last_picture
 from . import folders
 
 _THUMBNAIL = (384, 384)
@@ -90,18 +90,15 @@ def _worlds(_: str) -> web.Response:
 def _facts(folder: Path) -> dict[str, Any]:
     with (store := Store.existing(folder)).reading():
         take = store.current
-    frames, (width, height) = sum(len(record) for record in take.records if isinstance(record, Frames)), take.size
+    frames, (width, height) = len(take), take.size
     saved = (folder / MANIFEST).stat().st_mtime
     return {"frames": frames, "seconds": frames / take.fps, "width": width, "height": height, "saved": saved}
 
 
 def _picture(name: str) -> web.Response:
-    """Give a thumbnail of a world's last frame, straight from its file: loading the world would read them all."""
+    """Give a thumbnail of a world's last frame."""
     with (store := Store.existing(folders.existing(name))).reading():
-        record = next(record for record in reversed(store.current.records) if segments_of(record))
-        places = [(segment, position) for segment in segments_of(record) for position in range(len(segment))]
-        segment, position = places[len(record) - 1 if isinstance(record, Frames) else 0]
-        picture = Image.fromarray(segment.read("rgb", position))
+        picture = Image.fromarray(last_picture(store.current.records))
     picture.thumbnail(_THUMBNAIL)
     picture.save(jpeg := io.BytesIO(), "JPEG", quality=85)
     return web.Response(body=jpeg.getvalue(), content_type="image/jpeg")

@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> None:
     check_saved(args.world)
     if not elsewhere(args.world, args.out):
         raise InputError("A replay is a new world, so --out must be another folder.")
-    models.check_models(chosen := models.ModelOptions.of(args))
+    models.check_models(chosen := models.ModelOptions.of(args), sure_to_load=False)
     world, path = Folder(args.world).load(), args.camera and cameras.load(args)
     asked = {
         name: getattr(args, name) for name in ("stabilise", "script", "size", "seed", "chunk_frames", "match_colour")
@@ -72,6 +72,7 @@ def run(args: argparse.Namespace) -> None:
         try:
             world = replay(models.load_generator(chosen) if chosen.generator == "preview" else _NoModel())
         except _ModelNeeded:
+            models.check_models(chosen)
             world = replay(models.load_generator(chosen))
         with folder.filming(world := world.with_fps(args.fps or world.fps), BEFORE_ALL):
             tally = Tally.of_replay(world.memory.records)

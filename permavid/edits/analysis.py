@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..limits import SCOPES
-from ..media.filters import Size, blur, distance_to, grow, magnitude, square
+from ..media.filters import Size, blur, feathered, grow, magnitude, square
 from ..media.images import as_depth, as_image, as_mask, check_orientation, resize, size_of
 from .geometry import changes_geometry, guess_depth
 from .grade import Grade, fit_grade
@@ -115,7 +115,7 @@ def _changed_under(mask: np.ndarray, before: np.ndarray, after: Registered) -> b
 
 
 def _local(before: np.ndarray, after: Registered, mask: np.ndarray, depth: np.ndarray | None) -> Analysis:
-    share = np.clip(1 - distance_to(mask) / FEATHER, 0, 1)
+    share = feathered(mask, FEATHER)
     image = cv2.blendLinear(_without_drift(before, after, mask), before, share, 1 - share)
     geometry = changes_geometry(before, image, mask)
     if geometry and depth is not None:

@@ -87,10 +87,10 @@ def nearby_frames(frame: int, count: int) -> list[tuple[int, float]]:
     The sparse ones lie on multiples of their spacing, so that neighbouring frames share them.
     """
     spacings = 2 ** np.arange(count.bit_length())[:, None]
-    others = np.unique((frame // spacings + np.arange(-_AT_EACH_SPACING, _AT_EACH_SPACING + 2)) * spacings).clip(
-        0, count - 1
+    others = (frame // spacings + np.arange(-_AT_EACH_SPACING, _AT_EACH_SPACING + 2)) * spacings
+    nearest_first = sorted(
+        set(others.clip(0, count - 1).ravel().tolist()) - {frame}, key=lambda other: (abs(other - frame), other)
     )
-    nearest_first = sorted(set(others.tolist()) - {frame}, key=lambda other: (abs(other - frame), other))
     return [(other, abs(other - frame) ** -_FALLOFF) for other in nearest_first]
 
 

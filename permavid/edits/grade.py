@@ -8,6 +8,7 @@ import numpy as np
 from ..errors import InputError
 from ..media.filters import LUMA, blur, magnitude, pixels, sample
 from ..store.records import Edit
+from ..store.segment import Segment
 
 _LEVELS = np.linspace(0, 1, 256)
 _KNOTS = np.linspace(0, 1, 9)
@@ -40,7 +41,11 @@ class Grade:
     @classmethod
     def of_edit(cls, edit: Edit) -> "Grade":
         """Read the grade that is stored with an edit whose scope is `grade`."""
-        return cls(edit.segment.read("grade_matrix"), edit.segment.read("grade_curves"))
+        return cls.stored_in(edit.segment)
+
+    @classmethod
+    def stored_in(cls, segment: Segment) -> "Grade":
+        return cls(segment.read("grade_matrix"), segment.read("grade_curves"))
 
     def apply(self, image: np.ndarray) -> np.ndarray:
         return cv2.LUT(cv2.transform(image, self.matrix), self.curves[:, None])

@@ -8,7 +8,7 @@ so they are hints, which lower the difference that is needed.
 import cv2
 import numpy as np
 
-from ..media.filters import LUMA, blur, square
+from ..media.filters import LUMA, beyond_nearby_colours, blur, square, touching
 
 _NOISE = 6.0
 """Levels by which two aligned pictures of one surface differ through grain and compression."""
@@ -37,12 +37,7 @@ _BRIGHTEST = 1.15
 def difference(expected: np.ndarray, seen: np.ndarray, slip: int = 1) -> np.ndarray:
     """Return the H×W levels by which two uint8 pictures differ, beyond what a `slip` of some pixels would explain."""
     expected, seen = (cv2.GaussianBlur(one, (3, 3), 0) for one in (expected, seen))
-    above, below = (
-        cv2.max(cv2.subtract(one, cv2.dilate(other, square(slip))), cv2.subtract(cv2.erode(other, square(slip)), one))
-        for one, other in ((expected, seen), (seen, expected))
-    )
-    red, green, blue = cv2.split(cv2.max(above, below))
-    return cv2.max(cv2.max(red, green), blue)
+    return cv2.max(beyond_nearby_colours(expected, seen, slip), beyond_nearby_colours(seen, expected, slip))
 
 
 def occlusion(
@@ -65,7 +60,7 @@ def occlusion(
     strong = np.where(marked | (hints > 1), unlike, far_off)
     seeds = cv2.erode(((strong + hints > _SURE) & (strong >= aligned)).view(np.uint8), square(1)).view(bool)
     regions = cv2.morphologyEx(
-        _reached(unlike + hints > _LIKELY, seeds).view(np.uint8), cv2.MORPH_CLOSE, square(_BRIDGED)
+        touching(unlike + hints > _LIKELY, seeds).view(np.uint8), cv2.MORPH_CLOSE, square(_BRIDGED)
     )
     outlines, _ = cv2.findContours(regions, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     return cv2.dilate(cv2.drawContours(regions, outlines, -1, 1, cv2.FILLED), square(1)).view(bool), light
@@ -84,11 +79,5 @@ def _soft_shadows(expected: np.ndarray, seen: np.ndarray, clear: np.ndarray, in_
     surface = cv2.erode(
         (same_hue & gentle & in_place & (light > _DEEPEST_SHADOW) & (light < _BRIGHTEST)).view(np.uint8), square(1)
     )
-    shadow = _reached(_reached(surface.view(bool), clear) & (np.abs(light - 1) > 0.02), ~clear)
+    shadow = touching(touching(surface.view(bool), clear) & (np.abs(light - 1) > 0.02), ~clear)
     return np.where(cv2.dilate(shadow.view(np.uint8), square(1)), light, np.float32(1))
-
-
-def _reached(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-    """Keep the connected parts of a mask that hold a seed."""
-    count, labels = cv2.connectedComponents(mask.view(np.uint8))
-    return (np.bincount(labels[seeds & mask], minlength=count) > 0).take(labels.astype(np.intp))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from itertools import groupby
 from pathlib import Path
 
 import cv2
@@ -19,7 +18,7 @@ from ..store.layers import Layer, layer_arrays
 from ..store.recipe import Recipe
 from ..store.records import Frames, Record
 from ..store.segment import Segment
-from ..store.timeline import locate
+from ..store.timeline import consecutive_runs, locate, start_of
 
 
 @dataclass
@@ -46,7 +45,7 @@ class Tally:
 
     @classmethod
     def of_replay(cls, records: Sequence[Record]) -> "Tally":
-        return cls.of(getattr(records[0], "recipe", None))
+        return cls.of(start_of(records).recipe)
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*(ours + theirs for ours, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
@@ -69,8 +68,7 @@ class Tally:
 
 def frame_ranges(frames: Sequence[int]) -> str:
     """Sorted frame numbers in words, such as `frames 3 to 28 and 31`."""
-    runs = [[frame for _, frame in run] for _, run in groupby(enumerate(frames), lambda pair: pair[1] - pair[0])]
-    words = [f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
+    words = [f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in consecutive_runs(frames)]
     listed = " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
     return f"frame{'s' * (len(frames) > 1)} {listed}" if frames else "no frame"
 
@@ -125,7 +123,7 @@ def _layer(finisher: Finisher, number: int, frame: Finished, full: Size) -> Laye
         return Layer(0, 0, cv2.cvtColor(picture, cv2.COLOR_RGB2RGBA))
     base = source.picture(0)
     for grade in finisher.grades(number):
-        base = Grade(grade.read("grade_matrix"), grade.read("grade_curves")).apply(base)
+        base = Grade.stored_in(grade).apply(base)
     return Layer.cropped(picture, cv2.inRange(cv2.absdiff(picture, base), 0, (0, 0, 0)) == 0)
 
 
@@ -146,7 +144,7 @@ def joined(records: Sequence[Frames], given: int) -> list[Frames]:
             result.append(record)
     assert result[0].recipe
     found = asdict(sum((Tally.of(record.recipe) for record in records), Tally())) | {"given": given}
-    return [replace(result[0], recipe=result[0].recipe.model_copy(update={"found": found})), *result[1:]]
+    return [replace(result[0], recipe=result[0].recipe.with_found(found)), *result[1:]]
 
 
 def _kind(record: Frames) -> object:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..camera import CameraPath
 from ..generation.generator import Chunk, Plate
-from ..media.filters import Size, distance_to, grid, grow
+from ..media.filters import Size, feathered, grid, grow
 from ..media.images import resize, size_of
 from ..memory.finishing import Finished
 from ..store.records import Frames
@@ -39,9 +39,8 @@ class Window:
     @classmethod
     def around(cls, missing: np.ndarray, full: Size) -> "Window":
         """The window around a working-size mask. The model gets no more pixels than a frame of the working size has."""
-        corner, extent = np.reshape(cv2.boundingRect(missing.view(np.uint8)), (2, 2)) * np.divide(
-            full, size_of(missing)
-        )
+        box = cv2.boundingRect(missing.view(np.uint8))
+        corner, extent = np.reshape(box, (2, 2)) * np.divide(full, size_of(missing))
         width, height = np.minimum(np.maximum(_CONTEXT * extent, _LEAST_SIDE), full).astype(int).tolist()
         left, top = (corner + (extent - (width, height)) / 2).clip(0, np.subtract(full, (width, height))).astype(int)
         return cls(left, top, (width, height), full, grid(missing.size, (width, height)))
@@ -70,7 +69,7 @@ class Window:
         generated, picture = resize(generated, self.working).astype(np.float32), resize(frame.picture, self.full).copy()
         if (ring := grow(missing, _RING) & ~grow(missing, _FEATHER)).any():
             generated += np.median(self.of(picture)[ring] - generated[ring], axis=0)
-        share = cv2.resize((1 - distance_to(missing) / (_FEATHER + 1)).clip(min=0), self.size)
+        share = cv2.resize(feathered(missing, _FEATHER + 1), self.size)
         patch = resize(np.rint(generated).clip(0, 255).astype(np.uint8), self.size)
         picture[self.region] = cv2.blendLinear(patch, picture[self.region], share, 1 - share)
         changed = frame.changed | grow(frame.missing, _FEATHER)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,14 +13,13 @@ from ..depth.predictor import DepthPredictor
 from ..errors import InputError
 from ..generation.generator import Chunk
 from ..geometry.projection import invert, typical_inverse_depth, view_distance
-from ..identity import identity_of
 from ..media.filters import Size, grid, nearest
 from ..media.images import resize, size_of
 from ..memory import Memory, moving
 from ..memory.colour import RENDERED_CELLS, match_memory
 from ..memory.rendering import depth_between
-from ..store.records import Frames
 from ..store.segment import Segment
+from ..store.timeline import start_of
 from ..tracking.cameras import Camera
 from ..tracking.chunks import LEAST_SIDE, Measurement, measure_chunk
 from ..tracking.depth_correction import correct_depth
@@ -60,11 +58,6 @@ class Intake:
     """The depth model, for a generator that doesn't know its own depth."""
     match_colour: bool = True
     measure_poses: bool = True
-
-    @property
-    def identity(self) -> dict[str, Any]:
-        switches = {"match_colour": self.match_colour, "measure_poses": self.measure_poses}
-        return switches | {"depth_model": identity_of(self.predictor)}
 
     def measures(self, size: Size) -> bool:
         return self.measure_poses and max(size) >= LEAST_SIDE
@@ -155,9 +148,7 @@ def _marks(memory: Memory, frames: np.ndarray, depth: np.ndarray, path: CameraPa
     for edit in memory.edits:
         if edit.frame == len(memory) - 1 and edit.scope == "local":
             marks[0] *= ~edit.mask  # If the model let the edit fade, memory must not.
-    start = memory.records[0]
-    assert isinstance(start, Frames)
-    for one in map(memory.marked, {len(start) - 1, len(memory) - 1}):
+    for one in map(memory.marked, {len(start_of(memory.records)) - 1, len(memory) - 1}):
         if (one.marks & moving.LASTS).any():
             for frame in range(1, len(frames)):
                 marks[frame] |= one.lasting_in(depth[frame], path[frame])

@@ -40,7 +40,7 @@ def next_frames(
     assert isinstance(move, Move)
     if isinstance(move.motion, Cut):
         return cut_to_frame(
-            memory, checked_frame(memory, move.motion.frame or opening(memory.records)), recipe, engine.scratch
+            memory, memory.checked_frame(move.motion.frame or opening(memory.records)), recipe, engine.scratch
         )
     poses = _poses(memory, plan.steps[at.step :], recipe.parts)
     if move.cuts:
@@ -131,16 +131,9 @@ def check_depth(memory: Memory, plan: Plan, path: CameraPath, has_predictor: boo
         raise InputError("This generator needs the depth of each chunk to travel on from it. Add a depth model.")
 
 
-def checked_frame(memory: Memory, frame: int) -> int:
-    """The number of an existing frame. A negative number counts from the end."""
-    if not -len(memory) <= frame < len(memory):
-        raise InputError(f"The world has {len(memory)} frames, counted from 0, so there is no frame {frame}.")
-    return frame % len(memory)
-
-
 def cut_to_frame(memory: Memory, frame: int, recipe: Recipe, scratch: Path | None) -> Frames:
     """One new frame: an earlier one with every later edit in force. After a global edit it is a preview of that."""
-    recipe = recipe.model_copy(update={"found": {"frame": frame}})
+    recipe = recipe.with_found({"frame": frame})
     if memory.relit(frame):
         return cut_to_view(memory, memory.index.path[frame], recipe, scratch)
     finisher = Finisher(memory, completes_fades=False)

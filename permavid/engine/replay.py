@@ -35,7 +35,7 @@ from ..store.history import Take
 from ..store.recipe import Part, Recipe
 from ..store.records import Frames, segments_of
 from ..store.storage import Store
-from ..store.timeline import locate, placed, shots
+from ..store.timeline import given_frames, locate, shots
 from ..strides import WAN_FPS
 from .finished_frames import Tally, joined, record_finished
 from .inpainting import InpaintingJob, Window
@@ -78,9 +78,7 @@ class Replay:
                 record = self._chunk(frames, partial(self._finished, working, relit), None if opens else records[-1])
                 records.append(replace(record, cut=opens and bool(records)))
                 self._done += len(frames)
-        _, start = next(placed(self.memory.records))
-        given = start.recipe.found.get("given") if start.recipe else None
-        return joined(records, given if isinstance(given, int) else len(start))
+        return joined(records, given_frames(self.memory.records))
 
     @cached_property
     def _finisher(self) -> Finisher:
@@ -143,7 +141,7 @@ class Replay:
                 return (pickle.load(spool) for _ in frames)
 
             def write(finished: Iterable[Finished]) -> Frames:
-                made = recipe.model_copy(update={"found": asdict(tally)})
+                made = recipe.with_found(asdict(tally))
                 return record_finished(self._finisher, frames, finished, self.full, made, self.engine.scratch)
 
             if not wanted or self.engine.generator is None or isinstance(self.engine.generator, Preview):

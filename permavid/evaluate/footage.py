@@ -120,12 +120,13 @@ def _changes(memory: Memory) -> Iterator[Change]:
     """
     for record in memory.records:
         if isinstance(record, Frames):
-            newest = record.segments[-1]
+            newest, position = record.place(len(record) - 1)
         elif isinstance(record, Edit) and record.scope != "none":
-            before, after = newest.read("rgb", len(newest) - 1), record.segment.read("rgb", 0)
-            depths = np.array([newest.read("depth", len(newest) - 1), record.segment.read("depth", 0)], np.float32)
-            yield Change(record.frame, _kind(record.scope), before, after, record.mask, depths)
-            newest = record.segment
+            before, after = newest.read("rgb", position), record.segment.read("rgb", 0)
+            depths = np.array([newest.read("depth", position), record.segment.read("depth", 0)], np.float32)
+            if record.mask.any():  # A removed thing may have left the picture before this frame.
+                yield Change(record.frame, _kind(record.scope), before, after, record.mask, depths)
+            newest, position = record.segment, 0
 
 
 def _change_at(edit: EditTime, path: CameraPath, read: Reader) -> Change:
@@ -171,7 +172,7 @@ def _kind(scope: str) -> str:
 
     A grade changes the whole look, so it is scored as a global edit.
     """
-    return "local" if scope == "local" else "global"
+    return "local" if scope in ("local", "removal") else "global"
 
 
 def _prompted(edits: list[Change], prompts: Sequence[str]) -> list[Change]:

@@ -5,6 +5,7 @@ import numpy as np
 
 from ..camera import CameraPath
 from ..geometry.projection import between, pixels, project
+from ..media.filters import beyond_nearby_colours
 from ..media.images import size_of
 
 _PARALLAX = 0.02
@@ -28,11 +29,6 @@ def seen_from(
 
 def changed_beyond_parallax(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Find patches where either picture has a colour that the other has nowhere nearby."""
-    nearby = np.ones((2 * round(_PARALLAX * a.shape[1]) + 1,) * 2, np.uint8)
-
-    def excess(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-        above, below = cv2.subtract(one, cv2.dilate(other, nearby)), cv2.subtract(cv2.erode(other, nearby), one)
-        return np.maximum(above, below).max(axis=2)
-
-    changed = np.maximum(excess(a, b), excess(b, a)) >= _LEAST_CHANGE
+    radius = round(_PARALLAX * a.shape[1])
+    changed = np.maximum(beyond_nearby_colours(a, b, radius), beyond_nearby_colours(b, a, radius)) >= _LEAST_CHANGE
     return cv2.morphologyEx(changed.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)).view(bool)

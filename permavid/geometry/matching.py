@@ -6,6 +6,8 @@ Each function takes K small pictures, masks of where each is `shown`, and the `w
 import cv2
 import numpy as np
 
+from ..media.filters import optical_flow
+
 _DARK = 12
 """Levels added to a colour before ratios are taken, so that the noise of black areas sets no gain."""
 _CLIPPED = 250
@@ -52,11 +54,8 @@ def aligning_flows(gray: np.ndarray, shown: np.ndarray, weights: np.ndarray) -> 
     if min(gray.shape[1:]) < _SMALLEST_FLOW:
         return {}
     leading = (gray * weights**2).sum(axis=0) / ((weights**2).sum(axis=0) + np.float32(1e-12))
-    matcher = cv2.DISOpticalFlow.create(cv2.DISOpticalFlow_PRESET_FAST)
-    matcher.setFinestScale(1)
-    matcher.setVariationalRefinementIterations(2)
     return {
-        number: matcher.calc(*map(cv2.convertScaleAbs, (leading, leading + difference)), None)  # type: ignore[call-overload]
+        number: optical_flow(cv2.convertScaleAbs(leading), cv2.convertScaleAbs(leading + difference), refinements=2)
         for number, difference in enumerate((gray - leading) * shown)
         if (np.abs(difference) * weights[number]).mean() > _WORTH_ALIGNING
     }

@@ -53,10 +53,6 @@ class DepthTest:
         """The points in the picture that have nothing in front of them."""
         return self.inside & (self.gap <= tolerance)
 
-    def seen_through(self, tolerance: float = SAME_SURFACE) -> np.ndarray:
-        """The points in the picture that lie in space which the camera saw to be empty."""
-        return self.inside & (self.gap < -tolerance)
-
 
 def depth_test(matrices: np.ndarray, points: np.ndarray, inverse_depth: np.ndarray) -> DepthTest:
     """Project 4×P points into a camera with a 4×4 matrix, and compare them with its H×W inverse depth.

@@ -156,9 +156,8 @@ def _sharpness(layers: Sequence[Layer], views: Sequence[Reprojection], known: Te
     """K×h×w: 1 where a source's pixels are about as small in the new view as any source's, and 0 where far larger."""
     widths = [size[0] if one.source.rgb is None else one.source.rgb.shape[1] for one in layers]
     resolution = known.new_tensor(widths)[:, None, None] / size[0]
-    resolution = (resolution / (_each(views, "magnification") * _each(views, "stretch").clamp_(min=1).sqrt_())).clamp_(
-        max=1
-    )
+    enlarged = _each(views, "magnification") * _each(views, "stretch").clamp_(min=1).sqrt_()
+    resolution = (resolution / enlarged).clamp_(max=1)
     return ramp((resolution * known).amax(0) / (resolution + TINY), _BLURRED, _SHARP)
 
 

@@ -11,7 +11,7 @@ from ..engine.finished_frames import Tally, frame_ranges
 from ..media.filters import grid
 from ..memory import Index, Reference, Retrieval
 from ..memory.shortlist import spread
-from ..store.timeline import as_named
+from ..store.timeline import as_named, start_of
 from ..world import World
 
 _COVERAGE_CELLS = 3000
@@ -34,7 +34,7 @@ def summary(
     model followed the camera is measured on the frames after frame `since`.
     """
     index, following = world.memory.index, world.following(since)
-    recipe = getattr(world.memory.records[0], "recipe", None)
+    recipe = start_of(world.memory.records).recipe
     report: dict[str, Any] = {
         "frames": len(world),
         "size": list(world.size),

@@ -174,9 +174,8 @@ def _add_stream(
         name = "libx264" if crf else "libx264rgb"
         options = {"crf": str(crf), "preset": "veryfast", "g": str(_KEYFRAME_INTERVAL)}
         options["x264-params"] = "cpu-independent=1"  # With AVX-512, equal frames would give differing files.
-        options |= (
-            {"bf": "0"} if master and master.lengths else {}
-        )  # With reordered frames, an MP4 misstates its length.
+        if master and master.lengths:  # With reordered frames, an MP4 misstates its length.
+            options["bf"] = "0"
     stream = video.add_stream(name, rate=rate, options=options, time_base=tick)
     codec = stream.codec_context
     (codec.width, codec.height), codec.pix_fmt, codec.time_base = form.size, form.name, tick

@@ -49,6 +49,17 @@ def shrink(mask: np.ndarray, radius: float) -> np.ndarray:
     return ~grow(~mask, radius)
 
 
+def feathered(mask: np.ndarray, width: float) -> np.ndarray:
+    """An opacity that is 1 on a mask, and falls to 0 at `width` pixels from it."""
+    return (1 - distance_to(mask) / width).clip(min=0)
+
+
+def touching(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """The connected parts of a mask that hold a seed."""
+    count, labels = cv2.connectedComponents(mask.astype(np.uint8))
+    return (np.bincount(labels[seeds & mask], minlength=count) > 0).take(labels.astype(np.intp))
+
+
 def parts(mask: np.ndarray) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
     """List a mask's connected parts, each as a window round it with a few pixels to spare, and its mask there."""
     _, labels, boxes, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
@@ -75,18 +86,23 @@ def grid(cells: int, size: Size) -> Size:
     return max(2, round(width * scale)), max(2, round(height * scale))
 
 
-def optical_flow(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """How far each pixel of one gray picture has moved in another, as H×W×2 pixels across and down."""
-    estimator: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+def optical_flow(first: np.ndarray, second: np.ndarray, refinements: int | None = None) -> np.ndarray:
+    """How far each pixel of one gray picture has moved in another, as H×W×2 pixels across and down.
+
+    With a number of `refinements`, a quicker search is made, and is smoothed by so many variational steps.
+    """
+    preset = cv2.DISOPTICAL_FLOW_PRESET_MEDIUM if refinements is None else cv2.DISOPTICAL_FLOW_PRESET_FAST
+    estimator: Any = cv2.DISOpticalFlow.create(preset)
+    if refinements is not None:
+        estimator.setFinestScale(1)
+        estimator.setVariationalRefinementIterations(refinements)
     return estimator.calc(first, second, None)
 
 
-def displaced(values: np.ndarray, flow: np.ndarray) -> np.ndarray:
+def displaced(values: np.ndarray, flow: np.ndarray, how: int = cv2.INTER_LINEAR) -> np.ndarray:
     """A map whose every pixel is taken from where the H×W×2 flow points."""
-    rows, columns = np.indices(flow.shape[:2], np.float32)
-    return cv2.remap(
-        values, columns + flow[..., 0], rows + flow[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-    )
+    rows, columns = np.arange(len(flow), dtype=np.float32)[:, None], np.arange(flow.shape[1], dtype=np.float32)
+    return cv2.remap(values, columns + flow[..., 0], rows + flow[..., 1], how, borderMode=cv2.BORDER_REPLICATE)
 
 
 def unpacked_mask(bits: np.ndarray, size: Size) -> np.ndarray:
@@ -102,6 +118,17 @@ def resized_mask(mask: np.ndarray, size: Size) -> np.ndarray:
 def square(radius: int) -> np.ndarray:
     """A square kernel for OpenCV's dilation and erosion, which reaches so many pixels each way."""
     return np.ones((2 * radius + 1, 2 * radius + 1), np.uint8)
+
+
+def beyond_nearby_colours(picture: np.ndarray, other: np.ndarray, radius: int) -> np.ndarray:
+    """The H×W levels by which a uint8 picture's colour lies outside the range that another has within a radius.
+
+    It is the difference between the two that no misalignment of so many pixels would explain.
+    """
+    above = cv2.subtract(picture, cv2.dilate(other, square(radius)))
+    below = cv2.subtract(cv2.erode(other, square(radius)), picture)
+    red, green, blue = cv2.split(cv2.max(above, below))
+    return cv2.max(cv2.max(red, green), blue)
 
 
 def nearest(values: np.ndarray, size: Size) -> np.ndarray:

@@ -5,6 +5,7 @@ Sizes are (width, height).
 """
 
 import io
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -109,6 +110,11 @@ def as_mask(mask: Any, size: tuple[int, int] | None = None) -> np.ndarray:
         check_orientation("mask", strength, size)
         strength = resize(strength, size)
     return strength >= threshold
+
+
+def is_one_mask(masks: Any) -> bool:
+    """Tell one mask, which may have channels, from a sequence or a stack of them."""
+    return not isinstance(masks, (list, tuple, Iterator)) and (np.ndim(masks) == 2 or np.shape(masks)[-1] <= 4)
 
 
 def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:

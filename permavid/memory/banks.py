@@ -13,6 +13,7 @@ from ..camera import CameraPath
 from ..camera.script.motions import gravity
 from ..edits.analysis import change_opacity
 from ..edits.grade import Grade
+from ..errors import InputError
 from ..geometry.projection import invert, projections, view_distance
 from ..geometry.source_view import SourceView
 from ..media.filters import Size, grow, nearest, resized_mask, unpacked_mask
@@ -20,7 +21,7 @@ from ..media.images import resize, size_of
 from ..store.layers import Layer, read_layer
 from ..store.records import Edit, Frames, Lens, Record
 from ..store.segment import Segment
-from ..store.timeline import locate, placed
+from ..store.timeline import locate, placed, start_of
 from ..store.traces import FIT_NUMBERS, Trace
 from ..tracking.vertical import find_vertical
 from .compositing import Canvas, followed
@@ -72,8 +73,7 @@ class Memory:
     @classmethod
     def of(cls, records: Sequence[Record], size: Size) -> Memory:
         """Build the memory of a history, whose first record must hold frames."""
-        first = records[0]
-        assert isinstance(first, Frames)
+        first = start_of(records)
         index = _entries(first, size, age=0)
         return cls(StoredFrames(size).with_record(first), index, _vertical(index)).become(records)
 
@@ -152,11 +152,8 @@ class Memory:
         if edit.frame > 0 and (edit.scope == "local" or edit.geometry):
             memory = memory._invalidated(edit)
         if edit.scope == "removal":  # A reference is a whole frame, and one that shows the thing would bring it back.
-            clear = np.array([not edit.segment.read("removed", frame).any() for frame in range(len(self))])
-            banks = ("rgb_valid", "rgb_usable", "depth_valid", "depth_usable")
-            memory = replace(
-                self, index=replace(self.index, **{one: getattr(self.index, one) & clear for one in banks})
-            )
+            shown = [edit.segment.read("removed", frame).any() for frame in range(len(self))]
+            memory = replace(self, index=self.index.keeping(~np.array(shown)))
         if edit.scope != "none" and not edit.fade:
             memory = memory._replaced(edit, self.invented_after(edit))
         if edit.scope == "grade":
@@ -234,6 +231,12 @@ class Memory:
         if "invented" in edit.segment.names:
             return unpacked_mask(edit.segment.read("invented", 0), self.size)
         return self.invented() & ~(edit.mask & (edit.scope == "local"))
+
+    def checked_frame(self, frame: int) -> int:
+        """Return the number of an existing frame. A negative number counts from the end."""
+        if not -len(self) <= frame < len(self):
+            raise InputError(f"The world has {len(self)} frames, counted from 0, so there is no frame {frame}.")
+        return frame % len(self)
 
     def frame(self, frame: int) -> np.ndarray:
         """Return a frame as the video shows it."""

@@ -13,7 +13,7 @@ from ..edits.background import Donor, fill_from, nearby_frames
 from ..edits.grade import Grade
 from ..geometry.projection import invert
 from ..geometry.source_view import SourceView
-from ..media.filters import distance_to, fill_holes, grow, resized_mask
+from ..media.filters import feathered, fill_holes, grow, resized_mask
 from ..media.images import resize, size_of
 from ..store.records import Edit
 from ..store.segment import Segment
@@ -136,15 +136,15 @@ def filled(frame: Finished, hole: np.ndarray, donors: list[Donor], still_only: b
 
     If the donors are `still_only`, what moves in the frame itself is left out of aligning them.
     """
-    size, feathered = size_of(frame.picture), grow(hole, _FEATHER)
+    size, with_rim = size_of(frame.picture), grow(hole, _FEATHER)
     small = resize(frame.picture, size_of(hole))
-    usable = ~(feathered | still_only & (frame.marks > 0))
+    usable = ~(with_rim | still_only & (frame.marks > 0))
     picture, found = fill_from(
-        SourceView(frame.camera, invert(frame.depth), small, usable), frame.picture, donors, feathered
+        SourceView(frame.camera, invert(frame.depth), small, usable), frame.picture, donors, with_rim
     )
     if (missing := hole & ~found).any():
         smooth = cv2.convertScaleAbs(fill_holes(resize(picture, size_of(hole)), ~missing, 127))
         picture = np.where(resize(missing.astype(np.float32), size)[..., None] > 0, resize(smooth, size), picture)
-    share = resize((1 - distance_to(hole) / (_FEATHER + 1)).clip(min=0), size)
+    share = resize(feathered(hole, _FEATHER + 1), size)
     picture = cv2.blendLinear(picture, frame.picture, share, 1 - share)
-    return replace(frame, picture=picture, changed=frame.changed | feathered, hole=frame.hole | hole, missing=missing)
+    return replace(frame, picture=picture, changed=frame.changed | with_rim, hole=frame.hole | hole, missing=missing)

@@ -13,9 +13,8 @@ from ..media.filters import Size
 from ..media.images import resize
 from ..store.layers import Layer, read_layer
 from ..store.records import Edit, Frames, Record
-from ..store.segment import Segment
 from ..store.sources import Source
-from ..store.timeline import locate, placed
+from ..store.timeline import locate, start_of
 from .grading import Grading
 
 
@@ -41,7 +40,7 @@ class Filmed(Protocol):
 
 def full_size(memory: Filmed) -> Size:
     """Return the size of the world's source, or of a reframed replay. Without either it is the working size."""
-    _, start = next(placed(memory.records))
+    start = start_of(memory.records)
     return start.canvas or (start.source.size if start.source else memory.size)
 
 
@@ -82,12 +81,12 @@ class FullFrame:
 
     @classmethod
     def _recorded(cls, record: Frames, position: int, size: Size) -> FullFrame | None:
-        layer = read_layer(*_place(record, position))
+        layer = read_layer(*record.place(position))
         if layer and layer.covers(size):
             return cls(size, None, (layer,))
         if record.source is None or record.source.size != size:
             return None
-        grades = [Grade(one.read("grade_matrix"), one.read("grade_curves")) for one in record.grades]
+        grades = map(Grade.stored_in, record.grades)
         return cls(size, record.source.at([position]), (*grades, *filter(None, [layer])))
 
     @classmethod
@@ -120,11 +119,3 @@ def _graded(grade: Grade, picture: np.ndarray) -> np.ndarray:
     curves = [np.rint(257 * np.interp(levels, np.arange(256), curve)).astype(np.uint16) for curve in grade.curves.T]
     mixed = np.asarray(cv2.transform(picture, grade.matrix * np.array([1, 1, 1, 257], np.float32)), np.uint16)
     return np.dstack([curve[mixed[..., channel]] for channel, curve in enumerate(curves)])
-
-
-def _place(record: Frames, position: int) -> tuple[Segment, int]:
-    for segment in record.segments:
-        if position < len(segment):
-            break
-        position -= len(segment)
-    return segment, position

@@ -118,14 +118,16 @@ class Index:
     def dated(self, age: int, original: bool) -> Index:
         """Set the age of all entries. Frames that are not `original` only repeat memory, and enter neither bank."""
         every = np.full(len(self), original)
-        banks = {name: getattr(self, name) & every for name in _BANKS}
-        return replace(self, age=np.full(len(self), age), original=every, **banks)
+        return replace(self.keeping(every), age=np.full(len(self), age), original=every)
+
+    def keeping(self, frames: np.ndarray) -> Index:
+        """Take all frames out of both banks, except those that a mask picks."""
+        return replace(self, **{name: getattr(self, name) & frames for name in _BANKS})
 
     def without(self, pixels: np.ndarray) -> Index:
         """Forget the colour and depth of some of one frame's H×W pixels. With more than a few, it is no reference."""
         kept, few = resize(pixels.astype(np.float32), self.grid) < 0.5, pixels.mean() < _FEW_PIXELS
-        banks = {name: getattr(self, name) & few for name in _BANKS}
-        return replace(self, coloured=self.coloured & kept, inverse_depth=self.inverse_depth * kept, **banks)
+        return replace(self.keeping(few), coloured=self.coloured & kept, inverse_depth=self.inverse_depth * kept)
 
     def without_colour(self) -> Index:
         """Empty the RGB bank, as a global edit does."""

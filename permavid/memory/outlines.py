@@ -33,9 +33,10 @@ from ..media.filters import (
     nearest,
     optical_flow,
     resized_mask,
+    touching,
     unpacked_mask,
 )
-from ..media.images import as_mask, resize
+from ..media.images import as_mask, is_one_mask, resize
 from ..store.timeline import as_named, shots, video_frames
 from ..tracking.segmenter import Segmenter
 from .banks import Memory
@@ -92,12 +93,9 @@ class Pick:
         """Check the arguments of `World.remove`."""
         if sum(one is not None for one in (mask, points, box)) != 1:
             raise InputError("Pick the thing to remove in one way: by points on it, by a box, or by masks.")
-        if frame is None and mask is not None and (isinstance(mask, (list, Iterator)) or np.ndim(mask) == 3):
+        if frame is None and mask is not None and not is_one_mask(mask):
             return cls(masks=_by_frame(memory, mask))
-        frame = len(memory) - 1 if frame is None else frame
-        if not -len(memory) <= frame < len(memory):
-            raise InputError(f"The world has {len(memory)} frames, counted from 0, so there is no frame {frame}.")
-        frame = as_named(memory.records, frame % len(memory))
+        frame = as_named(memory.records, memory.checked_frame(-1 if frame is None else frame))
         if mask is not None:
             return cls(frame, region=as_mask(mask, memory.size))
         places = np.reshape(np.asarray(box if points is None else points, float), (-1, 2))
@@ -105,10 +103,8 @@ class Pick:
             raise InputError("Give points and boxes as fractions of the picture, from 0 to 1: 0.5 0.5 is its centre.")
         if points is not None:
             return cls(frame, points=places)
-        region, (left, top, right, bottom) = (
-            np.zeros(memory.size[::-1], bool),
-            (np.sort(places, 0) * memory.size).astype(int).flat,
-        )
+        region = np.zeros(memory.size[::-1], bool)
+        left, top, right, bottom = (np.sort(places, 0) * memory.size).astype(int).flat
         region[top : bottom + 1, left : right + 1] = True
         return cls(frame, region=region, is_box=True)
 
@@ -190,7 +186,7 @@ class Subtraction:
         own_depth = np.abs(depth_gap(view.inverse_depth, np.array(own, np.float32))) < _OWN_DEPTH
         # A limb may swing far from the guess. Colour alone doesn't count that far, where it may be another's shadow.
         stands_out = self.differs(frame, region)[0] | nearer & own_depth & grow(guess, np.sqrt(guess.sum()) / 2)
-        return binary_fill_holes(_touching(_closed(stands_out), guess))
+        return binary_fill_holes(touching(_closed(stands_out), guess))
 
     def _picture(self, frame: int) -> np.ndarray:
         rgb = self.view(frame).rgb
@@ -220,10 +216,6 @@ def _followed(memory: Memory, frames: range, pick: Pick) -> Iterator[np.ndarray]
         guess[min(int(v * size[1]), size[1] - 1), min(int(u * size[0]), size[0] - 1)] = True
     marked = nearest(memory.marks(pick.frame), size) > 0
     moves = 2 * (guess & marked).sum() > guess.sum() or (pick.is_box and 5 * (guess & marked).sum() > guess.sum())
-    if pick.points is not None and not moves:
-        raise InputError(
-            f"Nothing moves at that point of frame {pick.frame}. Give a box or a mask, or use a segmenter."
-        )
     share, before, own = guess.astype(np.float32), None, 0.0
     for frame in (frames[0], *frames):  # A first look at the picked frame tells the thing's size.
         view = subtraction.view(frame)
@@ -233,14 +225,19 @@ def _followed(memory: Memory, frames: range, pick: Pick) -> Iterator[np.ndarray]
             guess = (share := displaced(share, optical_flow(gray, before))) > 0.5
             region = grow(guess, step)
         elif pick.points is not None:
-            region, guess = _touching(marked, guess), grow(guess, 2)
-        alone = _touching(~view.valid, grow(guess, step))
+            region, guess = touching(marked, guess), grow(guess, 2)
+        alone = touching(~view.valid, grow(guess, step))
         if moves and before is not None and alone.sum() < _ALONE * guess.sum():
             region, guess = region | alone, guess | alone
         if moves and guess.any():
             found = subtraction.moving_thing(frame, guess, region, own or _own_depth(view, guess))
-            guess = found if found.any() or before is not None else guess
+            if found.any() or frame != pick.frame:
+                guess = found
+            elif before is not None:  # The pick was marked as moving, but it is part of the still background.
+                moves = False
             share = guess.astype(np.float32)
+        if pick.points is not None and not moves:
+            raise InputError(f"Nothing moves at that point of frame {frame}. Give a box or a mask, or use a segmenter.")
         if not guess.any():
             return
         if before is not None:
@@ -261,10 +258,10 @@ def _attached(subtraction: Subtraction, on_frame: Callable[[int], None]) -> Iter
         if (mask := subtraction.mask(frame)).any():
             valid, own = subtraction.view(frame).valid, grow(mask, 1)
             assert valid is not None
-            region = _touching(~valid, mask) & grow(mask, _REACH * np.sqrt(mask.sum()))
+            region = touching(~valid, mask) & grow(mask, _REACH * np.sqrt(mask.sum()))
             different, shaded = subtraction.differs(frame, region)
             close = grow(own, _GAP * np.sqrt(mask.sum()))
-            shadow, other = (_touching(_closed(part) & ~own, close) for part in (shaded, different))
+            shadow, other = (touching(_closed(part) & ~own, close) for part in (shaded, different))
             extra = shadow | other & ~_larger_than(other, _CARRIED * mask.sum())
             beside[frame] = cv2.warpAffine(extra * np.float32(1), _to_grid(mask), (_CELLS, _CELLS)) > 0
     usual, size_in_cells = np.mean(list(beside.values()), axis=0) > _MOSTLY, _CELLS / (2 * _REACH)
@@ -273,7 +270,7 @@ def _attached(subtraction: Subtraction, on_frame: Callable[[int], None]) -> Iter
     expected = grow(usual, _GAP * size_in_cells)
     for frame in beside:
         # One frame may miss a shadow, which would then be filled into all the others. Its neighbours make up for that.
-        near = [_touching(beside[other], expected) for other in range(frame - 2, frame + 3) if other in beside]
+        near = [touching(beside[other], expected) for other in range(frame - 2, frame + 3) if other in beside]
         to_grid, size = _to_grid(subtraction.mask(frame)), subtraction.size
         kept = cv2.warpAffine(np.any(near, axis=0) * np.float32(1), to_grid, size, flags=cv2.WARP_INVERSE_MAP) > 0
         yield frame, resized_mask(grow(kept, 2), subtraction.memory.size)
@@ -283,13 +280,6 @@ def _to_grid(mask: np.ndarray) -> np.ndarray:
     """The affine map from a picture to a grid that is centred on a mask and scaled to its size."""
     scale, (row, column) = _CELLS / (2 * _REACH * np.sqrt(mask.sum())), np.mean(np.nonzero(mask), axis=1)
     return np.array([[scale, 0, _CELLS / 2 - scale * column], [0, scale, _CELLS / 2 - scale * row]])
-
-
-def _touching(mask: np.ndarray, seeds: np.ndarray, least: float = 0) -> np.ndarray:
-    """The connected parts of a mask that lie on the seeds with more than this share of their area."""
-    count, labels = cv2.connectedComponents(mask.astype(np.uint8))
-    chosen = np.bincount(labels[seeds], minlength=count) > least * np.bincount(labels.ravel())
-    return chosen.take(labels.astype(int)) & mask
 
 
 def _larger_than(mask: np.ndarray, area: float) -> np.ndarray:

@@ -51,16 +51,14 @@ class StoredFrames:
 
     def marks(self, frame: int) -> np.ndarray:
         """Read a frame's H×W marks on what moves, as the bits `ROAMS` and `LASTS`."""
-        marks = np.zeros(self.size[::-1], np.uint8)
+        frame, marks = frame % len(self.places), np.zeros(self.size[::-1], np.uint8)
         if "moving" in self.places[frame][0].names:
             marks |= unpacked(self.read("moving", frame), self.size)
-        if later := self.later_marks.get(frame % len(self.places)):
+        if later := self.later_marks.get(frame):
             marks |= unpacked(later.read("moved", 0), self.size)
-        for edit in self._removals:
-            if edit.frame > frame % len(
-                self.places
-            ):  # A removed thing is no memory of its place, just as one that moves.
-                marks |= self._removed_by(edit, frame % len(self.places)) * ROAMS
+        for edit in self._removals:  # A removed thing is no memory of its place, just as one that moves.
+            if edit.frame > frame:
+                marks |= self._removed_by(edit, frame) * ROAMS
         return marks
 
     def removed(self, frame: int) -> np.ndarray:
@@ -79,8 +77,6 @@ class StoredFrames:
 
     def invented(self, frame: int) -> np.ndarray:
         """Read the H×W mask of the pixels that a preview invented, in a frame that is otherwise real."""
-        (width, height), in_file = self.size, "invented" in self.places[frame][0].names
+        in_file = "invented" in self.places[frame][0].names
         bits = self.read("invented", frame) if in_file else self.invented_in_edits.get(frame % len(self.places))
-        if bits is None:
-            return np.zeros((height, width), bool)
-        return np.unpackbits(bits, count=width * height).reshape(height, width).view(bool)
+        return np.zeros(self.size[::-1], bool) if bits is None else unpacked_mask(bits, self.size)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..camera import CameraPath
 from ..geometry.projection import between, invert, pixels
-from ..geometry.source_view import SourceView
+from ..geometry.source_view import Layer, SourceView
 from ..geometry.visibility import depth_test
 from ..media.filters import Size, nearest, resized_mask
 from ..media.images import resize, size_of
@@ -19,7 +19,6 @@ from .finishing import Finished, Finisher, filled
 
 def seen_from(finisher: Finisher, number: int, camera: CameraPath, size: Size, full: Size) -> Finished:
     """Frame `number` from another camera, at a working `size` and a `full` size."""
-    from ..geometry.source_view import Layer
     from ..geometry.warp import warp  # Importing torch takes seconds, which a plain replay is spared.
 
     frame = finisher.finished(number)

@@ -43,6 +43,9 @@ class Recipe(BaseModel):
     def of_step(cls, step: str, prompt: str, seed: int | None = None, **settings: Any) -> "Recipe":
         return cls(parts=(Part(step=step),), prompt=prompt, seed=seed, settings=settings)
 
+    def with_found(self, found: dict[str, Any]) -> "Recipe":
+        return self.model_copy(update={"found": found})
+
     def same_conditions(self, other: "Recipe") -> bool:
         """Compare prompt, seed and settings. The version is left out, so that an update keeps finished work."""
         # A setting that an earlier release didn't record is the same as one that is off.

@@ -37,6 +37,14 @@ class Frames:
     def __len__(self) -> int:
         return self.count
 
+    def place(self, position: int) -> tuple[Segment, int]:
+        """Return the file that holds one of these frames, and the frame's position in that file."""
+        for segment in self.segments:
+            if position < len(segment):
+                break
+            position -= len(segment)
+        return segment, position
+
     def first(self, count: int) -> "Frames":
         return self if count >= self.count else replace(self, count=count)
 

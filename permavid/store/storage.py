@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +34,7 @@ from .manifest import (
 from .records import Edit, Frames, Lens, Record, files_of, segments_of
 from .segment import Segment, StoredFile
 from .sources import Source, SourceFile
+from .timeline import consecutive_runs
 
 _PLAIN_FIELDS = ("original", "recipe", "cut", "canvas", "stills")
 """The fields that a `Frames` record and its entry in the manifest have alike."""
@@ -139,9 +139,8 @@ class Store:
         in_use = prefer or (self.manifest.take if self.manifest else 0)
         numbers = sorted(takes, key=lambda number: (number == in_use, number), reverse=True)
         for number in numbers:
-            if (whole := leads_to(takes[number].records, take.records)) or leads_to(
-                take.records, takes[number].records
-            ):
+            whole = leads_to(takes[number].records, take.records)
+            if whole or leads_to(take.records, takes[number].records):
                 return number, whole
         return max(takes, default=0) + 1, True
 
@@ -175,10 +174,8 @@ class Store:
                 segments = tuple(map(self._segment, entry.files))
                 count = entry.frames or sum(map(len, segments))
                 plain = {name: getattr(entry, name) for name in _PLAIN_FIELDS}
-                source, grades = (
-                    self._source(entry.source) if entry.source else None,
-                    tuple(map(self._segment, entry.grades)),
-                )
+                source = self._source(entry.source) if entry.source else None
+                grades = tuple(map(self._segment, entry.grades))
                 records.append(Frames(segments, count, source=source, grades=grades, **plain))
                 frames += count
             elif isinstance(entry, EditEntry) and frames:
@@ -228,8 +225,8 @@ def _entry(record: Record) -> Entry:
 
 
 def _source_entry(source: Source) -> SourceEntry:
-    runs = [list(run) for _, run in groupby(enumerate(source.frames), lambda pair: pair[1] - pair[0])]
-    files, frames = [Path(one.saved_name).name for one in source.files], [(run[0][1], len(run)) for run in runs]
+    files = [Path(one.saved_name).name for one in source.files]
+    frames = [(run[0], len(run)) for run in consecutive_runs(source.frames)]
     return SourceEntry(files=files, frames=frames, size=source.size, crop=source.crop)
 
 

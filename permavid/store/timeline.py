@@ -1,8 +1,11 @@
 """Which of a world's frames are its video, and how the video falls into shots."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
-from .records import Frames, Record
+import numpy as np
+
+from .records import Frames, Lens, Record
 
 
 def placed(records: Sequence[Record]) -> Iterator[tuple[int, Frames]]:
@@ -12,6 +15,31 @@ def placed(records: Sequence[Record]) -> Iterator[tuple[int, Frames]]:
         if isinstance(record, Frames):
             yield first, record
             first += len(record)
+
+
+def start_of(records: Sequence[Record]) -> Frames:
+    """Return the record that a history begins with: the user's picture or footage, or a replay's first frames."""
+    assert isinstance(records[0], Frames)
+    return records[0]
+
+
+def given_frames(records: Sequence[Record]) -> int:
+    """Count the frames that the user supplied. They are the whole first record, unless a replay has noted otherwise."""
+    start = start_of(records)
+    given = start.recipe.found.get("given") if start.recipe else None
+    return given if isinstance(given, int) else len(start)
+
+
+def last_picture(records: Sequence[Record]) -> np.ndarray:
+    """Read a history's newest frame straight from its file. Building the memory would read all the others too."""
+    last = next(record for record in reversed(records) if not isinstance(record, Lens))
+    segment, position = last.place(len(last) - 1) if isinstance(last, Frames) else (last.segment, 0)
+    return segment.read("rgb", position)
+
+
+def consecutive_runs(frames: Iterable[int]) -> list[list[int]]:
+    """Split frame numbers into runs that count up by one."""
+    return [[frame for _, frame in run] for _, run in groupby(enumerate(frames), lambda pair: pair[1] - pair[0])]
 
 
 def locate(records: Sequence[Record], frame: int) -> tuple[Frames, int]:
@@ -28,7 +56,7 @@ def as_named(records: Sequence[Record], frame: int) -> int:
 
 def opening(records: Sequence[Record]) -> int:
     """Return the frame that the video opens on: 0, or else a panorama's level view or the last of a set of photos."""
-    _, start = next(placed(records))
+    start = start_of(records)
     return len(start) - 1 if start.stills else 0
 
 

@@ -21,6 +21,7 @@ from ..store.history import Take
 from ..store.manifest import MANIFEST, check_saved, read_manifest
 from ..store.records import Edit, segments_of
 from ..store.storage import Store
+from ..store.timeline import start_of
 from ..world import World
 from ..world.folder_video import SCRATCH, VIDEO, own_videos, publish, save_with_video, saved_rate, video_place
 from ..world.video_file import write_film
@@ -91,7 +92,7 @@ class Folder:
         """Refuse a folder that holds a world, unless that is what the same command left unfinished."""
         if not (manifest := self.store.manifest):
             return
-        recipe = getattr(self.store.current.records[0], "recipe", None)
+        recipe = start_of(self.store.current.records).recipe
         step = recipe.parts[0].step if recipe else None
         if manifest.unfinished != BEFORE_ALL or step != start:
             check_free(self.path / MANIFEST, self._overwrite)
@@ -101,7 +102,7 @@ class Folder:
         """Refuse a folder whose takes start from another picture. The digest `key` tells that without a comparison."""
         if self.store.manifest:
             self.store.check(start := replace(self.store.current, records=self.store.current.records[:1]))
-            recipe = getattr(start.records[0], "recipe", None)
+            recipe = start_of(start.records).recipe
             if key and recipe and key in recipe.parts[0].step:
                 return
             if np.array_equal(_first_picture(start), resize(image, start.size)):

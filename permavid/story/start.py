@@ -23,6 +23,7 @@ from ..media.video import CLIP_SUFFIXES, count_frames, count_masks, image_files,
 from ..store.history import Take
 from ..store.recipe import Recipe
 from ..store.records import Frames
+from ..store.timeline import start_of
 from ..tracking.segmenter import Segmenter
 from ..world import World
 from ..world.creation import PIXELS, snapped_size
@@ -208,7 +209,7 @@ def earlier_start(start: Start, takes: Iterable[Take], models: Models) -> Take |
     """
     wanted = _recipe(start, "", models)
     for take in takes:
-        recipe = getattr(take.records[0], "recipe", None)
+        recipe = start_of(take.records).recipe
         if recipe and wanted.same_work(recipe.model_copy(update={"prompt": ""})):
             return replace(take, records=take.records[:1], prompt=recipe.prompt)
     return None
@@ -223,7 +224,7 @@ def _described(world: World, start: Start, models: Models) -> World:
 def with_start_recipe(world: World, recipe: Recipe) -> World:
     first, *rest = world.memory.records
     assert isinstance(first, Frames)
-    recipe = recipe.model_copy(update={"found": first.recipe.found if first.recipe else {}})
+    recipe = recipe.with_found(first.recipe.found if first.recipe else {})
     stored = replace(world.memory.stored, records=(replace(first, recipe=recipe), *rest))
     return replace(world, memory=replace(world.memory, stored=stored))
 

@@ -6,15 +6,13 @@ from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
 from ..camera.script import EditStep, Move, Step
 from ..engine.chunking import Position
 from ..media.filters import grid
 from ..media.images import resize
 from ..store import history
 from ..store.history import Take
-from ..store.records import Edit, Frames, segments_of
+from ..store.timeline import last_picture
 from ..story import Run
 from ..world import World
 from .scene import picture_address
@@ -68,7 +66,7 @@ class MadeTakes:
         for other in (versions[text] for text in self._texts if text in versions):
             records, at = self._reusable([*steps[:-1], other])
             if at.step == len(steps):
-                picture = resize(_last_picture(records), grid(_THUMBNAIL_PIXELS, self.run.world.size))
+                picture = resize(last_picture(records), grid(_THUMBNAIL_PIXELS, self.run.world.size))
                 seed = None if other.seed is None else str(other.seed)
                 yield {"seed": seed, "picture": picture_address(picture), "chosen": other.seed == step.seed}
 
@@ -86,11 +84,3 @@ class MadeTakes:
     @cached_property
     def _seeds(self) -> set[int]:
         return {step.seed for step in self._steps if step.seed is not None}
-
-
-def _last_picture(records: history.History) -> np.ndarray:
-    last = records[-1]
-    if isinstance(last, Edit):
-        return last.segment.read("rgb", 0)
-    assert isinstance(last, Frames)
-    return segments_of(last)[0].read("rgb", len(last) - 1)

@@ -23,7 +23,7 @@ from ..camera import CameraPath
 from ..geometry.fitting import robust_fit
 from ..geometry.projection import invert, pixels, project, projections, typical_inverse_depth
 from ..geometry.visibility import depth_gap, depth_test
-from ..media.filters import fill_holes, grid, nearest, square
+from ..media.filters import beyond_nearby_colours, displaced, fill_holes, grid, nearest, optical_flow, square
 from ..media.images import resize, size_of
 
 _PIXELS = 30_000
@@ -130,23 +130,23 @@ def _votes(ours: SmallFrame, other: SmallFrame) -> np.ndarray:
         return float(np.quantile(values[::3, ::3][inside[::3, ::3]], 0.3))
 
     warped = _exposed_like(ours.rgb, there(other.rgb, cv2.INTER_LINEAR), inside)
-    flow = _flow(ours.rgb, warped)
+    flow = optical_flow(cv2.cvtColor(ours.rgb, cv2.COLOR_RGB2GRAY), cv2.cvtColor(warped, cv2.COLOR_RGB2GRAY), 2)
     common = _smooth_part(flow, inside)
     own, whole = (cv2.magnitude(*cv2.split(one)) for one in (flow - common, flow))
     if low(whole) < low(own):  # Large things that move have pulled the fit along.
         common, own = np.zeros_like(flow), whole
     if (noise := low(own)) > _MOST_NOISE:
         return none
-    unmoved = _displaced(warped, common)
-    worse, better = _difference(ours.rgb, unmoved), _difference(ours.rgb, _displaced(warped, flow))
+    unmoved = displaced(warped, common)
+    worse, better = _difference(ours.rgb, unmoved), _difference(ours.rgb, displaced(warped, flow))
     shift, grain = move[:3, 3].astype(np.float32), 1.5 * low(worse)
     slack = np.hypot((shift[0] - u * shift[2]) * width, (shift[1] - v * shift[2]) * height) * ours.error
     flows = (own > _LEAST_FLOW + _NOISES * noise + slack) & (worse > _BETTER * better + 3 + grain)
-    unlike = _unlike(ours.rgb, unmoved, 1 + (noise > 0.15), _UNLIKE + 2 * grain) & (slack < 2)
+    unlike = (beyond_nearby_colours(ours.rgb, unmoved, 1 + (noise > 0.15)) > round(_UNLIKE + 2 * grain)) & (slack < 2)
     shown = inside & (depth_gap(there(cv2.dilate(other.inverse_depth, square(2))), inverse_depth) < _OTHER_SURFACE)
     front = there(cv2.dilate(np.where(other.measured, other.inverse_depth, 1e3), square(2 + int(4 * noise))))
     through = inside & ours.measured & (depth_gap(front, inverse_depth) < -_OTHER_SURFACE)
-    through &= _unlike(ours.rgb, unmoved, 0, _UNLIKE)
+    through &= beyond_nearby_colours(ours.rgb, unmoved, 0) > _UNLIKE
     moving = (shown & (flows | unlike)) | through
     return np.array([moving + 2.0 * through, shown & ~moving], np.float32)  # Only a thing that moves is seen through.
 
@@ -185,13 +185,6 @@ def _exposed_like(ours: np.ndarray, theirs: np.ndarray, inside: np.ndarray) -> n
     return cv2.copyTo(ours, (~inside).view(np.uint8), cv2.transform(theirs, np.diag(gains)))
 
 
-def _flow(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    flow = cv2.DISOpticalFlow.create(cv2.DISOpticalFlow_PRESET_FAST)
-    flow.setFinestScale(1)
-    flow.setVariationalRefinementIterations(2)
-    return flow.calc(*(cv2.cvtColor(one, cv2.COLOR_RGB2GRAY) for one in (first, second)), None)  # type: ignore[call-overload]
-
-
 def _smooth_part(flow: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """Fit the quadratic flow that most pixels share. It comes of errors in the poses, the lens and the depth."""
     terms, some = _terms(flow.shape[:2]), np.flatnonzero(inside)[::37]
@@ -201,24 +194,11 @@ def _smooth_part(flow: np.ndarray, inside: np.ndarray) -> np.ndarray:
 
 @lru_cache(2)
 def _terms(shape: tuple[int, int]) -> np.ndarray:
-    """Give each pixel's six terms of a quadratic in its position, starting with the position itself from 0 to 1."""
+    """Give each pixel's six terms of a quadratic in its position, which runs from 0 to 1."""
     u, v, one, _ = pixels(np.zeros(shape))
     return np.stack([u, v, one, u * u, u * v, v * v], axis=1)
-
-
-def _displaced(picture: np.ndarray, flow: np.ndarray) -> np.ndarray:
-    """Fetch each pixel from the place that a flow points to."""
-    places = flow + (_terms(flow.shape[:2])[:, :2] * np.array(size_of(flow), np.float32) - 0.5).reshape(flow.shape)
-    return cv2.remap(picture, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
 
 
 def _difference(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     """Give the mean difference of two pictures, in levels, in a small patch around each pixel."""
     return cv2.blur(cv2.cvtColor(cv2.absdiff(ours, theirs), cv2.COLOR_RGB2GRAY).astype(np.float32), (5, 5))
-
-
-def _unlike(ours: np.ndarray, theirs: np.ndarray, radius: int, levels: float) -> np.ndarray:
-    """Mark where our colour lies more than some levels outside the range that theirs has within a radius."""
-    above = cv2.subtract(ours, cv2.dilate(theirs, square(radius)))
-    below = cv2.subtract(cv2.erode(theirs, square(radius)), ours)
-    return cv2.inRange(cv2.max(above, below), np.zeros(3), np.full(3, float(levels))) == 0

@@ -155,7 +155,7 @@ class Shot:
 
     @cached_property
     def _clip(self) -> Player | None:
-        start, _ = timeline.locate(self.world.memory.records, 0)
+        start = timeline.start_of(self.world.memory.records)
         return start.source.video if start.source else None
 
     @cached_property
@@ -211,14 +211,14 @@ class Shot:
         if not self.keep_duration and set(lengths) != {1 / exact_rate(self.fps)}:
             master = replace(master, lengths=lengths)
         if clip.timecode and same_rate:
-            start, _ = timeline.locate(self.world.memory.records, 0)
+            start = timeline.start_of(self.world.memory.records)
             first = start.source.frames[0] + self.frames[0] if first is None and start.source else first
             master = replace(master, timecode=later_timecode(clip.timecode, first or 0, self.fps))
         return replace(master, sound=_joined(self._stretches))
 
 
 def _usual_size(world: World) -> Size:
-    start, _ = timeline.locate(world.memory.records, 0)
+    start = timeline.start_of(world.memory.records)
     footage = start.source and not start.stills and (start.source.video or len(start.source.files) > 1)
     return full_size(world.memory) if footage or start.canvas else world.size
 

@@ -7,14 +7,13 @@ shown something else, such as a person who moved or a reflection, and the model 
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import cv2
 import numpy as np
 
 from ..camera import CameraPath
 from ..geometry.source_view import SourceView
-from ..media.filters import Size, blur, distance_to, fill_holes, grow, magnitude
+from ..media.filters import Size, blur, displaced, distance_to, fill_holes, grow, magnitude, optical_flow
 from ..media.framing import Framing
 from ..media.images import resize, size_of
 from ..memory import Memory
@@ -86,9 +85,8 @@ class Enlarger:
             memory, own = self.memory.become(history.rewound(self.memory.records, end)), np.zeros(end, bool)
             for first, record in timeline.placed(memory.records):
                 own[first : first + len(record)] = record.source is not None
-            own[[edit.frame for edit in memory.edits if edit.scope == "global" and "layers" in edit.segment.names]] = (
-                True
-            )
+            for edit in memory.edits:
+                own[edit.frame] |= edit.scope == "global" and "layers" in edit.segment.names
             own &= memory.index.original & memory.index.coloured.any(axis=(1, 2))
             self._then.clear()
             self._then[end] = _OwnFrames(memory, memory.size, replace(memory.index, original=own))
@@ -124,20 +122,12 @@ def _aligned(detailed: np.ndarray, small: np.ndarray) -> np.ndarray:
     ours, theirs = (
         cv2.cvtColor(np.ascontiguousarray(one), cv2.COLOR_RGB2GRAY) for one in (small, resize(detailed, work))
     )
-    estimator: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
-    estimator.setFinestScale(1)
-    flow = estimator.calc(ours, theirs, None)
+    flow = optical_flow(ours, theirs, refinements=5)
     # Flow means nothing near what only one picture shows. There it is continued from the surroundings.
-    unexplained = blur(cv2.absdiff(ours, _moved(theirs, flow)), 2) > _DIFFERS
+    unexplained = blur(cv2.absdiff(ours, displaced(theirs, flow, cv2.INTER_CUBIC)), 2) > _DIFFERS
     flow = blur(fill_holes(flow, ~grow(unexplained, _FLOW_PATCH)), _FLOW_PATCH / 2)
     flow *= (np.linalg.norm(flow, axis=2, keepdims=True) / _FLOW_NOISE - 0.5).clip(0, 1) * np.divide(size, work)
-    return _moved(detailed, cv2.resize(flow, size))
-
-
-def _moved(image: np.ndarray, flow: np.ndarray) -> np.ndarray:
-    """Sample an image at each pixel's own place plus its flow."""
-    rows, columns = np.arange(len(flow), dtype=np.float32)[:, None], np.arange(flow.shape[1], dtype=np.float32)
-    return cv2.remap(image, flow[..., 0] + columns, flow[..., 1] + rows, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
+    return displaced(detailed, cv2.resize(flow, size), cv2.INTER_CUBIC)
 
 
 def _smoothed(values: np.ndarray, where: np.ndarray) -> np.ndarray:

@@ -12,8 +12,8 @@ from ..hub import fingerprint
 from ..media.images import size_of
 from ..media.video import count_frames, frame_rate, read_frames
 from ..store.history import Take
-from ..store.records import segments_of
 from ..store.storage import Store
+from ..store.timeline import last_picture
 from .video_file import Filmed, write_film
 
 logger = logging.getLogger(__name__)
@@ -73,7 +73,6 @@ def _shown_in_format_1(store: Store) -> list[str]:
     video, take = store.folder / VIDEO, store.current
     if count_frames(video) != len(take):
         return []
-    newest = next(filter(None, map(segments_of, reversed(take.records))))[-1]
-    last, stored = next(read_frames(video, [len(take) - 1])), newest.read("rgb", len(newest) - 1)
+    last, stored = next(read_frames(video, [len(take) - 1])), last_picture(take.records)
     same = size_of(last) == take.size and np.abs(last.astype(int) - stored).mean() < _CODEC_LOSS
     return [fingerprint(video)] if same else []

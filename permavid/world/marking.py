@@ -12,7 +12,7 @@ import numpy as np
 from ..camera import CameraPath
 from ..errors import InputError
 from ..media.filters import grow, nearest
-from ..media.images import as_mask
+from ..media.images import as_mask, is_one_mask
 from ..memory.moving import LASTS, ROAMS, Marked, packed
 from ..tracking.chunks import LEAST_SIDE
 from ..tracking.motion import SmallFrame, find_moving
@@ -25,9 +25,8 @@ _HALO = 0.01
 
 
 def each_mask(masks: Any) -> Iterator[Any]:
-    """Go through masks that are given either as one, which may have channels, or as several."""
-    single = not isinstance(masks, (list, tuple, Iterator)) and (np.ndim(masks) == 2 or np.shape(masks)[-1] <= 4)
-    return iter([masks] if single else masks)
+    """Go through masks that are given either as one or as several."""
+    return iter([masks] if is_one_mask(masks) else masks)
 
 
 def with_masks(staged: StagedFootage, masks: Any) -> StagedFootage:

@@ -11,7 +11,8 @@ from ..geometry.projection import invert, pixels, project
 from ..geometry.visibility import SAME_SURFACE, depth_gap, depth_test
 from ..media.filters import fill_holes, sample, unpacked_mask
 from ..memory import Memory
-from ..store.records import Edit, Frames, Lens
+from ..store.records import Edit, Lens
+from ..store.timeline import given_frames, start_of
 
 _BATCH = 8
 """Frames that are rendered at once, which share the choice of the frames to warp."""
@@ -73,12 +74,10 @@ class Passes:
 
     @cached_property
     def _given(self) -> Memory:
-        """The memory of the user's own frames alone. A replay's first record says how many of its frames those are."""
-        first, *rest = self.memory.records
-        assert isinstance(first, Frames)
-        count = first.recipe.found.get("given") if first.recipe else None
-        lenses = [record for record in rest if isinstance(record, Lens)]
-        return Memory.of([first.first(count) if isinstance(count, int) else first, *lenses], self.memory.size)
+        """The memory of the user's own frames alone."""
+        records = self.memory.records
+        lenses = [record for record in records if isinstance(record, Lens)]
+        return Memory.of([start_of(records).first(given_frames(records)), *lenses], self.memory.size)
 
     @cached_property
     def _regions(self) -> list[_Region]:

@@ -39,7 +39,7 @@ def record_removal(memory: Memory, masks: np.ndarray, prompt: str, scratch: Path
     ).segments
     if (invented := memory.invented()).any():
         arrays["invented"] = np.packbits(invented)[None]
-    recipe = recipe.model_copy(update={"found": asdict(replace(tally, changed=frames.tolist(), lost=[]))})
+    recipe = recipe.with_found(asdict(replace(tally, changed=frames.tolist(), lost=[])))
     return Edit(last, "removal", False, newest.with_arrays(arrays, scratch), prompt, recipe)
 
 

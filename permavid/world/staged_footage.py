@@ -137,7 +137,7 @@ class StagedFootage:
 
     def memory(self, step: str, prompt: str) -> Memory:
         recipe = Recipe.of_step(step, prompt, depth_model=identity_of(self.predictor))
-        recipe = recipe.model_copy(update={"found": self.notes})
+        recipe = recipe.with_found(self.notes)
         first = Frames(self.segments, len(self), recipe=recipe, source=self.source, stills=self.stills)
         return Memory.of([first], self.size)
 

@@ -21,7 +21,7 @@ from ..edits.prompts import renewed_prompt
 from ..engine.chunking import Chunking, Plan, Position
 from ..engine.finished_frames import Tally, frame_ranges
 from ..engine.following import Following
-from ..engine.moves import check_depth, checked_frame, depth_from, move_job, next_frames, steps_along, surroundings
+from ..engine.moves import check_depth, depth_from, move_job, next_frames, steps_along, surroundings
 from ..engine.other_camera import other_camera
 from ..engine.paths import fitted, in_axes, settled
 from ..engine.replay import Replay
@@ -420,14 +420,12 @@ class World:
             new_look = edit.scope in ("global", "grade")
             prompt = renewed_prompt(self.prompt, instruction, self.view, after, self.edits) if new_look else self.prompt
         recipe = recipe or Recipe.of_step(f"edit ({edit.scope})", self.prompt)
-        edit = replace(
-            edit, prompt=prompt, recipe=recipe.model_copy(update={"found": edit.recipe.found if edit.recipe else {}})
-        )
+        edit = replace(edit, prompt=prompt, recipe=recipe.with_found(edit.recipe.found if edit.recipe else {}))
         return replace(self, memory=self.memory.with_edit(edit), prompt=prompt)
 
     def cut_to(self, frame: int) -> World:
         """One new frame: an earlier frame's view, as memory now has it. So anything in the shot can be edited."""
-        plan = Plan((Move(Cut(checked_frame(self.memory, frame)), 2),), Chunking())
+        plan = Plan((Move(Cut(self.memory.checked_frame(frame)), 2),), Chunking())
         return self.advanced(plan, Position(), Engine(scratch=self.scratch), None)[0]
 
     def remove(

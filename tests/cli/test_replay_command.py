@@ -5,6 +5,7 @@ from support.worlds import box, filmed, is_magenta, painted
 
 from permavid import Preview, World
 from permavid.cli import models
+from permavid.generation.diffusers_wan import machine
 from permavid.media.images import read_image, write_image
 from permavid.media.video import count_frames, write_video
 
@@ -35,13 +36,15 @@ def test_a_thing_is_removed_and_the_clip_refilmed_and_no_model_is_loaded_for_it(
     write_video("masks.mp4", [np.dstack([mask] * 3) for mask in masks])
     assert permavid("remove", "shot", "--mask", "masks.mp4")["changed_frames"] == [3, 4, 5]
     assert permavid("remove", "shot", "--frame", 4, "--box", 60, 30, 70, 40, "--segmenter", "none", "--out", "other")
-    monkeypatch.setattr(models, "check_models", lambda options: None)
+    monkeypatch.setattr(machine, "check_machine", lambda *arguments: checked.append(arguments))
     monkeypatch.setattr(models, "load_generator", lambda options: loaded.append(options) or Preview())
-    loaded = []
+    loaded, checked = [], []
     assert permavid("replay", "shot", "--out", "clean")["real_fill"] == 1 and not loaded
+    assert not checked, "a machine without a GPU must not be refused a replay that needs no model"
     permavid("export", "shot", "--out", "camera.txt")
     assert permavid("replay", "shot", "--out", "same", "--camera", "camera.txt")["frames"] == 9
     np.testing.assert_allclose(
         World.load("same").path.camera_to_world, World.load("shot").path.camera_to_world, atol=1e-6
     )
     assert permavid("replay", "shot", "--out", "tall", "--size", "64x96", "--stabilise")["size"] == [64, 96] and loaded
+    assert len(checked) == 1

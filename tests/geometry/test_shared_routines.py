@@ -14,7 +14,6 @@ def test_the_depth_test_and_the_view_distance_ignore_the_size_of_the_scene(metre
     test = depth_test(between(here, here)[0], pixels(wall), wall * [[1.1, 2, 0.5, 0]])
     assert test.on_surface().tolist() == [True, False, False, True]
     assert test.unoccluded().tolist() == [True, False, True, True]
-    assert test.seen_through().tolist() == [False, False, True, False]
     aside = np.eye(4)
     aside[0, 3] = metres / 10
     assert view_distance(np.eye(4), aside, 1 / metres) == pytest.approx(0.1)

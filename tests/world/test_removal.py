@@ -8,6 +8,7 @@ from support.worlds import ROOM, script
 
 from permavid import InputError, Preview, World
 from permavid.engine.finished_frames import Tally, frame_ranges
+from permavid.evaluate import Footage
 from permavid.generation.generator import Chunk
 from permavid.generation.wan import control_for
 from permavid.media.video import write_video
@@ -113,6 +114,17 @@ def test_a_real_figure_on_a_real_clip_is_filled_better_than_by_homographies(real
 def test_sam_follows_a_mask_both_ways(clip, segmenter):
     removed = clip.rewind(3).remove(WALKER[1], frame=1, segmenter=segmenter)
     assert all(removed.removed(n)[WALKER[n]].all() and removed.removed(n).mean() < 0.15 for n in range(3))
+
+
+def test_a_mask_with_colour_channels_is_one_mask(clip):
+    mask = np.zeros((*clip.size[::-1], 3), np.uint8)
+    mask[4:14, 4:14] = 255
+    assert clip.remove(mask).removed(len(clip) - 1)[4:14, 4:14].all()
+
+
+def test_a_removal_is_evaluated_as_a_local_edit(clip):
+    removed = clip.remove(box=(0.1, 0.1, 0.2, 0.2))
+    assert [edit.scope for edit in Footage.from_world(removed).edits] == ["local"]
 
 
 def test_frames_are_listed_in_words():

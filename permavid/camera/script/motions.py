@@ -207,9 +207,10 @@ class Loop:
         if len(history) < around.opening + 2:
             raise InputError("there is no motion to come back to yet. Put a move before it.")
         # Played backwards, it is a move that goes on from the shot's first frames, also played backwards.
-        return blended(GoBack(0).path(history, frames, around)[::-1], history[around.opening :][2::-1], around.down)[
-            ::-1
-        ]
+        backwards = blended(
+            GoBack(0).path(history, frames, around)[::-1], history[around.opening :][2::-1], around.down
+        )
+        return backwards[::-1]
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,11 @@ from ...hub import is_local, locate
 from .options import ModelOptions
 
 
-def check_models(options: ModelOptions, edits_by_prompt: bool = False) -> None:
-    """Refuse bad settings, bad local files and a machine that is too small. Nothing is downloaded or loaded."""
+def check_models(options: ModelOptions, edits_by_prompt: bool = False, sure_to_load: bool = True) -> None:
+    """Refuse bad settings, bad local files and a machine that is too small. Nothing is downloaded or loaded.
+
+    Any machine will do for a video model that is not yet `sure_to_load`.
+    """
     from ...generation.captions import captioner_folder
     from ...generation.editor import editor_folder
 
@@ -21,14 +24,14 @@ def check_models(options: ModelOptions, edits_by_prompt: bool = False) -> None:
         raise InputError(f"--save-control takes a folder, and {options.save_control} is a file.")
     editor = options.editor if edits_by_prompt and options.editor != "none" else None
     if options.generator != "preview":
-        _check_wan(options, editor)
+        _check_wan(options, editor, sure_to_load)
     elif editor or options.device != "auto":
         from ...generation.diffusers_wan.machine import check_machine
 
         check_machine(None, None, options.device, options.offload, editor)
 
 
-def _check_wan(options: ModelOptions, editor: str | None) -> None:
+def _check_wan(options: ModelOptions, editor: str | None, sure_to_load: bool) -> None:
     from ...generation.control import check_overlap
     from ...generation.diffusers_wan.machine import check_machine
     from ...generation.diffusers_wan.sources import check_local, local_checkpoint
@@ -49,7 +52,8 @@ def _check_wan(options: ModelOptions, editor: str | None) -> None:
             require_camera(sources.checkpoint is not None)
         if options.depth_only:
             raise InputError("--depth-only is a mode of the vace generator. Add --generator vace, or leave it out.")
-    check_machine(sources, weights, options.device, options.offload, editor)
+    if sure_to_load:
+        check_machine(sources, weights, options.device, options.offload, editor)
 
 
 def _check_depth_model(name: str) -> None:

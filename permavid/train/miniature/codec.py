@@ -108,9 +108,8 @@ def _without_fine_blocks(vae: AutoencoderKLWan) -> AutoencoderKLWan:
 
 
 def _statistics(vae: AutoencoderKLWan) -> tuple[Tensor, Tensor]:
-    return torch.tensor(vae.config.latents_mean).view(-1, 1, 1, 1), torch.tensor(vae.config.latents_std).view(
-        -1, 1, 1, 1
-    )
+    mean, deviation = torch.tensor([vae.config.latents_mean, vae.config.latents_std]).view(2, -1, 1, 1, 1)
+    return mean, deviation
 
 
 def _wan_name(name: str) -> str:

@@ -19,7 +19,7 @@ from ...media.filters import Size, nearest
 from ...media.images import resize, size_of
 from ...media.text import write_text
 from ...media.video import count_frames, frame_rate, read_frames
-from ...store.records import Frames
+from ...store.timeline import video_frames
 from ...strides import WAN_FPS
 from ...world import World
 from ...world.creation import PIXELS, snapped_size
@@ -133,15 +133,13 @@ def _add(
 
 def unbroken_shots(world: World) -> list[range]:
     """Find the runs of frames that show one unchanged place through one lens, from poses that are known."""
-    index, ends = world.memory.index, np.cumsum([len(one) for one in world.memory.records if isinstance(one, Frames)])
-    chunks = (one for one in world.memory.records if isinstance(one, Frames))
-    cuts = [end - 1 for end, chunk in zip(ends, chunks, strict=True) if chunk.cut]
+    index, in_video = world.memory.index, np.isin(np.arange(len(world)), video_frames(world.memory.records))
     edits = [
         frame for one in world.edits if one.scope != "none" for frame in range(one.frame, one.frame + one.fade + 1)
     ]
     zooms = 1 + np.flatnonzero(np.abs(np.diff(index.path.intrinsics, axis=0)).max(axis=1, initial=0) > _SAME_LENS)
-    unfit = np.flatnonzero(~(index.original & index.measured & index.inverse_depth.any(axis=(1, 2))))
-    joins = np.unique([0, *cuts, *edits, *zooms, *unfit, *(unfit + 1), len(world)]).astype(int).tolist()
+    unfit = np.flatnonzero(~(in_video & index.original & index.measured & index.inverse_depth.any(axis=(1, 2))))
+    joins = np.unique([0, *world.memory.cuts, *edits, *zooms, *unfit, *(unfit + 1), len(world)]).astype(int).tolist()
     return [range(start, end) for start, end in pairwise(joins) if end - start >= LEAST_FRAMES]
 
 

@@ -43,12 +43,17 @@ def record_removal(memory: Memory, masks: np.ndarray, prompt: str, scratch: Path
     return Edit(last, "removal", False, newest.with_arrays(arrays, scratch), prompt, recipe)
 
 
+def is_on_moving_thing(memory: Memory, edit: Edit) -> bool:
+    """Whether this is a local edit of the newest frame, and at least half of its pixels were found to move."""
+    return edit.scope == "local" and bool(2 * (edit.mask & (memory.marks(-1) > 0)).sum() >= edit.mask.sum())
+
+
 def as_removal(memory: Memory, edit: Edit, segmenter: Segmenter | None, scratch: Path | None) -> Edit | None:
     """The removal that a local edit amounts to, if it paints a moving thing out. Otherwise None.
 
     That is so if the changed pixels were found to move, and look far more like the still background than before.
     """
-    if edit.scope != "local" or 2 * (edit.mask & (memory.marks(-1) > 0)).sum() < edit.mask.sum():
+    if not is_on_moving_thing(memory, edit):
         return None
     pick, subtraction = Pick.of(memory, edit.mask, -1, None, None), Subtraction(memory)
     region = resized_mask(edit.mask, subtraction.size)

@@ -49,7 +49,7 @@ from .editing import EditRequest, check_no_fade, record_edit
 from .folder_video import own_videos, save_with_video, saved_rate
 from .footage import FootageFiles
 from .marking import marked
-from .removal import as_removal, record_removal
+from .removal import as_removal, is_on_moving_thing, record_removal
 from .staged_footage import OnProgress
 
 logger = logging.getLogger(__name__)
@@ -414,6 +414,11 @@ class World:
         after = edit.segment.read("rgb", 0)
         if edit.scope == "none":
             warnings.warn("The edited picture shows no change, so memory stays as it was.", stacklevel=2)
+        if is_on_moving_thing(self.memory, edit):
+            logger.warning(
+                "The edit is painted over something that moves, and will not follow it. "
+                "To change the surface behind, paint a frame in which nothing covers it."
+            )
         if prompt is None and captioner is not None:
             prompt = captioner(after) or None
         if prompt is None:

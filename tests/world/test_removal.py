@@ -130,3 +130,12 @@ def test_a_removal_is_evaluated_as_a_local_edit(clip):
 def test_frames_are_listed_in_words():
     listed = map(frame_ranges, ([], [4], [3, 4, 5, 9, 11, 12]))
     assert list(listed) == ["no frame", "frame 4", "frames 3 to 5, 9 and 11 to 12"]
+
+
+@pytest.mark.parametrize(("painted", "warned"), [("on the walker", True), ("on the wall", False), ("out", False)])
+def test_paint_that_cannot_follow_a_moving_thing_is_pointed_out(clip, caplog, painted, warned):
+    picture = CLEAN[6] if painted == "out" else FRAMES[6].copy()
+    if painted != "out":
+        picture[WALKER[6] if painted == "on the walker" else np.s_[10:30, 110:140]] = (255, 200, 0)
+    clip.cut_to(6).edit(picture)
+    assert ("will not follow it" in caplog.text) == warned

@@ -16,11 +16,11 @@ pytestmark = pytest.mark.comfyui
 class Workflow:
     def __init__(self, name):
         self.server = shared_server()
-        if not (self.server.input / "clip.mp4").exists():
-            write_clip(self.server.input / "clip.mp4", self.server.input / "clip.npy")
+        if not (self.server.input / "template_clip.mp4").exists():
+            write_clip(self.server.input / "template_clip.mp4", self.server.input / "template_clip.npy")
         self.prompt = prompt_of(read(name), self.server.schemas, muted=True)
-        self.set("PermaVidFootage", file="clip.mp4")
-        self.set("PermaVidLoadDepth", file="clip.npy")
+        self.set("PermaVidFootage", file="template_clip.mp4")
+        self.set("PermaVidLoadDepth", file="template_clip.npy")
         self.set("PermaVidLoadDepthModel", model_name="absent.pth")
         self.set("PermaVidGenerator", steps=1)
 

@@ -1,6 +1,8 @@
 """The parts that most node tests begin with."""
 
+import os
 import uuid
+from collections import Counter
 
 import numpy as np
 
@@ -10,11 +12,21 @@ CHECKPOINT, STOCK = "mixref_14b_step-5800.safetensors", "wan2.1_vace_14B_fp16.sa
 VIDEO_DEPTH = "metric_video_depth_anything_vits.pth"
 
 
+_PROMPTS_GIVEN = Counter()
+
+
+def own_prompt():
+    """A prompt that no other call gets. It is the same in every run, since a model's output depends on it."""
+    test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition("/")[2]
+    _PROMPTS_GIVEN[test] += 1
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, f"{test} {_PROMPTS_GIVEN[test]}").int)
+
+
 class Rig(Graph):
     def sample(self, width=48, height=32):
         """The built-in scene, under a prompt of its own, so that nothing that another test made is reused."""
         self.scene = self.add("PermaVidSample", width=width, height=height)
-        return self.add("PermaVidPrompt", world=self.scene, prompt=str(uuid.uuid4().int))
+        return self.add("PermaVidPrompt", world=self.scene, prompt=own_prompt())
 
     def looked_around(self, width=192, height=112):
         """The built-in scene, filmed to the right and back: 17 frames."""

@@ -14,7 +14,7 @@ from permavid.media.video import write_video
 from permavid.scenes import make_scene
 from permavid.scenes.generator import SceneGenerator
 from permavid.train.clips import find_clips
-from permavid.train.synthesis.footage import import_footage, unbroken_shots
+from permavid.train.synthesis.footage import LEAST_FRAMES, import_footage, unbroken_shots
 from permavid.train.synthesis.recording import square_lens
 from permavid.train.synthesis.settings import DatasetSettings
 from permavid.train.synthesis.sources import find_recordings
@@ -93,6 +93,24 @@ def test_a_world_is_cut_at_its_edits_and_keeps_what_moves(tmp_path):
     assert (day.caption, night.caption) == ("by day", "by night")
     assert np.array_equal(night.frames([5])[0], world.frame(31))
     assert np.array_equal(day.moving([0], (64, 32))[0], world.moving(0)) and world.moving(0).any()
+
+
+def test_a_panoramas_tiles_are_no_clip():
+    image = np.random.default_rng(0).integers(0, 256, (256, 512, 3), np.uint8)
+    tiles = World.from_image(image, np.full((256, 512), 3.0), projection="panorama", size=(64, 32))
+    assert len(tiles) >= LEAST_FRAMES and unbroken_shots(tiles) == []
+    world = tiles.move(CameraPath.from_script("left-27-1"), SceneGenerator(make_scene(3, "room", "simple")))
+    assert unbroken_shots(world) == [range(len(tiles) - 1, len(world))]
+
+
+def test_no_clip_runs_across_a_cut():
+    """A replay leaves out the cut's preview frame, so that one shot's frames follow the other's directly."""
+    scene = make_scene(3, "room", "simple")
+    (image,), (depth,) = scene.render(scene.start, (64, 32))
+    path = CameraPath.from_script("left-29-1, cut to orbit left 20, right-29-1")
+    world = World.from_image(image, depth).move(path, SceneGenerator(scene))
+    assert unbroken_shots(world) == [range(29), range(30, 58)]
+    assert unbroken_shots(world.replay(None)) == [range(29), range(29, 57)]
 
 
 @pytest.mark.parametrize(

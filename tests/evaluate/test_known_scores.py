@@ -110,6 +110,27 @@ def test_reversion_counts_a_return_from_a_step_to_the_side():
         assert scores(Footage.from_world(continued(world, path, new, depths)))["reversion.rate"] == expected
 
 
+@pytest.mark.parametrize("reverts", [False, True])
+def test_a_removal_is_scored_as_a_local_edit(reverts):
+    """Scored as a global edit, it would get figures for depth, and recall would count the visits before it."""
+    path, old, old_depths = filmed()
+    added = local_edit(ROOM, path[0], 1, "add")
+    _, images, depths = filmed(scene=added.scene)
+    world = World.from_footage(images, depths, path).remove(added.mask(path, SIZE))
+    world = continued(world, path, *((images, depths) if reverts else (old, old_depths)))
+    result = evaluate(Footage.from_world(world), WEIGHTLESS)
+    assert [(edit.frame, edit.scope) for edit in result.edits] == [(40, "local")]
+    assert "depth.psnr" not in result.scores and min(result.scores["recall.psnr"].by_frame) > 40
+    assert result.scores["reversion.rate"].value == reverts
+
+
+def test_a_removal_of_what_has_left_the_picture_gives_nothing_to_score():
+    path, images, depths = filmed(OUT)
+    masks = np.zeros(depths.shape, bool)
+    masks[:3, 20:40, 30:50] = True
+    assert Footage.from_world(World.from_footage(images, depths, path).remove(masks)).edits == []
+
+
 def relit(change_depth):
     path, day, depths = filmed()
     dusk = filmed(scene=ROOM.relight("dusk"))[1]

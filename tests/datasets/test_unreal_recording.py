@@ -1,11 +1,12 @@
 import json
 import socket
+import threading
 import time
 
 import numpy as np
 import pytest
 from support.scene_checks import inside_anything, reprojection_errors
-from support.unreal_server import Game, serving
+from support.unreal_server import HANG_UP, Game, serving
 
 from permavid import CameraPath
 from permavid.cli import main
@@ -79,6 +80,20 @@ def test_a_wrong_answer_is_quoted(command, handler, message, monkeypatch):
     game.commands[command] = handler
     with serving(game) as address, pytest.raises(InputError, match=message), Unreal.at(address).visit(RNG):
         pass
+
+
+@pytest.mark.parametrize("fault", ["hangs", "quits"])
+def test_a_game_that_stops_answering_leaves_nothing_running_and_prints_nothing(fault, monkeypatch, capsys):
+    monkeypatch.setattr(unreal, "REPLY_SECONDS", 1)
+    game, released, before = Game(make_scene(0, "room", "simple")), threading.Event(), set(threading.enumerate())
+    game.commands["vget /cameras"] = (lambda: released.wait() and "too late") if fault == "hangs" else lambda: HANG_UP
+    with serving(game) as address:
+        try:
+            with pytest.raises(InputError, match="'vget /cameras' with: nothing"), Unreal.at(address).visit(RNG):
+                pass
+        finally:
+            released.set()
+    assert set(threading.enumerate()) <= before and not capsys.readouterr().out
 
 
 def test_a_player_in_the_air_is_refused(tmp_path, capsys):

@@ -20,6 +20,8 @@ MAGIC = 0x9E2B83C1
 PATTERNS = {"[str]": r"([^ ]*)", "[uint]": r"(\d*)", "[float]": r"([-+]?\d*[.]?\d+)"}
 ORIGIN = np.array([1200.0, -3400.0, 560.0])
 """Where the scene's origin lies in the level, in centimetres."""
+HANG_UP = object()
+"""The reply of a game that closes the connection and gives no answer."""
 
 
 @dataclass
@@ -99,6 +101,8 @@ class _Client(socketserver.StreamRequestHandler):
             assert magic == MAGIC
             number, _, request = self.rfile.read(length).partition(b":")
             reply = self.server.game.answer(request.decode())
+            if reply is HANG_UP:
+                return
             self._send(number + b":" + (reply.encode() if isinstance(reply, str) else reply))
 
     def _send(self, payload):
@@ -110,8 +114,10 @@ def serving(game):
     """Gives the address. As in the plugin, one client is served at a time."""
     with socketserver.TCPServer(("127.0.0.1", 0), _Client) as server:
         server.game = game
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        thread = threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True)
+        thread.start()
         try:
             yield f"127.0.0.1:{server.server_address[1]}"
         finally:
             server.shutdown()
+            thread.join()

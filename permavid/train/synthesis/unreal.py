@@ -1,13 +1,13 @@
 """Unreal Engine, through a running game that has the UnrealCV plugin."""
 
 import io
-import logging
 import re
 import socket
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -49,48 +49,56 @@ class Unreal:
 
         Cameras go by their place in a list, which shifts when Unreal collects a destroyed one. So ours stays.
         """
-        client = self._connect()
-        ask = partial(self._ask, client)
-        try:
-            if _CAMERA not in ask("vget /objects").split():
-                ask(f"vset /objects/spawn FusionCameraActor {_CAMERA}")
-            yield _UnrealLevel(ask, len(ask("vget /cameras").split()) - 1)
-        finally:
-            client.disconnect()
+        with closing(_Connection(self.host, self.port)) as game:
+            if _CAMERA not in game.ask("vget /objects").split():
+                game.ask(f"vset /objects/spawn FusionCameraActor {_CAMERA}")
+            yield _UnrealLevel(game.ask, len(game.ask("vget /cameras").split()) - 1)
 
-    def _connect(self) -> Any:
-        """Connect to the game's server.
 
-        The client prints to standard output, and would wait for ever on a server that is serving another.
-        """
+class _Connection:
+    """A socket to a game, with unrealcv's framing of messages.
+
+    That package's `Client` reads in a thread of its own. If a game stops answering, the thread outlives the connection,
+    prints to standard output, and raises a minute later.
+    """
+
+    def __init__(self, host: str, port: int) -> None:
         try:
-            from unrealcv import Client
+            from unrealcv import SocketMessage
         except ImportError:
             raise InputError("Filming in Unreal needs its client: pip install unrealcv") from None
-        logging.getLogger("unrealcv").setLevel(logging.CRITICAL)
-        client, usual = Client((self.host, self.port)), socket.getdefaulttimeout()
-        socket.setdefaulttimeout(GREETING_SECONDS)
-        try:
-            with redirect_stdout(io.StringIO()):
-                connected = client.connect()
-        finally:
-            socket.setdefaulttimeout(usual)
-        if not connected:
-            raise InputError(
-                f"No UnrealCV server accepts a client at {self.host}:{self.port}. "
-                "Is the game running, with no other client connected?"
-            )
-        client.sock.settimeout(None)
-        return client
+        self._framing, self._address, self._numbers = SocketMessage, f"{host}:{port}", count()
+        with suppress(OSError):
+            self._socket = socket.create_connection((host, port), GREETING_SECONDS)
+            if self._receive().startswith(b"connected"):
+                self._socket.settimeout(REPLY_SECONDS)
+                return
+            self.close()
+        raise InputError(
+            f"No UnrealCV server accepts a client at {self._address}. "
+            "Is the game running, with no other client connected?"
+        )
 
-    def _ask(self, client: Any, command: str) -> Any:
+    def ask(self, command: str) -> Any:
+        """Send a command and give its reply: as text, or as bytes if it is a picture."""
+        prefix = f"{next(self._numbers)}:".encode()
+        message = self._receive() if self._framing.WrapAndSendPayload(self._socket, prefix + command.encode()) else b""
         try:
-            reply = client.request(command, timeout=REPLY_SECONDS)
-        except (TimeoutError, ConnectionError):
-            reply = None
-        if reply is None or (isinstance(reply, str) and reply.startswith("error")):
-            raise InputError(f"Unreal at {self.host}:{self.port} answered {command!r} with: {reply or 'nothing'}")
+            reply = message.removeprefix(prefix).decode()
+        except UnicodeDecodeError:
+            return message.removeprefix(prefix)
+        if not message.startswith(prefix) or reply.startswith("error"):
+            raise InputError(f"Unreal at {self._address} answered {command!r} with: {reply or 'nothing'}")
         return reply
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def _receive(self) -> bytes:
+        """Read the next message, which is empty if the game has quit or is silent for too long."""
+        with suppress(OSError):
+            return self._framing.ReceivePayload(self._socket) or b""
+        return b""
 
 
 class _UnrealLevel:

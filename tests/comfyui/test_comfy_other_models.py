@@ -24,10 +24,20 @@ def vae_and_texts(rig, world, negative=""):
     return {"vae": rig.add("VAELoader", vae_name="wan_2.1_vae.safetensors"), **encoded}, clip
 
 
-def moved_and_by_hand(rig, world, generator, samples, vae):
-    images = rig.add("VAEDecode", samples=samples, vae=vae)
-    moved, pictures = rig.values(rig.move(world, generator, MOVE, match_colour=False), images)
-    return frames_of(moved)[1:], pictures[1:] * 255
+def moved_as_by_hand(rig, world, generator, samples, vae):
+    """Check that Move samples these latents and shows them as VAE Decode does, and return its new frames.
+
+    The two ways round a pixel differently in its last bit, so their latents differ by about 1e-5. The stand-in VAE
+    normalises over two channels, and where both are near zero it turns that into whole levels. So the latents are
+    compared with each other, and Move's frames with the decoding of its own latents.
+    """
+    rig.value(rig.add("VAEDecode", samples=samples, vae=vae))
+    by_hand = np.load(rig.server.get("/permavid_tests/decoded"))
+    frames = rig.video(rig.move(world, generator, MOVE, match_colour=False))[1:]
+    np.testing.assert_allclose(np.load(file := rig.server.get("/permavid_tests/decoded")), by_hand, rtol=0, atol=1e-4)
+    pictures = rig.value(rig.add("VAEDecode", samples=rig.add("TestLatent", file=file), vae=vae))
+    assert np.abs(frames - pictures[1:] * 255).max() < 0.6
+    return frames
 
 
 def test_two_experts_equal_the_stock_nodes_and_two_samplers(rig, server):
@@ -46,8 +56,7 @@ def test_two_experts_equal_the_stock_nodes_and_two_samplers(rig, server):
     for model, part in ((high, first), (low, {"start_at_step": 3, "add_noise": "disable"})):
         shifted = rig.add("ModelSamplingSD3", model=model, shift=12)
         samples = rig.add("KSamplerAdvanced", model=shifted, latent_image=samples, **shared, **part)
-    ours, stock = moved_and_by_hand(rig, world, generator, samples, wires["vae"])
-    assert np.abs(ours - stock).max() < 0.6
+    ours = moved_as_by_hand(rig, world, generator, samples, wires["vae"])
     rig.set(generator, low_noise_model=rig.stock(LOW)[0])
     assert difference(rig.video(rig.move(world, generator, MOVE, match_colour=False))[1:], ours) > 0.1
 
@@ -77,8 +86,7 @@ def test_uni3c_equals_the_stock_nodes_but_for_its_mask_and_rays(rig):
     )
     settings = {"steps": 2, "cfg": 2, "sampler_name": "uni_pc", "scheduler": "simple", "seed": chunk_seed(0, 0)}
     samples = rig.add("KSampler", model=model, positive=chunk[0], negative=chunk[1], latent_image=chunk[2], **settings)
-    ours, stock = moved_and_by_hand(rig, world, generator, samples, wires["vae"])
-    assert np.abs(ours - stock).max() < 0.6
+    ours = moved_as_by_hand(rig, world, generator, samples, wires["vae"])
     render, holes, start = rig.values(warp[2], warp[1], world)
     assert np.array_equal(np.rint(render[0] * 255), start.view)
     assert holes[-1].mean() > 0.1 and (np.rint(render[holes > 0] * 255) == 127).all()

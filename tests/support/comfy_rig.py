@@ -1,8 +1,8 @@
 """The parts that most node tests begin with."""
 
+import collections
 import os
 import uuid
-from collections import Counter
 
 import numpy as np
 
@@ -12,11 +12,11 @@ CHECKPOINT, STOCK = "mixref_14b_step-5800.safetensors", "wan2.1_vace_14B_fp16.sa
 VIDEO_DEPTH = "metric_video_depth_anything_vits.pth"
 
 
-_PROMPTS_GIVEN = Counter()
+_PROMPTS_GIVEN = collections.Counter()
 
 
 def own_prompt():
-    """A prompt that no other call gets. It is the same in every run, since a model's output depends on it."""
+    """A prompt that no other call gets. It is the same in every run, so that a failure can be repeated."""
     test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition("/")[2]
     _PROMPTS_GIVEN[test] += 1
     return str(uuid.uuid5(uuid.NAMESPACE_OID, f"{test} {_PROMPTS_GIVEN[test]}").int)

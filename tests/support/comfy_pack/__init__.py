@@ -3,7 +3,7 @@
 import sys
 
 from . import depth, golden, other_models, qwen, stand_ins, watch
-from .probe import Batch, Numbers, Probe, Sink
+from .probe import Batch, CropVideo, Latent, Numbers, Probe, Sink
 
 NOT_IN_COMFYUI = ("diffusers", "ftfy", "peft", "permavid", "skimage", "torchmetrics", "unrealcv")
 """The tests' environment has these and a clean ComfyUI doesn't, so importing one must fail."""
@@ -20,6 +20,8 @@ NODE_CLASS_MAPPINGS = {
     "TestNumbers": Numbers,
     "TestSink": Sink,
     "TestBatch": Batch,
+    "TestLatent": Latent,
+    "TestCropVideo": CropVideo,
     "TestGreenGenerator": other_models.GreenGenerator,
     "TestLtxText": other_models.LtxText,
     "TestGoldenParts": golden.Parts,

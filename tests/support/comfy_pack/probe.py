@@ -6,6 +6,7 @@ from pathlib import Path
 import folder_paths
 import numpy as np
 import torch
+from comfy_api.latest import InputImpl
 
 
 class Probe:
@@ -61,3 +62,26 @@ class Batch:
 
     def load(self, file):
         return (torch.from_numpy(np.load(file)),)
+
+
+class Latent(Batch):
+    """A .npy file as a LATENT."""
+
+    def load(self, file):
+        return ({"samples": super().load(file)[0]},)
+
+
+class CropVideo:
+    """Stands in for the Crop Video of later ComfyUI versions, whose VIDEO has the crop's size but the whole file."""
+
+    CATEGORY, FUNCTION, RETURN_TYPES = "tests", "crop", ("VIDEO",)
+
+    @classmethod
+    def INPUT_TYPES(cls):
+        return {"required": {"video": ("VIDEO",), **dict.fromkeys(("x", "y", "width", "height"), ("INT",))}}
+
+    def crop(self, video, x, y, width, height):
+        start, duration = video.get_active_trim_window()
+        cropped = InputImpl.VideoFromFile(video.get_stream_source(), start_time=start, duration=duration)
+        cropped._VideoFromFile__crop, cropped.get_dimensions = (x, y, width, height), lambda: (width, height)
+        return (cropped,)

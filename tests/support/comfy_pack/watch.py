@@ -1,9 +1,14 @@
 """Counts what the server samples, makes a chosen chunk fail, and feigns a full disk or a small RAM."""
 
+import ast
 import gc
+import inspect
 import math
 import shutil
+import sys
 import time
+import uuid
+from pathlib import Path
 
 import comfy.ldm.wan.model
 import comfy.model_base
@@ -13,6 +18,8 @@ import comfy.sd
 import comfy_execution.caching
 import comfy_execution.graph
 import execution
+import folder_paths
+import numpy as np
 import psutil
 import torch
 from aiohttp import web
@@ -20,6 +27,8 @@ from server import PromptServer
 
 stats = {"chunks": 0, "edits": 0, "decodes": 0, "passes": 0, "patches": [], "timesteps": [], "expanded": {}}
 """`patches` has an entry for each chunk. `timesteps` and `latent_frames` are those of the latest."""
+decoded = []
+"""The latents that a VAE was last given."""
 seconds = {}
 """The CPU time of each node's latest run, by id."""
 faults = {}
@@ -28,7 +37,7 @@ pretence = {"ample_ram": False, "full_disk": False, "ram": None}
 
 def install():
     before(comfy.samplers.CFGGuider, "sample", lambda guider, *_: note(guider.model_patcher))
-    before(comfy.sd.VAE, "decode", lambda *_: stats.update(decodes=stats["decodes"] + 1))
+    before(comfy.sd.VAE, "decode", note_decoding)
     before(comfy.ldm.wan.model.VaceWanModel, "forward_orig", note_pass)
     before(comfy_execution.graph.DynamicPrompt, "add_ephemeral_node", note_expansion)
     time_nodes()
@@ -36,6 +45,8 @@ def install():
     routes = PromptServer.instance.routes
     routes.get("/permavid_tests/stats")(report)
     routes.get("/permavid_tests/census")(census)
+    routes.get("/permavid_tests/decoded")(last_decoded)
+    routes.get("/permavid_tests/messages")(messages)
     routes.post("/permavid_tests/fault")(arm)
     routes.post("/permavid_tests/pretend")(pretend)
 
@@ -83,6 +94,11 @@ def note_expansion(graph, node_id, node, *_):
     stats["expanded"][node["class_type"]] = inputs
 
 
+def note_decoding(vae, latents, *_):
+    stats["decodes"] += 1
+    decoded[:] = [latents.float().cpu().numpy().copy()]
+
+
 def note_pass(network, latents, timestep, *_):
     stats["timesteps"].append(float(timestep[0]))
     stats.update(passes=stats["passes"] + 1, latent_frames=latents.shape[2])
@@ -118,6 +134,31 @@ async def pretend(request):
 
 async def report(request):
     return web.json_response({**stats, "seconds": seconds})
+
+
+async def last_decoded(request):
+    """The name of a .npy file with the latents that a VAE was last given."""
+    np.save(file := Path(folder_paths.base_path, f"{uuid.uuid4().hex}.npy"), decoded[0])
+    return web.json_response(str(file))
+
+
+async def messages(request):
+    """Every text but the docstrings in those modules of the pack that ComfyUI has loaded, as a node would show it."""
+    modules = dict(sys.modules)
+    showing = next(name for name in modules if name.endswith(".nodes.host.showing"))
+    pack, texts = showing.removesuffix("nodes.host.showing"), []
+    for module in (module for name, module in modules.items() if name.startswith(pack)):
+        texts += texts_in(ast.parse(inspect.getsource(module)))
+    return web.json_response(list(map(modules[showing].without_options, texts)))
+
+
+def texts_in(tree):
+    if isinstance(tree, ast.JoinedStr):
+        return ["".join(part.value if isinstance(part, ast.Constant) else "…" for part in tree.values)]
+    if isinstance(tree, ast.Constant):
+        return [tree.value] if isinstance(tree.value, str) else []
+    is_docstring = isinstance(tree, ast.Expr) and isinstance(tree.value, ast.Constant)
+    return [] if is_docstring else [text for child in ast.iter_child_nodes(tree) for text in texts_in(child)]
 
 
 async def census(request):

@@ -2,23 +2,11 @@
 
 from comfy_api.latest import ComfyExtension, io
 
-from . import (
-    cameras,
-    depth,
-    editing,
-    evaluation,
-    generators,
-    loaders,
-    moving,
-    painting,
-    qwen,
-    sample,
-    saving,
-    script,
-    starting,
-    viewing,
-)
+from . import cameras, depth, editing, generators, loaders, moving, qwen, sample, saving, script, starting, viewing
 from .host import routes, saved
+
+_MODULES = (starting, cameras, depth, loaders, generators, script, moving, editing, qwen, sample, viewing, saving)
+"""The modules that define nodes, in the order of the node menu."""
 
 
 class PermaVidExtension(ComfyExtension):
@@ -27,38 +15,5 @@ class PermaVidExtension(ComfyExtension):
         saved.register()
 
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
-        return [
-            *(starting.StartNode, starting.FootageNode, starting.LoadWorldNode, sample.SampleNode),
-            *(cameras.CameraScriptNode, cameras.LoadCameraNode),
-            *(depth.LoadDepthModelNode, depth.NativeDepthNode, depth.EstimateDepthNode, depth.LoadDepthNode),
-            *(loaders.LoadCheckpointNode, loaders.CameraAdapterNode),
-            *(generators.GeneratorNode, generators.Uni3CGeneratorNode),
-            *(generators.PreviewGeneratorNode, generators.RetrievalNode),
-            *(
-                script.RunScriptNode,
-                script.ContinueScriptNode,
-                moving.MoveNode,
-                moving.ConditionNode,
-                moving.RememberNode,
-                moving.RewindNode,
-            ),
-            *(
-                editing.EditNode,
-                editing.CutNode,
-                editing.RemoveNode,
-                editing.ReplayNode,
-                editing.PromptNode,
-                qwen.EditorNode,
-                sample.SampleEditNode,
-            ),
-            *(
-                painting.ViewNode,
-                viewing.FramesNode,
-                viewing.BanksNode,
-                viewing.RetrieveNode,
-                viewing.WarpNode,
-                viewing.InspectNode,
-            ),
-            evaluation.EvaluateNode,
-            *saving.NODES,
-        ]
+        defined = (one for module in _MODULES for one in vars(module).values())
+        return [one for one in defined if isinstance(one, type) and issubclass(one, io.ComfyNode)]

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import comfy.sd
-import folder_paths
 import torch
 from comfy_api.latest import io
+from folder_paths import get_filename_list, get_full_path_or_raise
 
 from ..permavid.errors import InputError
 from ..permavid.generation.checkpoint import load_adapter, read_weights
@@ -16,69 +16,49 @@ from ..permavid.generation.settings import Settings
 from .host import progress
 from .host.backbone import SETTINGS
 from .host.camera_patch import check_vace, with_camera
+from .host.declaring import choice, node, output, socket
 from .host.mapped import loading_options
-from .host.sockets import schema
 
 NO_BASE = "none"
 WEIGHT_TYPES = {"default": None, "fp8_e4m3fn": torch.float8_e4m3fn, "fp8_e5m2": torch.float8_e5m2}
-ADAPTER_FOLDERS = ("model_patches", "diffusion_models")
+_MODELS = "diffusion_models"
+ADAPTER_FOLDERS = ("model_patches", _MODELS)
 
 
-class LoadCheckpointNode(io.ComfyNode):
+@node("PermaVidLoadCheckpoint", "Load Checkpoint", "models")
+@output(io.Model, "MODEL", "A stock MODEL, with any camera adapter. LoRAs and patches apply as usual.")
+def load_checkpoint(
+    checkpoint: str = choice(lambda: get_filename_list(_MODELS), "The authors' file, or one that you trained."),
+    base_model: str = choice(
+        lambda: [*get_filename_list(_MODELS), NO_BASE],
+        "Stock Wan2.1-VACE of the same size, for what the checkpoint lacks. A whole model needs none.",
+    ),
+    weight_dtype: str = choice(WEIGHT_TYPES, "fp8 halves the memory, at some loss of detail."),
+) -> io.NodeOutput:
     """Loads a PermaVid checkpoint over stock Wan2.1-VACE, with its settings and any camera adapter."""
-
-    @classmethod
-    def define_schema(cls) -> io.Schema:
-        files = folder_paths.get_filename_list("diffusion_models")
-        inputs = [
-            io.Combo.Input("checkpoint", files, tooltip="The authors' file, or one that you trained."),
-            io.Combo.Input(
-                "base_model",
-                [*files, NO_BASE],
-                tooltip="Stock Wan2.1-VACE of the same size, for what the checkpoint lacks. A whole model needs none.",
-            ),
-            io.Combo.Input(
-                "weight_dtype", list(WEIGHT_TYPES), tooltip="fp8 halves the memory, at some loss of detail."
-            ),
-        ]
-        outputs = [io.Model.Output(tooltip="A stock MODEL, with any camera adapter. LoRAs and patches apply as usual.")]
-        return schema(cls, "PermaVidLoadCheckpoint", "Load Checkpoint", "models", inputs, outputs)
-
-    @classmethod
-    def execute(cls, checkpoint: str, base_model: str, weight_dtype: str) -> io.NodeOutput:
-        names = [checkpoint] if base_model == NO_BASE else [base_model, checkpoint]
-        files = [Path(folder_paths.get_full_path_or_raise("diffusion_models", name)) for name in names]
-        weights = read_weights(*files)
-        adapter = weights.load_adapter()
-        if adapter is None and not weights.settings.training:
-            raise InputError(f"{checkpoint} holds no camera adapter. Load stock VACE with Load Diffusion Model.")
-        model = load_model(files, WEIGHT_TYPES[weight_dtype])
-        return _trained(with_camera(model, adapter) if adapter else model, weights.settings)
+    files = [Path(get_full_path_or_raise(_MODELS, name)) for name in (base_model, checkpoint) if name != NO_BASE]
+    weights = read_weights(*files)
+    adapter = weights.load_adapter()
+    if adapter is None and not weights.settings.training:
+        raise InputError(f"{checkpoint} holds no camera adapter. Load stock VACE with Load Diffusion Model.")
+    model = load_model(files, WEIGHT_TYPES[weight_dtype])
+    return _trained(with_camera(model, adapter) if adapter else model, weights.settings)
 
 
-class CameraAdapterNode(io.ComfyNode):
+@node("PermaVidCameraAdapter", "Camera Adapter", "models")
+@output(io.Model, "MODEL", "It follows the camera.")
+def camera_adapter(
+    model: Any = socket(io.Model, "The model that the adapter was trained with: see `permavid convert`."),
+    adapter: str = choice(
+        lambda: sorted({name for folder in ADAPTER_FOLDERS for name in get_filename_list(folder)}),
+        "The adapter's own file or a whole checkpoint, in models/model_patches or diffusion_models.",
+    ),
+) -> io.NodeOutput:
     """Adds a camera adapter to a VACE model from any loader, such as one for fp8 or GGUF files."""
-
-    @classmethod
-    def define_schema(cls) -> io.Schema:
-        files = {name for folder in ADAPTER_FOLDERS for name in folder_paths.get_filename_list(folder)}
-        inputs = [
-            io.Model.Input("model", tooltip="The model that the adapter was trained with: see `permavid convert`."),
-            io.Combo.Input(
-                "adapter",
-                sorted(files),
-                tooltip="The adapter's own file or a whole checkpoint, in models/model_patches or diffusion_models.",
-            ),
-        ]
-        outputs = [io.Model.Output(tooltip="It follows the camera.")]
-        return schema(cls, "PermaVidCameraAdapter", "Camera Adapter", "models", inputs, outputs)
-
-    @classmethod
-    def execute(cls, model: Any, adapter: str) -> io.NodeOutput:
-        check_vace(model)
-        folder = next(folder for folder in ADAPTER_FOLDERS if adapter in folder_paths.get_filename_list(folder))
-        file = Path(folder_paths.get_full_path_or_raise(folder, adapter))
-        return _trained(with_camera(model, load_adapter(file)), read_header(file).settings)
+    check_vace(model)
+    folder = next(folder for folder in ADAPTER_FOLDERS if adapter in get_filename_list(folder))
+    file = Path(get_full_path_or_raise(folder, adapter))
+    return _trained(with_camera(model, load_adapter(file)), read_header(file).settings)
 
 
 def _trained(model: Any, settings: Settings) -> io.NodeOutput:

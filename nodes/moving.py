@@ -16,152 +16,96 @@ from ..permavid.media.images import resize
 from ..permavid.story import Models, Run
 from ..permavid.strides import WAN, Strides
 from ..permavid.world import World
-from .host import made, tensors
+from .host import made, sockets, tensors
 from .host.backbone import ComfyBackbone
-from .host.checks import verdict
-from .host.progress import Progress
+from .host.declaring import integer, node, output, socket, text
 from .host.script_context import run_settings
-from .host.showing import sketched
-from .host.sockets import (
-    MAX_CHUNK_FRAMES,
-    depth_model_in,
-    generator_in,
-    loop_inputs,
-    match_colour_in,
-    path_in,
-    schema,
-    world_in,
-    world_out,
-)
-from .host.takes import Takes
+from .host.showing import world_output
+from .host.sockets import MAX_CHUNK_FRAMES, WORLD, path_in, world_in
+from .script import Session
 
 _THUMBNAIL = (64, 64)
 """The size at which a chunk's first frames are compared with the current view, so that fine detail doesn't count."""
 _SAME_PICTURE = 3
 """The levels of 255 by which a pass through a VAE may change a picture of that size."""
+_gives_longer_world = output(WORLD, "world", "With a frame for each pose after the first.")
 
 
-def _grown() -> list[io.Output]:
-    return [world_out("With a frame for each pose after the first.")]
-
-
-class MoveNode(io.ComfyNode):
+@node("PermaVidMove", "Move", "generate", has_intermediate_output=True)
+@_gives_longer_world
+def move(
+    world: World = world_in(),
+    generator: Generator = sockets.GENERATOR_IN,
+    path: CameraPath = path_in(),
+    seed: int = sockets.SEED,
+    chunk_frames: int = sockets.CHUNK_FRAMES,
+    match_colour: bool = sockets.MATCH_COLOUR,
+    *,
+    depth_model: DepthPredictor | None = sockets.DEPTH_MODEL_IN,
+) -> io.NodeOutput:
     """Moves the camera along a path of any length, chunk by chunk, and remembers what it sees."""
-
-    @classmethod
-    def define_schema(cls) -> io.Schema:
-        inputs = [world_in(), generator_in(), path_in(), *loop_inputs(), depth_model_in()]
-        return schema(cls, "PermaVidMove", "Move", "generate", inputs, _grown(), has_intermediate_output=True)
-
-    @classmethod
-    def execute(
-        cls,
-        world: World,
-        generator: Generator,
-        path: CameraPath,
-        seed: int,
-        chunk_frames: int,
-        match_colour: bool,
-        depth_model: DepthPredictor | None = None,
-    ) -> io.NodeOutput:
-        made.list_inputs(world=world, generator=generator, depth_model=depth_model)
-        settings, takes = run_settings(seed, chunk_frames, match_colour), Takes.of(world)
-        run = takes.resumed(Run.begin(world, world.steps_along(path), Models(generator, depth_model), settings))
-        bar = Progress(len(world), run.last_frame)
-        while run.next_step:
-            run = bar.advance(run)
-            takes.keep(run.world)
-        return sketched(run.world)
+    made.list_inputs(world=world, generator=generator, depth_model=depth_model)
+    settings = run_settings(seed, chunk_frames, match_colour)
+    run = Run.begin(world, world.steps_along(path), Models(generator, depth_model), settings)
+    return world_output(Session.of(run).advanced().run.world)
 
 
-class ConditionNode(io.ComfyNode):
+@node("PermaVidCondition", "Condition", "generate")
+@output(io.Model, "model", "Sample with this one: another would ignore the camera.")
+@output(io.Conditioning, "positive", "The world's prompt, its memory and the camera.")
+@output(io.Conditioning, "negative", "The same with the negative prompt.")
+@output(io.Latent, "latent", "Empty, with room for the references in front.")
+@output(io.Int, "trim_latent", "How many references Trim Video Latent must cut off.")
+def condition(
+    world: World = world_in(),
+    generator: Generator = sockets.GENERATOR_IN,
+    path: CameraPath = path_in("One chunk's poses, such as 49. They start at the current view."),
+) -> io.NodeOutput:
     """Prepares one chunk for any stock sampler."""
-
-    @classmethod
-    def define_schema(cls) -> io.Schema:
-        inputs = [world_in(), generator_in(), path_in("One chunk's poses, such as 49. They start at the current view.")]
-        outputs = [
-            io.Model.Output(display_name="model", tooltip="Sample with this one: another would ignore the camera."),
-            io.Conditioning.Output(display_name="positive", tooltip="The world's prompt, its memory and the camera."),
-            io.Conditioning.Output(display_name="negative", tooltip="The same with the negative prompt."),
-            io.Latent.Output(display_name="latent", tooltip="Empty, with room for the references in front."),
-            io.Int.Output(display_name="trim_latent", tooltip="How many references Trim Video Latent must cut off."),
-        ]
-        return schema(cls, "PermaVidCondition", "Condition", "generate", inputs, outputs)
-
-    @classmethod
-    def execute(cls, world: World, generator: Generator, path: CameraPath) -> io.NodeOutput:
-        if not isinstance(generator, WanGenerator) or not isinstance(backbone := generator.backbone, ComfyBackbone):
-            raise InputError("Only a Wan Generator makes conditioning. Use Move with any other generator.")
-        if backbone.experts[1:]:
-            raise InputError("Condition gives one model. Sample two experts with Move, or from Warp Memory's guide.")
-        if not 2 <= len(path) <= MAX_CHUNK_FRAMES:
-            raise InputError(f"One chunk has 2 to {MAX_CHUNK_FRAMES} poses, not {len(path)}. Move takes any path.")
-        request, whole = world.request(path), Chunking(WAN.padded(len(path)))
-        world.check_moves(
-            Plan((Move.along(request.path[: len(path)]),), whole), getattr(generator, "needs_depth", False), False
-        )
-        conditioning = generator.condition(request)
-        positive, negative, latent = backbone.stock_inputs(conditioning, generator.prompt_for(request))
-        return io.NodeOutput(backbone.model, positive, negative, {"samples": latent}, conditioning.references)
+    if not isinstance(generator, WanGenerator) or not isinstance(backbone := generator.backbone, ComfyBackbone):
+        raise InputError("Only a Wan Generator makes conditioning. Use Move with any other generator.")
+    if backbone.experts[1:]:
+        raise InputError("Condition gives one model. Sample two experts with Move, or from Warp Memory's guide.")
+    if not 2 <= len(path) <= MAX_CHUNK_FRAMES:
+        raise InputError(f"One chunk has 2 to {MAX_CHUNK_FRAMES} poses, not {len(path)}. Move takes any path.")
+    request = world.request(path)
+    plan = Plan((Move.along(request.path[: len(path)]),), Chunking(WAN.padded(len(path))))
+    world.check_moves(plan, getattr(generator, "needs_depth", False), has_predictor=False)
+    conditioning = generator.condition(request)
+    positive, negative, latent = backbone.stock_inputs(conditioning, generator.prompt_for(request))
+    return io.NodeOutput(backbone.model, positive, negative, {"samples": latent}, conditioning.references)
 
 
-class RememberNode(io.ComfyNode):
+@node("PermaVidRemember", "Remember", "generate", has_intermediate_output=True)
+@_gives_longer_world
+def remember(
+    world: World = world_in("The world that Warp Memory or Condition was given."),
+    path: CameraPath = path_in("The path that Warp Memory or Condition was given."),
+    images: Tensor = socket(
+        io.Image, "The decoded chunk, at any size. It begins with the current view, or with the overlap."
+    ),
+    match_colour: bool = sockets.MATCH_COLOUR,
+    *,
+    depth_model: DepthPredictor | None = sockets.DEPTH_MODEL_IN,
+    frame_rule: str = text(
+        WAN.rule, "The same as in Warp Memory. It tells padding at the end from overlap at the start.", check=Strides.of
+    ),
+) -> io.NodeOutput:
     """Adds a chunk that you sampled yourself to the world and its memory."""
-
-    @classmethod
-    def define_schema(cls) -> io.Schema:
-        inputs = [
-            world_in("The world that Warp Memory or Condition was given."),
-            path_in("The path that Warp Memory or Condition was given."),
-            io.Image.Input(
-                "images",
-                tooltip="The decoded chunk, at any size. It begins with the current view, or with the overlap.",
-            ),
-            match_colour_in(),
-            depth_model_in(),
-            io.String.Input(
-                "frame_rule",
-                default=WAN.rule,
-                optional=True,
-                tooltip="The same as in Warp Memory. It tells padding at the end from overlap at the start.",
-            ),
-        ]
-        return schema(cls, "PermaVidRemember", "Remember", "generate", inputs, _grown(), has_intermediate_output=True)
-
-    @classmethod
-    def validate_inputs(cls, frame_rule: str | None = None) -> bool | str:
-        return verdict(Strides.of, frame_rule)
-
-    @classmethod
-    def execute(
-        cls,
-        world: World,
-        path: CameraPath,
-        images: Tensor,
-        match_colour: bool,
-        depth_model: DepthPredictor | None = None,
-        frame_rule: str = WAN.rule,
-    ) -> io.NodeOutput:
-        strides, chunk = Strides.of(frame_rule), Chunk(np.stack(list(tensors.pictures(images))))
-        _check_start(chunk.frames, world.request(path, strides=strides), len(path))
-        later = world.remember(path, chunk, predictor=depth_model, match_colour=match_colour, strides=strides)
-        return sketched(later, note=str(later.following(len(world) - 1) or ""))
+    strides, chunk = Strides.of(frame_rule), Chunk(np.stack(list(tensors.pictures(images))))
+    _check_start(chunk.frames, world.request(path, strides=strides), len(path))
+    later = world.remember(path, chunk, predictor=depth_model, match_colour=match_colour, strides=strides)
+    return world_output(later, note=str(later.following(len(world) - 1) or ""))
 
 
-class RewindNode(io.ComfyNode):
+@node("PermaVidRewind", "Rewind", "generate", has_intermediate_output=True)
+@output(WORLD, "world", "The world as it was then.")
+def rewind(
+    world: World = world_in(),
+    frames: int = integer(0, (0, MAX_FRAMES), "How many frames to keep. 0 drops the last step, a move or an edit."),
+) -> io.NodeOutput:
     """Goes back to an earlier frame, with the edits and the prompt of that time, to go on from there in another way."""
-
-    @classmethod
-    def define_schema(cls) -> io.Schema:
-        tooltip = "How many frames to keep. 0 drops the last step, a move or an edit."
-        inputs = [world_in(), io.Int.Input("frames", default=0, min=0, max=MAX_FRAMES, tooltip=tooltip)]
-        outputs = [world_out("The world as it was then.")]
-        return schema(cls, "PermaVidRewind", "Rewind", "generate", inputs, outputs, has_intermediate_output=True)
-
-    @classmethod
-    def execute(cls, world: World, frames: int) -> io.NodeOutput:
-        return sketched(world.rewind(frames) if frames else world.undo())
+    return world_output(world.rewind(frames) if frames else world.undo())
 
 
 def _check_start(frames: np.ndarray, request: ChunkRequest, poses: int) -> None:

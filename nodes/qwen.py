@@ -7,8 +7,9 @@ from comfy_api.latest import io
 from comfy_execution.graph_utils import GraphBuilder
 
 from ..permavid.generation.captions import INSTRUCTION, MAX_TOKENS
+from .host.declaring import choice, integer, node, number, output, socket
 from .host.lineage import model_file
-from .host.sockets import EDITOR, schema
+from .host.sockets import EDITOR
 from .host.stock import Link, planned
 
 _REFERENCE_METHODS = {"2511": "index_timestep_zero", "2509": "index"}
@@ -52,30 +53,21 @@ def caption(graph: GraphBuilder, captioner: Any, image: Any) -> Link:
     return planned(graph, "TextGenerate", clip=captioner, image=image, **options)
 
 
-class EditorNode(io.ComfyNode):
+@node("PermaVidEditor", "Qwen Editor", "edit")
+@output(EDITOR, "editor", "For Run Script.")
+def qwen_editor(
+    model: Any = socket(io.Model, "Qwen-Image-Edit 2509 or 2511, with any LoRAs and patches."),
+    clip: Any = socket(io.Clip, "Qwen2.5-VL, loaded with type qwen_image."),
+    vae: Any = socket(io.Vae, "Qwen-Image's VAE."),
+    steps: int = integer(20, (1, 1000), "Sampler steps: 4 with a Lightning LoRA."),
+    cfg: float = number(4, (0, 100), "Guidance: 1 with a Lightning LoRA.", step=0.1),
+    *,
+    version: str = choice(
+        ["auto", *_REFERENCE_METHODS],
+        "The two read the picture differently. auto goes by the name of the model's file.",
+    ),
+) -> io.NodeOutput:
     """Lets Run Script carry out the prompts of its edit steps, with Qwen-Image-Edit."""
-
-    @classmethod
-    def define_schema(cls) -> io.Schema:
-        inputs = [
-            io.Model.Input("model", tooltip="Qwen-Image-Edit 2509 or 2511, with any LoRAs and patches."),
-            io.Clip.Input("clip", tooltip="Qwen2.5-VL, loaded with type qwen_image."),
-            io.Vae.Input("vae", tooltip="Qwen-Image's VAE."),
-            io.Int.Input("steps", default=20, min=1, max=1000, tooltip="Sampler steps: 4 with a Lightning LoRA."),
-            io.Float.Input("cfg", default=4, min=0, max=100, step=0.1, tooltip="Guidance: 1 with a Lightning LoRA."),
-            io.Combo.Input(
-                "version",
-                ["auto", *_REFERENCE_METHODS],
-                optional=True,
-                tooltip="The two read the picture differently. auto goes by the name of the model's file.",
-            ),
-        ]
-        outputs = [EDITOR.Output(display_name="editor", tooltip="For Run Script.")]
-        hidden = [io.Hidden.dynprompt, io.Hidden.unique_id]
-        return schema(cls, "PermaVidEditor", "Qwen Editor", "edit", inputs, outputs, hidden=hidden)
-
-    @classmethod
-    def execute(cls, version: str = "auto", **inputs: Any) -> io.NodeOutput:
-        named = model_file(cls.hidden.dynprompt, cls.hidden.unique_id) if version == "auto" else version
-        method = next((method for release, method in _REFERENCE_METHODS.items() if release in named), None)
-        return io.NodeOutput(EditorGraph(**inputs, reference_method=method))
+    named = model_file() if version == "auto" else version
+    method = next((method for release, method in _REFERENCE_METHODS.items() if release in named), None)
+    return io.NodeOutput(EditorGraph(model, clip, vae, steps, cfg, method))

@@ -5,40 +5,55 @@ import time
 import uuid
 import weakref
 from collections import Counter
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from comfy import model_management
 from comfy_api.latest import InputImpl, io
 
 from ..permavid.camera import CameraPath
 from ..permavid.camera.formats.conventions import CHOICES, EULER_ORDERS
 from ..permavid.camera.formats.saving import SAVED_SUFFIXES
 from ..permavid.errors import InputError
-from ..permavid.limits import MAX_DELIVERED_SIDE, MAX_FRAMES, PASSES
+from ..permavid.limits import MAX_DELIVERED_SIDE, MAX_FRAMES
 from ..permavid.memory.full_size import full_size
 from ..permavid.world import World
 from ..permavid.world.delivery import PASS_FORMATS, Shot, export_passes
 from ..permavid.world.export import SPLAT_FORMATS, coloured_points, export_splat_folder
 from .host import folders, progress, tensors
-from .host.checks import verdict
-from .host.showing import noted
-from .host.sockets import path_in, schema, world_in, world_out
+from .host.declaring import choice, integer, node, number, output, socket, switch, text
+from .host.showing import noted, previews
+from .host.sockets import ANY_FRAME, WORLD, path_in, world_in
 from .host.stock import stock
+
+METRICS = ("psnr", "ssim", "reversion", "drift", "joins")
+"""The metrics that need no weights, since a node downloads nothing."""
+
+_FIRST_FRAME = integer(0, ANY_FRAME, "Counted from 0.")
+_LAST_FRAME = integer(-1, ANY_FRAME, "It is included. -1 is the world's last.")
+_SIDE = integer(
+    0,
+    (0, MAX_DELIVERED_SIDE),
+    "0 follows the picture's shape, and another shape crops. Both at 0 give the footage's size, or the world's.",
+)
+_SHOT = integer(
+    0, (0, MAX_FRAMES), "Only this one of the shots between cuts, counted from 1. 0 is all of them.", advanced=True
+)
+_UPSCALE_MODEL = socket(
+    io.UpscaleModel,
+    "From Load Upscale Model. It enlarges what was generated; your own photo or footage gives its own detail.",
+)
 
 _written: dict[Path, str] = {}
 """Each output, with the name that it was saved under."""
 _lost: Counter[str] = Counter()
 
 
-def name_in(default: str) -> io.Input:
-    return io.String.Input("name", default=default, tooltip="Goes under output/permavid/, with a new number each time.")
-
-
-def saved(output: Path, *results: Any) -> io.NodeOutput:
-    return io.NodeOutput(*results, ui=dict.fromkeys(("text", "permavid_download"), [folders.shown(output)]) | noted())
+def _name_in(default: str) -> Any:
+    """Declare the name to save under. A bad one is refused when the workflow is queued, not after hours of work."""
+    tooltip = "Goes under output/permavid/, with a new number each time."
+    return text(default, tooltip, check=lambda name: folders.check_name(_dated(name)), state=_times_lost)
 
 
 def _dated(name: str) -> str:
@@ -52,74 +67,31 @@ def _dated(name: str) -> str:
     return re.sub(r"%date:([^%]*)%", lambda date: re.sub(r"yyyy|yy|MM?|dd?|hh?|mm?|ss?", filled, date[1]), name)
 
 
-class Saver(io.ComfyNode):
-    """A node with a `name`. A bad one is refused when the workflow is queued, and not after hours of work."""
-
-    @classmethod
-    def validate_inputs(cls, name: str | None) -> bool | str:
-        return verdict(folders.check_name, name and _dated(name))
-
-    @classmethod
-    def fingerprint_inputs(cls, name: str | None = None, **_: Any) -> int:
-        """Return a number that grows when an output is deleted, so that ComfyUI's cache doesn't stand in for it."""
-        for output in [output for output in _written if not output.exists()]:
-            _lost[_written.pop(output)] += 1
-        return _lost.total() if name is None else _lost[name]
-
-    @classmethod
-    def place(cls, name: str, suffix: str = "") -> Path:
-        output = folders.new_output(_dated(name), suffix)
-        _written[output] = name
-        return output
+def _times_lost(name: str | None) -> int:
+    """Count the outputs of this name that have been deleted, so that ComfyUI's cache doesn't stand in for one."""
+    for place in [place for place in _written if not place.exists()]:
+        _lost[_written.pop(place)] += 1
+    return _lost.total() if name is None else _lost[name]
 
 
-def _range_inputs() -> list[io.Input]:
-    tooltips = {"first_frame": "Counted from 0.", "last_frame": "It is included. -1 is the world's last."}
-    return [
-        io.Int.Input(name, default=default, min=-MAX_FRAMES, max=MAX_FRAMES, optional=True, tooltip=tooltip)
-        for default, (name, tooltip) in zip((0, -1), tooltips.items(), strict=True)
-    ]
+def _place(name: str, suffix: str = "") -> Path:
+    _written[place := folders.new_output(_dated(name), suffix)] = name
+    return place
 
 
-def _size_inputs() -> list[io.Input]:
-    """The inputs that World to Video and Export Shot have last."""
-    size = "0 follows the picture's shape, and another shape crops. Both at 0 give the footage's size, or the world's."
-    shot = "Only this one of the shots between cuts, counted from 1. 0 is all of them."
-    model = "From Load Upscale Model. It enlarges what was generated; your own photo or footage gives its own detail."
-    return [
-        *(
-            io.Int.Input(side, default=0, min=0, max=MAX_DELIVERED_SIDE, optional=True, tooltip=size)
-            for side in ("width", "height")
-        ),
-        io.Int.Input("shot", default=0, min=0, max=MAX_FRAMES, optional=True, advanced=True, tooltip=shot),
-        io.UpscaleModel.Input("upscale_model", optional=True, tooltip=model),
-    ]
+def _saved(place: Path, *results: Any) -> io.NodeOutput:
+    return io.NodeOutput(*results, ui=dict.fromkeys(("text", "permavid_download"), [folders.shown(place)]) | noted())
 
 
-def _shot(
-    world: World,
-    fps: float = 0,
-    first_frame: int = 0,
-    last_frame: int = -1,
-    width: int = 0,
-    height: int = 0,
-    shot: int = 0,
-    upscale_model: Any = None,
-) -> Shot:
+def _shot(world: World, first: int, last: int, width: int, height: int, shot: int, model: Any, fps: float = 0) -> Shot:
+    """Take the part of a video that the widgets name, at their size. `model` is an upscale model, or None."""
+
     def upscale(picture: np.ndarray) -> np.ndarray:
-        larger = stock("ImageUpscaleWithModel", upscale_model=upscale_model, image=tensors.image_of(picture))
-        return tensors.picture(larger)
+        return tensors.picture(stock("ImageUpscaleWithModel", upscale_model=model, image=tensors.image_of(picture)))
 
     shape = np.divide(*full_size(world.memory))
     size = (width or 2 * round(height * shape / 2), height or 2 * round(width / shape / 2)) if width or height else None
-    return Shot.of(
-        world, first_frame, last_frame, fps, size=size, number=shot or None, upscale=upscale_model and upscale
-    )
-
-
-def _ticks(count: int) -> Callable[[], object]:
-    """Give a function that moves the progress bar on by one of so many steps."""
-    return partial(next, progress.counted(range(count), count))
+    return Shot.of(world, first, last, fps, size=size, number=shot or None, upscale=model and upscale)
 
 
 class _TemporaryName(str):
@@ -129,138 +101,124 @@ class _TemporaryName(str):
         weakref.finalize(self, file.unlink, missing_ok=True)
 
 
-class VideoNode(io.ComfyNode):
+@node("PermaVidVideo", "World to Video", "save")
+@output(io.Video, "VIDEO", "H.264 in an MP4 file. Footage has its own size, bit depth and sound.")
+def world_to_video(
+    world: World = world_in(),
+    fps: float = number(
+        0,
+        (0, 240),
+        "Frames a second. 0 is the world's own: its footage's, or else 16, at which Wan 2.1 was trained.",
+        step=1,
+    ),
+    *,
+    first_frame: int = _FIRST_FRAME,
+    last_frame: int = _LAST_FRAME,
+    width: int = _SIDE,
+    height: int = _SIDE,
+    shot: int = _SHOT,
+    upscale_model: Any = _UPSCALE_MODEL,
+) -> io.NodeOutput:
     """The whole video, for Save Video. It stays on disk, so any length fits in RAM."""
-
-    @classmethod
-    def define_schema(cls) -> io.Schema:
-        tooltip = "Frames a second. 0 is the world's own: its footage's, or else 16, at which Wan 2.1 was trained."
-        inputs = [
-            world_in(),
-            io.Float.Input("fps", default=0, min=0, max=240, step=1, tooltip=tooltip),
-            *_range_inputs(),
-            *_size_inputs(),
-        ]
-        outputs = [io.Video.Output(tooltip="H.264 in an MP4 file. Footage has its own size, bit depth and sound.")]
-        return schema(cls, "PermaVidVideo", "World to Video", "save", inputs, outputs)
-
-    @classmethod
-    def execute(cls, world: World, **inputs: Any) -> io.NodeOutput:
-        file, shot = folders.scratch() / f"video-{uuid.uuid4().hex}.mp4", _shot(world, **inputs)
-        shot.write_video(file, on_frame=_ticks(len(shot)))
-        return io.NodeOutput(InputImpl.VideoFromFile(_TemporaryName(file)), ui=noted())
+    video = _shot(world, first_frame, last_frame, width, height, shot, upscale_model, fps)
+    video.write_video(file := folders.scratch() / f"video-{uuid.uuid4().hex}.mp4", on_frame=progress.ticks(len(video)))
+    return io.NodeOutput(InputImpl.VideoFromFile(_TemporaryName(file)), ui=noted())
 
 
-class SaveWorldNode(Saver):
+@node("PermaVidSaveWorld", "Save World", "save", is_output_node=True)
+@output(WORLD, "world", "The same world.")
+def save_world(world: World = world_in(), name: str = _name_in("world")) -> io.NodeOutput:
     """Saves a world with its memory, for Load World or the command line."""
-
-    @classmethod
-    def define_schema(cls) -> io.Schema:
-        inputs, outputs = [world_in(), name_in("world")], [world_out("The same world.")]
-        return schema(cls, "PermaVidSaveWorld", "Save World", "save", inputs, outputs, is_output_node=True)
-
-    @classmethod
-    def execute(cls, world: World, name: str) -> io.NodeOutput:
-        world.save(folder := cls.place(name))
-        return saved(folder, world)
+    world.save(folder := _place(name))
+    return _saved(folder, world)
 
 
-class SaveCameraNode(Saver):
+@node("PermaVidSaveCamera", "Save Camera", "save", is_output_node=True)
+def save_camera(
+    path: CameraPath = path_in("Any path. Current View gives a whole world's."),
+    name: str = _name_in("camera"),
+    *,
+    format: str = choice(
+        [suffix[1:] for suffix in SAVED_SUFFIXES],
+        "txt is RealEstate10K rows; chan is for Nuke or Blender; gltf and glb are for any 3D program.",
+    ),
+    world: World | None = world_in("Gives the frame rate, the vertical and the points."),
+    points: bool = switch(False, "Puts the world's points in a gltf or glb."),
+    order: str = choice(EULER_ORDERS, "Of a chan's turns: zxy is Nuke's, xyz Blender's.", advanced=True),
+    up: str = choice(CHOICES["up"], "The axis that points up in a chan.", advanced=True),
+    scale: float = number(1, (1e-6, 1e6), "Units to the metre: 100 for cm.", advanced=True),
+) -> io.NodeOutput:
     """Saves a camera path for Blender or Nuke, or as the pose rows that CameraCtrl and Load Camera read."""
-
-    @classmethod
-    def define_schema(cls) -> io.Schema:
-        formats = "txt is RealEstate10K rows; chan is for Nuke or Blender; gltf and glb are for any 3D program."
-        rare: dict[str, Any] = {"optional": True, "advanced": True}
-        inputs = [
-            path_in("Any path. Current View gives a whole world's."),
-            name_in("camera"),
-            io.Combo.Input("format", [suffix[1:] for suffix in SAVED_SUFFIXES], optional=True, tooltip=formats),
-            world_in("Gives the frame rate, the vertical and the points.", True),
-            io.Boolean.Input(
-                "points", default=False, optional=True, tooltip="Puts the world's points in a gltf or glb."
-            ),
-            io.Combo.Input(
-                "order", list(EULER_ORDERS), tooltip="Of a chan's turns: zxy is Nuke's, xyz Blender's.", **rare
-            ),
-            io.Combo.Input("up", list(CHOICES["up"]), tooltip="The axis that points up in a chan.", **rare),
-            io.Float.Input("scale", default=1, min=1e-6, max=1e6, tooltip="Units to the metre: 100 for cm.", **rare),
-        ]
-        return schema(cls, "PermaVidSaveCamera", "Save Camera", "save", inputs, [], is_output_node=True)
-
-    @classmethod
-    def execute(
-        cls,
-        path: CameraPath,
-        name: str,
-        format: str = "txt",
-        world: World | None = None,
-        points: bool = False,
-        order: str = "zxy",
-        up: str = "y",
-        scale: float = 1,
-    ) -> io.NodeOutput:
-        how: dict[str, Any] = {"order": order, "up": up} if format == "chan" else {}
-        if world is not None:
-            how |= {"fps": world.fps, "down": world.memory.down, "points": coloured_points(world) if points else None}
-        elif points:
-            raise InputError("Connect the world whose points are to be saved.")
-        path.save(file := cls.place(name, f".{format}"), scale=scale, **how)
-        return saved(file)
+    how: dict[str, Any] = {"order": order, "up": up} if format == "chan" else {}
+    if world is not None:
+        how |= {"fps": world.fps, "down": world.memory.down, "points": coloured_points(world) if points else None}
+    elif points:
+        raise InputError("Connect the world whose points are to be saved.")
+    path.save(file := _place(name, f".{format}"), scale=scale, **how)
+    return _saved(file)
 
 
-class ExportSplatNode(Saver):
-    """Writes the valid memory as a folder for splat training: frames, cameras and a point cloud."""
-
-    @classmethod
-    def define_schema(cls) -> io.Schema:
-        tooltip = "nerfstudio writes transforms.json; colmap writes a model in sparse/0."
-        inputs = [world_in(), name_in("splat"), io.Combo.Input("format", list(SPLAT_FORMATS), tooltip=tooltip)]
-        return schema(cls, "PermaVidExportSplat", "Export for Splats", "save", inputs, [], is_output_node=True)
-
-    @classmethod
-    def execute(cls, world: World, name: str, format: str) -> io.NodeOutput:
-        export_splat_folder(world, folder := cls.place(name), format)
-        return saved(folder)
-
-
-class ExportShotNode(Saver):
+@node("PermaVidExportShot", "Export Shot", "save", is_output_node=True)
+def export_shot(
+    world: World = world_in(),
+    name: str = _name_in("shot"),
+    format: str = choice(
+        ["prores", *PASS_FORMATS, "mp4"],
+        "prores is a .mov file and mp4 is H.264, both with the footage's sound and timecode. "
+        "exr and png write a folder for each pass that is switched on.",
+    ),
+    *,
+    first_frame: int = _FIRST_FRAME,
+    last_frame: int = _LAST_FRAME,
+    rgb: bool = switch(True, "The picture."),
+    depth: bool = switch(True, "Metres in an EXR, millimetres in a PNG."),
+    generated: bool = switch(True, "A matte of all that your own photo or footage doesn't supply."),
+    moving: bool = switch(True, "A matte of what moves."),
+    edits: bool = switch(True, "A matte of local edits."),
+    width: int = _SIDE,
+    height: int = _SIDE,
+    shot: int = _SHOT,
+    upscale_model: Any = _UPSCALE_MODEL,
+) -> io.NodeOutput:
     """Writes the shot for editing or compositing: ProRes, or numbered pictures with depth and mattes."""
-
-    @classmethod
-    def define_schema(cls) -> io.Schema:
-        tooltips = {
-            "rgb": "The picture.",
-            "depth": "Metres in an EXR, millimetres in a PNG.",
-            "generated": "A matte of all that your own photo or footage doesn't supply.",
-            "moving": "A matte of what moves.",
-            "edits": "A matte of local edits.",
-        }
-        tooltip = (
-            "prores is a .mov file and mp4 is H.264, both with the footage's sound and timecode. "
-            "exr and png write a folder for each pass that is switched on."
-        )
-        inputs = [
-            world_in(),
-            name_in("shot"),
-            io.Combo.Input("format", ["prores", *PASS_FORMATS, "mp4"], tooltip=tooltip),
-            *_range_inputs(),
-            *(io.Boolean.Input(name, default=True, optional=True, tooltip=tooltips[name]) for name in PASSES),
-            *_size_inputs(),
-        ]
-        return schema(cls, "PermaVidExportShot", "Export Shot", "save", inputs, [], is_output_node=True)
-
-    @classmethod
-    def execute(cls, world: World, name: str, format: str, **inputs: Any) -> io.NodeOutput:
-        passes = [one for one in PASSES if inputs.pop(one, True)]
-        shot = _shot(world, **inputs)
-        if format in PASS_FORMATS:
-            on_file = _ticks(len(passes) * len(shot))
-            export_passes(world, output := cls.place(name), format, passes, shot, on_file=on_file)
-        else:
-            output = cls.place(name, ".mov" if format == "prores" else ".mp4")
-            shot.write_video(output, format == "prores", _ticks(len(shot)))
-        return saved(output)
+    video = _shot(world, first_frame, last_frame, width, height, shot, upscale_model)
+    if format in PASS_FORMATS:
+        switches = {"rgb": rgb, "depth": depth, "generated": generated, "moving": moving, "edits": edits}
+        passes = [one for one, wanted in switches.items() if wanted]
+        tick = progress.ticks(len(passes) * len(video))
+        export_passes(world, place := _place(name), format, passes, video, on_file=tick)
+    else:
+        place = _place(name, ".mov" if format == "prores" else ".mp4")
+        video.write_video(place, format == "prores", progress.ticks(len(video)))
+    return _saved(place)
 
 
-NODES = (VideoNode, SaveWorldNode, SaveCameraNode, ExportShotNode, ExportSplatNode)
+@node("PermaVidExportSplat", "Export for Splats", "save", is_output_node=True)
+def export_for_splats(
+    world: World = world_in(),
+    name: str = _name_in("splat"),
+    format: str = choice(SPLAT_FORMATS, "nerfstudio writes transforms.json; colmap writes a model in sparse/0."),
+) -> io.NodeOutput:
+    """Writes the valid memory as a folder for splat training: frames, cameras and a point cloud."""
+    export_splat_folder(world, folder := _place(name), format)
+    return _saved(folder)
+
+
+@node("PermaVidEvaluate", "Evaluate", "look", is_output_node=True)
+@output(io.String, "table", "Every figure, and the reason for any that is missing.")
+@output(io.Image, "worst_pairs", "The revisits that match least, side by side.")
+def evaluate_world(
+    world: World = world_in("A world whose path comes back to poses that it has visited."),
+    name: str = _name_in("evaluation"),
+) -> io.NodeOutput:
+    """Measures how well revisited views match, whether edits stayed, and how far colour drifted."""
+    from ..permavid.evaluate import Footage, evaluate, write_report  # Late, so that ComfyUI starts sooner.
+
+    result = evaluate(
+        Footage.from_world(world), METRICS, tick=model_management.throw_exception_if_processing_interrupted
+    )
+    write_report(report := _place(name, ".html"), result)
+    table, worst = result.text(), tensors.image_of(result.worst_sheet())
+    shown = _saved(report, table, worst)
+    shown.ui |= previews(*[worst] * bool(result.worst)) | {"permavid_table": [table]}
+    return shown

@@ -3,12 +3,10 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 from comfy_api.latest import InputImpl, io
 from PIL import Image
 from torch import Tensor
@@ -28,27 +26,22 @@ from ..permavid.strides import WAN_FPS
 from ..permavid.world import World
 from ..permavid.world.creation import PIXELS, PROJECTIONS, snapped_size, with_more_moving
 from ..permavid.world.footage import FootageFiles, footage_in
-from .depth import depth_kind_in
 from .host import folders, progress, saved, tensors
-from .host.checks import verdict
-from .host.showing import sketched
-from .host.sockets import DEPTH_MODEL, depth_in, path_in, prompt_in, schema, world_out
+from .host.declaring import choice, integer, node, number, output, socket, switch
+from .host.lineage import image_file
+from .host.showing import world_output
+from .host.sockets import DEPTH_MODEL, WORLD, depth_in, depth_kind_in, path_in, prompt_in
 from .host.takes import started
 from .host.uploads import file_in
 
 _FOLDER_HOLDS = {"auto": None, "photos": True, "image sequence": False}
-
-
-def _depth_model_input() -> io.Input:
-    tooltip = "Estimates the depth, if none is given."
-    return DEPTH_MODEL.Input("depth_model", optional=True, lazy=True, tooltip=tooltip)
-
-
-def _size_inputs() -> list[io.Input]:
-    tooltip = "The working size. 0 follows the picture's shape, and another shape crops. Both at 0 give about 832×480."
-    return [
-        io.Int.Input(side, default=0, min=0, max=MAX_SIDE, step=16, tooltip=tooltip) for side in ("width", "height")
-    ]
+_DEPTH_MODEL = socket(DEPTH_MODEL, "Estimates the depth, if none is given.", unless="depth")
+_SIDE = integer(
+    0,
+    (0, MAX_SIDE),
+    "The working size. 0 follows the picture's shape, and another shape crops. Both at 0 give about 832×480.",
+    step=16,
+)
 
 
 def _size(own: tuple[int, int], width: int, height: int) -> tuple[int, int]:
@@ -71,163 +64,113 @@ def _photo(image: Tensor, file: Path | None) -> Image.Image:
 def _started(world: World) -> io.NodeOutput:
     found = summary(world)["start"]
     note = ". ".join(f"{name.replace('_', ' ').capitalize()}: {value}" for name, value in found.items())
-    return sketched(world, note=note)
+    return world_output(world, note=note)
 
 
-class _Starter(io.ComfyNode):
-    """A node that loads its depth model only if no depth is given."""
-
-    @classmethod
-    def check_lazy_status(cls, depth: Any = None, **inputs: Any) -> list[str]:
-        return ["depth_model"] if depth is None and inputs.get("depth_model", 0) is None else []
-
-
-class StartNode(_Starter):
+@node("PermaVidStart", "Start World", "start", has_intermediate_output=True)
+@output(WORLD, "world", "A world of one frame, or of a look all around a panorama.")
+def start_world(
+    image: Tensor = socket(io.Image, "The video's first frame."),
+    prompt: str = prompt_in(),
+    width: int = _SIDE,
+    height: int = _SIDE,
+    field_of_view: float = number(
+        0,
+        (0, 170),
+        "Degrees across the image. 0 takes it from the photo's EXIF data, or from MoGe or DA3, or else assumes the "
+        "lens that the weights know best.",
+        step=1,
+    ),
+    *,
+    depth: Any = depth_in("the image"),
+    depth_model: DepthPredictor | None = _DEPTH_MODEL,
+    projection: str = choice(PROJECTIONS, "Whether it is a 360° panorama."),
+    moving: Tensor | None = socket(io.Mask, "What is free to move: people, water, smoke or leaves."),
+    depth_kind: str = depth_kind_in(),
+) -> io.NodeOutput:
     """Begins a world with one image."""
+    own = size_of(as_image(photo := _photo(image, image_file("image"))))
+    depth_file = image_file("depth")  # It knows its own number of bits.
+    world = World.from_image(
+        photo,
+        read_depth(depth_file, depth_kind) if depth_file else tensors.depth_map(depth, depth_kind),
+        prompt,
+        predictor=depth_model,
+        intrinsics=lens_for(field_of_view, own) if field_of_view else None,
+        size=_size(own, width, height) if width or height else None,
+        max_pixels=PIXELS,
+        projection=projection,
+        moving=tensors.united(moving),
+        scratch=folders.scratch(),
+    )
+    return _started(world)
 
-    @classmethod
-    def define_schema(cls) -> io.Schema:
-        inputs = [
-            io.Image.Input("image", tooltip="The video's first frame."),
-            prompt_in(),
-            *_size_inputs(),
-            io.Float.Input(
-                "field_of_view",
-                default=0,
-                min=0,
-                max=170,
-                step=1,
-                tooltip="Degrees across the image. 0 takes it from the photo's EXIF data, or from MoGe or DA3, or else "
-                "assumes the lens that the weights know best.",
-            ),
-            depth_in("the image"),
-            _depth_model_input(),
-            io.Combo.Input("projection", list(PROJECTIONS), optional=True, tooltip="Whether it is a 360° panorama."),
-            io.Mask.Input("moving", optional=True, tooltip="What is free to move: people, water, smoke or leaves."),
-            depth_kind_in(),
-        ]
-        outputs = [world_out("A world of one frame, or of a look all around a panorama.")]
-        options = {"has_intermediate_output": True, "hidden": [io.Hidden.dynprompt, io.Hidden.unique_id]}
-        return schema(cls, "PermaVidStart", "Start World", "start", inputs, outputs, **options)
 
-    @classmethod
-    def execute(
-        cls,
-        image: Tensor,
-        prompt: str,
-        width: int,
-        height: int,
-        field_of_view: float,
-        depth: Any = None,
-        depth_model: DepthPredictor | None = None,
-        projection: str = "auto",
-        moving: Tensor | None = None,
-        depth_kind: str = "auto",
-    ) -> io.NodeOutput:
-        file_behind = partial(folders.loaded_image, cls.hidden.dynprompt, cls.hidden.unique_id)
-        picture = as_image(photo := _photo(image, file_behind("image")))
-        depth_file = None if depth is None else file_behind("depth")  # It knows its own number of bits.
-        world = World.from_image(
-            photo,
-            read_depth(depth_file, depth_kind) if depth_file else tensors.depth_map(depth, depth_kind),
+def _footage_stamps(file: str | None) -> Any:
+    source = file and footage_in(folders.existing(file))
+    return source and [folders.stamp(one) for one in (image_files(source) if source.is_dir() else [source])]
+
+
+@node("PermaVidFootage", "Start from Footage", "start", has_intermediate_output=True)
+@output(WORLD, "world", "A world that remembers the whole clip.")
+def start_from_footage(
+    prompt: str = prompt_in(),
+    width: int = _SIDE,
+    height: int = _SIDE,
+    *,
+    footage: Any = socket(
+        io.MultiType, "The clip, unless `file` names it. A VIDEO is read a frame at a time.", types=[io.Image, io.Video]
+    ),
+    path: CameraPath | None = path_in("One pose for each frame. Without it, the poses and the lens are measured."),
+    depth: Any = depth_in("each frame"),
+    depth_model: DepthPredictor | None = _DEPTH_MODEL,
+    camera_scale: float = number(0, (0, 1e6), "Multiplies the path's distances. 0 fits them to the depth.", step=0.01),
+    moving: Tensor | None = socket(
+        io.Mask, "What is free to move, besides what is seen to: a mask for each frame, or one for the first."
+    ),
+    file: str = file_in(
+        (*CLIP_SUFFIXES, *IMAGE_SUFFIXES), "A clip or a folder of photos, in place of `footage`.", _footage_stamps
+    ),
+    depth_kind: str = depth_kind_in(),
+    track_with_mask: bool = switch(
+        False,
+        "Keeps what `moving` covers out of the tracking, for a subject that pulls the camera along. Each change of "
+        "the mask then tracks the clip again.",
+    ),
+    folder_holds: str = choice(
+        _FOLDER_HOLDS,
+        "Photos are memory, and the video opens on the last. auto goes by how far apart they are.",
+        advanced=True,
+    ),
+) -> io.NodeOutput:
+    """Begins a world with a clip or some overlapping photos, so that you can edit it and go on from its last frame."""
+    if footage is None and not file:
+        raise InputError("There is no footage. Upload a clip or some photos, or connect `footage`.")
+
+    def track() -> World:
+        maps = None if depth is None else tensors.depth_maps(depth, depth_kind)
+        return World.from_footage(
+            files,
+            None if maps is None else tensors.some_maps(maps, files.matching(len(maps), "depth maps")),
+            files.path,
             prompt,
             predictor=depth_model,
-            intrinsics=lens_for(field_of_view, size_of(picture)) if field_of_view else None,
-            size=_size(size_of(picture), width, height) if width or height else None,
-            max_pixels=PIXELS,
-            projection=projection,
-            moving=tensors.united(moving),
+            size=_size(size_of(files.first), width, height),
+            camera_scale=camera_scale or None,
+            moving=masks if track_with_mask else None,
+            photos=_FOLDER_HOLDS[folder_holds],
             scratch=folders.scratch(),
-        )
-        return _started(world)
-
-
-class FootageNode(_Starter):
-    """Begins a world with a clip or some overlapping photos, so that you can edit it and go on from its last frame."""
-
-    @classmethod
-    def define_schema(cls) -> io.Schema:
-        inputs = [
-            io.MultiType.Input(
-                "footage",
-                [io.Image, io.Video],
-                optional=True,
-                tooltip="The clip, unless `file` names it. A VIDEO is read a frame at a time.",
-            ),
-            path_in("One pose for each frame. Without it, the poses and the lens are measured.", optional=True),
-            prompt_in(),
-            *_size_inputs(),
-            depth_in("each frame"),
-            _depth_model_input(),
-            io.Float.Input(
-                "camera_scale",
-                default=0,
-                min=0,
-                max=1e6,
-                step=0.01,
-                optional=True,
-                tooltip="Multiplies the path's distances. 0 fits them to the depth.",
-            ),
-            io.Mask.Input(
-                "moving",
-                optional=True,
-                tooltip="What is free to move, besides what is seen to: a mask for each frame, or one for the first.",
-            ),
-            file_in((*CLIP_SUFFIXES, *IMAGE_SUFFIXES), "A clip or a folder of photos, in place of `footage`.", True),
-            depth_kind_in(),
-            io.Boolean.Input(
-                "track_with_mask",
-                default=False,
-                optional=True,
-                tooltip="Keeps what `moving` covers out of the tracking, for a subject that pulls the camera along. "
-                "Each change of the mask then tracks the clip again.",
-            ),
-            io.Combo.Input(
-                "folder_holds",
-                list(_FOLDER_HOLDS),
-                optional=True,
-                advanced=True,
-                tooltip="Photos are memory, and the video opens on the last. auto goes by how far apart they are.",
-            ),
-        ]
-        outputs = [world_out("A world that remembers the whole clip.")]
-        return schema(
-            cls, "PermaVidFootage", "Start from Footage", "start", inputs, outputs, has_intermediate_output=True
+            on_progress=progress.stages(),
         )
 
-    @classmethod
-    def validate_inputs(cls, file: str | None = None) -> bool | str:
-        return verdict(folders.existing, file or None)
-
-    @classmethod
-    def fingerprint_inputs(cls, file: str | None = None, **_: Any) -> Any:
-        source = file and footage_in(folders.existing(file))
-        return source and [folders.stamp(one) for one in (image_files(source) if source.is_dir() else [source])]
-
-    @classmethod
-    def execute(
-        cls,
-        footage: Any = None,
-        file: str = "",
-        path: CameraPath | None = None,
-        moving: Tensor | None = None,
-        track_with_mask: bool = False,
-        prompt: str = "",
-        **inputs: Any,
-    ) -> io.NodeOutput:
-        if footage is None and not file:
-            raise InputError("There is no footage. Upload a clip or some photos, or connect `footage`.")
-        masks = tensors.masks(moving)
-        with _files(footage, file, path) as files:
-            if masks and len(masks) > 1:
-                masks = [masks[frame] for frame in files.matching(len(masks), "masks")]
-            begin = partial(_tracked, files, masks if track_with_mask else None, prompt, **inputs)
-            world = started(begin, prompt) if track_with_mask else started(begin, prompt, "moving")
-            if masks and not track_with_mask:
-                world = replace(
-                    world, memory=with_more_moving(world.memory, masks, size_of(files.first), world.scratch)
-                )
-        return _started(world)
+    masks = tensors.masks(moving)
+    with _files(footage, file, path) as files:
+        if masks and len(masks) > 1:
+            masks = [masks[frame] for frame in files.matching(len(masks), "masks")]
+        world = started(track, prompt) if track_with_mask else started(track, prompt, "moving")
+        if masks and not track_with_mask:
+            world = replace(world, memory=with_more_moving(world.memory, masks, size_of(files.first), world.scratch))
+    return _started(world)
 
 
 @contextmanager
@@ -258,61 +201,16 @@ def _files(footage: Any, name: str, path: CameraPath | None) -> Iterator[Footage
             yield files
 
 
-def _tracked(
-    files: FootageFiles,
-    masks: list[np.ndarray] | None,
-    prompt: str,
-    width: int,
-    height: int,
-    depth: Any = None,
-    depth_kind: str = "auto",
-    depth_model: DepthPredictor | None = None,
-    camera_scale: float = 0,
-    folder_holds: str = "auto",
-) -> World:
-    maps = None if depth is None else tensors.depth_maps(depth, depth_kind)
-    update = progress.shares()
-
-    def on_progress(stage: str, done: int, total: int) -> None:
-        if not (done and total):
-            progress.say(f"{stage}: step {done}" if done else stage)
-        update(done if total else 0, total or 1)
-
-    return World.from_footage(
-        files,
-        None if maps is None else tensors.some_maps(maps, files.matching(len(maps), "depth maps")),
-        files.path,
-        prompt,
-        predictor=depth_model,
-        size=_size(size_of(files.first), width, height),
-        camera_scale=camera_scale or None,
-        moving=masks,
-        photos=_FOLDER_HOLDS[folder_holds],
-        scratch=folders.scratch(),
-        on_progress=on_progress,
-    )
-
-
-class LoadWorldNode(io.ComfyNode):
+@node("PermaVidLoadWorld", "Load World", "start", has_intermediate_output=True)
+@output(WORLD, "world", "The world as it was saved.")
+def load_world(
+    name: str = choice(
+        saved.world_names,
+        "A world's folder or zip file under output/permavid/ or input/permavid/. The newest comes first.",
+        check=saved.world_folder,
+        state=lambda name: folders.stamp(saved.world_folder(name) / MANIFEST),
+        extra_dict={"permavid_upload": [".zip"]},
+    ),
+) -> io.NodeOutput:
     """Opens a saved world, to go on from its last frame."""
-
-    @classmethod
-    def define_schema(cls) -> io.Schema:
-        tooltip = "A world's folder or zip file under output/permavid/ or input/permavid/. The newest comes first."
-        inputs = [
-            io.Combo.Input("name", saved.world_names(), tooltip=tooltip, extra_dict={"permavid_upload": [".zip"]})
-        ]
-        outputs = [world_out("The world as it was saved.")]
-        return schema(cls, "PermaVidLoadWorld", "Load World", "start", inputs, outputs, has_intermediate_output=True)
-
-    @classmethod
-    def validate_inputs(cls, name: str) -> bool | str:
-        return verdict(saved.world_folder, name)
-
-    @classmethod
-    def fingerprint_inputs(cls, name: str) -> Any:
-        return folders.stamp(saved.world_folder(name) / MANIFEST)
-
-    @classmethod
-    def execute(cls, name: str) -> io.NodeOutput:
-        return sketched(World.load(saved.world_folder(name), folders.scratch()))
+    return world_output(World.load(saved.world_folder(name), folders.scratch()))

@@ -5,11 +5,9 @@ import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import folder_paths
 from comfy.memory_management import extra_ram_release
-from comfy_execution.graph_utils import is_link
 
 from ...permavid.errors import InputError
 
@@ -57,6 +55,11 @@ def existing(name: str) -> Path:
     return Path(folder_paths.get_annotated_filepath(name))
 
 
+def chosen(name: str | None) -> Path | None:
+    """Find the file or folder behind the name in a widget that may be left empty."""
+    return existing(name) if name else None
+
+
 def input_file(name: str) -> Path:
     file = input_folder() / name
     if not folder_paths.is_within_directory(str(input_folder()), str(file)) or not file.is_file():
@@ -64,22 +67,10 @@ def input_file(name: str) -> Path:
     return file
 
 
-def loaded_image(graph: Any, node_id: str, name: str) -> Path | None:
-    """Give the file of the Load Image node that is wired straight to this input, if one is."""
-    link = graph.get_node(node_id)["inputs"][name]
-    source = graph.get_node(link[0]) if is_link(link) else {}
-    file = source["inputs"]["image"] if source.get("class_type") == "LoadImage" else None
-    return existing(file) if isinstance(file, str) else None
-
-
 def stamp(file: Path) -> tuple[int, int]:
     """Give a file's size and time of last change, by which a node notices that it was replaced."""
     status = file.stat()
     return status.st_size, status.st_mtime_ns
-
-
-def folder_stamp(folder: Path, endings: tuple[str, ...]) -> list[tuple[int, int]]:
-    return [stamp(file) for file in sorted(folder.iterdir()) if _matches(file, endings)]
 
 
 def new_output(name: str, suffix: str = "") -> Path:

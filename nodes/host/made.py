@@ -19,6 +19,7 @@ from comfy_execution.utils import get_executing_context
 
 from ...permavid.hub import fingerprint
 from ...permavid.identity import digest
+from .lineage import running_inputs
 
 Graph = Mapping[str, Mapping[str, Any]]
 """Nodes by id, as in ComfyUI's API format. From the browser, None stands for an input whose value it can't tell."""
@@ -37,7 +38,7 @@ def list_output(value: object) -> None:
 
 def list_inputs(**values: object) -> None:
     """List the values that have come over the running node's links, by the names of its inputs."""
-    links = get_progress_state().dynprompt.get_node(get_executing_context().node_id)["inputs"]
+    links = running_inputs()
     for name, value in values.items():
         if value is not None and is_link(links[name]):
             _list(value, links[name])
@@ -84,8 +85,7 @@ def identified(model: Model, input_name: str | None = None) -> Model:
     That node is the running one, or else the one that is wired to the named input of it.
     """
     if model is not None and getattr(model, "identity", None) is None:
-        inputs = get_progress_state().dynprompt.get_node(get_executing_context().node_id)["inputs"]
-        object.__setattr__(model, "identity", identity(inputs[input_name][0] if input_name else None))
+        object.__setattr__(model, "identity", identity(running_inputs()[input_name][0] if input_name else None))
     return model
 
 

@@ -1,8 +1,8 @@
 """The running node's progress bar, its live picture and its line of text."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from contextvars import ContextVar
-from typing import TypeVar
+from functools import partial
 
 from comfy import model_management
 from comfy.utils import ProgressBar
@@ -19,49 +19,31 @@ PREVIEW_SIDE = 512
 _PARTS = 100
 """Ticks of the bar for each frame, so that a sampler's steps show within a chunk."""
 
-Item = TypeVar("Item")
-
 _bar: ContextVar[ProgressBar | None] = ContextVar("bar", default=None)
 
 
-class Progress:
-    """Counts a world's frames on their way from `first` to `last`."""
+def advanced(run: Run, first: int, stand_ins: Models | None = None) -> Run:
+    """Make a run's next chunk or edit, and show its newest frame. The bar counts the frames after the `first` ones."""
+    bar = ProgressBar(_PARTS * max(run.last_frame - first, 1))
+    made, coming = len(run.world) - first, next(run.plan.chunks(run.at), 0)
+    bar.current = _PARTS * made
 
-    def __init__(self, first: int, last: int) -> None:
-        self.first, self.last = first, last
-        self.bar = ProgressBar(_PARTS * max(last - first, 1))
+    def on_step(done: int, steps: int) -> None:
+        model_management.throw_exception_if_processing_interrupted()
+        bar.update_absolute(max(bar.current, round(_PARTS * (made + coming * done / steps))))
 
-    def advance(self, run: Run, stand_ins: Models | None = None) -> Run:
-        """Make a run's next chunk or edit, with the bar moving meanwhile, and show its newest frame."""
-        coming = next(run.plan.chunks(run.at), 0)
-
-        def on_step(done: int, steps: int) -> None:
-            model_management.throw_exception_if_processing_interrupted()
-            self.bar.update_absolute(max(self.bar.current, self._ticks(len(run.world) + coming * done / steps)))
-
-        token = _bar.set(self.bar)
-        try:
-            later = run.advanced(on_step, stand_ins)
-            self.bar.current = max(self.bar.current, self._ticks(len(later.world)))
-            changed = f". The prompt is now: {later.world.prompt}" * (later.world.prompt != run.world.prompt)
-            following = later.world.following(self.first - 1)
-            say(f"Frame {len(later.world)} of {self.last}{changed}" + (f". {following}" if following else ""))
-            show(Image.fromarray(later.world.view))
-        finally:
-            _bar.reset(token)
-        folders.make_room()
-        return later
-
-    def _ticks(self, frames: float) -> int:
-        return round(_PARTS * (frames - self.first))
-
-
-def counted(items: Iterable[Item], count: int) -> Iterator[Item]:
-    """The items, with a progress bar that lets the user interrupt."""
-    bar = ProgressBar(count)
-    for item in items:
-        yield item
-        bar.update(1)
+    token = _bar.set(bar)
+    try:
+        later = run.advanced(on_step, stand_ins)
+        bar.current = max(bar.current, _PARTS * (len(later.world) - first))
+        changed = f". The prompt is now: {later.world.prompt}" * (later.world.prompt != run.world.prompt)
+        following = later.world.following(first - 1)
+        say(f"Frame {len(later.world)} of {run.last_frame}{changed}" + (f". {following}" if following else ""))
+        show(Image.fromarray(later.world.view))
+    finally:
+        _bar.reset(token)
+    folders.make_room()
+    return later
 
 
 def shares() -> Callable[[float, int], None]:
@@ -73,6 +55,23 @@ def shares() -> Callable[[float, int], None]:
         bar.update_absolute(round(_PARTS * done / total))
 
     return update
+
+
+def stages() -> Callable[[str, int, int], None]:
+    """A bar for work in named stages. A stage whose `total` is 0 can't tell how much of it is left."""
+    update = shares()
+
+    def on_progress(stage: str, done: int, total: int) -> None:
+        if not (done and total):
+            say(f"{stage}: step {done}" if done else stage)
+        update(done if total else 0, total or 1)
+
+    return on_progress
+
+
+def ticks(count: int) -> Callable[[], None]:
+    """Give a function that moves a bar on by one of so many steps, and lets the user interrupt."""
+    return partial(ProgressBar(count).update, 1)
 
 
 def show(image: Image.Image) -> None:

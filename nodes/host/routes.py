@@ -27,7 +27,7 @@ MAX_NODES = 1000
 _MASK_COLOUR = (255, 40, 140, 130)
 """The RGBA colour of a mask in the player: a translucent pink, which little footage has."""
 
-_clips: WeakValueDictionary[str, World] = WeakValueDictionary()
+_shown: WeakValueDictionary[str, World] = WeakValueDictionary()
 """The worlds that players have been told of, by the id under which they fetch the frames."""
 
 
@@ -73,14 +73,7 @@ class Question(_Request):
 
 def register() -> None:
     routes = PromptServer.instance.routes
-    answers = {
-        "script": _script,
-        "survey": _survey,
-        "sketch": _sketch,
-        "view": _view,
-        "take": _take,
-        "clips": _clips_of,
-    }
+    answers = {"script": _script, "survey": _survey, "sketch": _sketch, "view": _view, "take": _take, "clips": _clips}
     for name, answer in answers.items():
         routes.post(f"/permavid/{name}")(partial(_respond, answer))
     for name, draw in {"frame": World.frame, "mask": _mask}.items():
@@ -100,7 +93,7 @@ async def _respond(answer: Callable[[Question], Any], request: web.Request) -> w
 
 async def _send_picture(draw: Callable[[World, int], np.ndarray], request: web.Request) -> web.Response:
     """Send one frame of a clip. A world never changes, so the browser may keep the picture."""
-    world, frame = _clips.get(request.query.get("clip", "")), request.query.get("frame", "")
+    world, frame = _shown.get(request.query.get("clip", "")), request.query.get("frame", "")
     if world is None or not frame.isdecimal() or int(frame) >= len(world):
         raise web.HTTPNotFound(text="That clip is no longer in ComfyUI's cache, or has no such frame.")
     data, kind = await asyncio.to_thread(lambda: encoded(draw(world, int(frame))))
@@ -143,7 +136,7 @@ def _take(question: Question) -> dict[str, Any] | None:
     return _described(course.made, *course.joins[key.step : key.step + 2])
 
 
-def _clips_of(question: Question) -> dict[str, Any]:
+def _clips(question: Question) -> dict[str, Any]:
     """Describe what a player can show: the world that comes into its node, the node's masks, and their replay."""
     graph = question.nodes
     node = graph[question.node]
@@ -158,7 +151,7 @@ def _clips_of(question: Question) -> dict[str, Any]:
 def _described(world: Any, first: int = 0, last: int | None = None) -> dict[str, Any] | None:
     if not isinstance(world, World):
         return None
-    _clips[name := identity_of(world)] = world
+    _shown[name := identity_of(world)] = world
     (width, height), last = world.size, len(world) - 1 if last is None else last
     return {"id": name, "first": first, "last": last, "fps": world.fps, "width": width, "height": height}
 

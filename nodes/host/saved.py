@@ -114,11 +114,9 @@ def _download(name: str) -> web.StreamResponse:
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(place.name + '.zip' * place.is_dir())}",
         "Content-Type": "application/octet-stream",
     }
-    return (
-        web.Response(body=_zipped(place), headers=headers)
-        if place.is_dir()
-        else web.FileResponse(place, headers=headers)
-    )
+    if place.is_dir():
+        return web.Response(body=_zipped(place), headers=headers)
+    return web.FileResponse(place, headers=headers)
 
 
 def _zipped(folder: Path) -> IO[bytes]:

@@ -1,6 +1,7 @@
 """Builds what a node shows once it has run: its note, with the library's warnings, and its pictures."""
 
 import logging
+import re
 from typing import Any
 
 from comfy_api.latest import io, ui
@@ -9,6 +10,14 @@ from torch import Tensor
 
 from ...permavid.world import World
 from . import made
+
+_OPTION_HINT = re.compile(r" \((?:[^()]* )?--[a-z][^()]*\)")
+"""Matches the remark in brackets by which a message of the library names an option of the command line."""
+
+
+def without_options(message: str) -> str:
+    """Drop a message's hints for the command line. The library names a setting as its widget does, before the hint."""
+    return _OPTION_HINT.sub("", message)
 
 
 class _Warnings(logging.Handler):
@@ -21,7 +30,7 @@ class _Warnings(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         if running := get_executing_context():
-            self._node, self._messages = running, [*self.of_running_node(), record.getMessage()]
+            self._node, self._messages = running, [*self.of_running_node(), without_options(record.getMessage())]
 
     def of_running_node(self) -> list[str]:
         return list(dict.fromkeys(self._messages)) if self._node == get_executing_context() else []
@@ -31,7 +40,7 @@ _warnings = _Warnings()
 logging.getLogger(__name__.replace("nodes.host.showing", "permavid")).addHandler(_warnings)
 
 
-def sketched(world: World, *others: Any, note: str = "") -> io.NodeOutput:
+def world_output(world: World, *others: Any, note: str = "") -> io.NodeOutput:
     """Output a new world, and let the editors and players find it. A note needs `has_intermediate_output`."""
     made.list_output(world)
     return io.NodeOutput(world, *others, ui=noted(note))

@@ -5,9 +5,9 @@ edges, gray holes, and the real picture first. Warped memory is drawn in that wa
 It is also given the mask of the holes and the camera's rays, which ComfyUI's own node leaves out.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import comfy.ldm.wan.uni3c
@@ -22,31 +22,33 @@ from ...permavid.generation.uni3c import mask_and_rays
 from ...permavid.generation.wan import never_empty
 from ...permavid.media.images import resize, size_of
 from . import made, tensors
-from .sampler import Sampler, check_vae, text_encoder
+from .sampler import Sampler, check_vae
 from .stock import outputs, stock
 
 _I2V_CHANNELS = 36
 
 
+@dataclass(eq=False)
 class Uni3C:
+    model: Any
+    controlnet: Any
+    text: Callable[[str], Any]
+    """Turns a prompt into its CONDITIONING."""
+    clip_vision: Any
+    vae: Any
+    strength: float
+    sampler: Sampler
     needs_depth = True
     chunk_frames = 81
 
-    def __init__(
-        self,
-        model: Any,
-        controlnet: Any,
-        clip: Any,
-        clip_vision: Any,
-        vae: Any,
-        strength: float,
-        sampler: Sampler,
-    ) -> None:
-        check_vae(vae)
-        self.model, self.controlnet, self.clip_vision, self.vae = model, controlnet, clip_vision, vae
-        self.strength, self.sampler = strength, sampler
-        self.text = text_encoder(clip, model)
-        self.identity = {"name": "uni3c", "graph": made.identity(), "steps": sampler.steps, "cfg": sampler.cfg}
+    def __post_init__(self) -> None:
+        check_vae(self.vae)
+        self.identity = {
+            "name": "uni3c",
+            "graph": made.identity(),
+            "steps": self.sampler.steps,
+            "cfg": self.sampler.cfg,
+        }
 
     def generate(self, request: ChunkRequest) -> Chunk:
         control = control_for(replace(request, plate=None), overlap=1, sure_only=False)

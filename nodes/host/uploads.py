@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from comfy_api.latest import io
 from PIL import Image
 
 from ...permavid.media.files import natural_key
 from . import folders
+from .declaring import Hook, choice
 
 _MOST_LISTED = 12
 """A folder with more files than this is taken for a clip, and is listed without its files."""
@@ -18,11 +19,15 @@ _DEPTH_FOLDER = f"{folders.OURS}/depth"
 _ONLY_DEPTH = (".npy", ".npz", ".pfm", ".exr")
 
 
-def file_in(suffixes: Sequence[str], tooltip: str, optional: bool = False, depth: bool = False) -> io.Input:
-    """Declare a `file` input that lists either depth files or all others. Its first choice is no file.
+def file_in(suffixes: Sequence[str], tooltip: str, state: Hook, depth: bool = False) -> Any:
+    """Declare a `file` input that lists either depth files or all others. One that isn't listed may be used too."""
+    uploads = {"permavid_upload": suffixes, "permavid_folder": _DEPTH_FOLDER if depth else folders.OURS}
+    return choice(
+        lambda: ["", *_listed(suffixes, depth)], tooltip, check=folders.chosen, state=state, extra_dict=uploads
+    )
 
-    Its node checks the name itself, with `folders.existing`, since a file that isn't listed may be used too.
-    """
+
+def _listed(suffixes: Sequence[str], depth: bool) -> list[str]:
     by_folder = defaultdict(list)
     for name in folders.choices(*suffixes):
         if not name.endswith("[output]") and not name.startswith("clipspace-"):  # Those are the mask editor's.
@@ -30,9 +35,7 @@ def file_in(suffixes: Sequence[str], tooltip: str, optional: bool = False, depth
     listed = [name for top in (".", folders.OURS, _DEPTH_FOLDER) for name in by_folder.pop(top, [])]
     listed += [name for names in by_folder.values() if len(names) <= _MOST_LISTED for name in names]
     samples = {name: name for name in listed} | {f"{folder}/": names[0] for folder, names in by_folder.items()}
-    choices = sorted((choice for choice, name in samples.items() if _holds_depth(name) == depth), key=natural_key)
-    uploads = {"permavid_upload": suffixes, "permavid_folder": _DEPTH_FOLDER if depth else folders.OURS}
-    return io.Combo.Input("file", ["", *choices], optional=optional, tooltip=tooltip, extra_dict=uploads)
+    return sorted((entry for entry, name in samples.items() if _holds_depth(name) == depth), key=natural_key)
 
 
 def _holds_depth(name: str) -> bool:

@@ -122,16 +122,12 @@ def _coverage(coverage: list[dict[str, float]], height: int = 90) -> Image.Image
     step = (_WIDTH - 2 * _GAP) / len(coverage)
     for number, shares in enumerate(coverage):
         left = _GAP + number * step
-        for share, colour in (
-            (1, style.FAINT),
-            (shares["rgb"] + shares["depth"], style.DEPTH),
-            (shares["rgb"], style.RGB),
-        ):
+        bars = {style.FAINT: 1, style.DEPTH: shares["rgb"] + shares["depth"], style.RGB: shares["rgb"]}
+        for colour, share in bars.items():
             if share > 0:
                 draw.rectangle((left, height * (1 - min(share, 1)), left + max(step - 2, 0), height), fill=colour)
     for x, shares, anchor in ((_GAP, coverage[0], "la"), (_WIDTH - _GAP, coverage[-1], "ra")):
         draw.text((x, height + 8), f"frame {shares['frame']}", fill=style.TEXT, font=style.font(13), anchor=anchor)
-    style.legend(
-        draw, _WIDTH / 2 - 130, height + 8, {"colour": style.RGB, "depth only": style.DEPTH, "new": style.FAINT}
-    )
+    names = {"colour": style.RGB, "depth only": style.DEPTH, "new": style.FAINT}
+    style.legend(draw, _WIDTH / 2 - 130, height + 8, names)
     return picture

@@ -23,8 +23,8 @@ def font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(size)
 
 
-def legend(draw: ImageDraw.ImageDraw, x: float, y: float, entries: dict[str, Colour], size: int = 13) -> None:
+def legend(draw: ImageDraw.ImageDraw, x: float, y: float, entries: dict[str, Colour]) -> None:
     for name, colour in entries.items():
-        draw.rectangle((x, y + 3, x + size - 4, y + size - 1), fill=colour)
-        draw.text((x + size + 1, y), name, fill=TEXT, font=font(size))
-        x += 2 * size + draw.textlength(name, font=font(size))
+        draw.rectangle((x, y + 3, x + 9, y + 12), fill=colour)
+        draw.text((x + 14, y), name, fill=TEXT, font=font(13))
+        x += 26 + draw.textlength(name, font=font(13))

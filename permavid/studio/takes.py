@@ -61,9 +61,9 @@ class MadeTakes:
     def _of_last(self, steps: Sequence[Step]) -> Iterator[dict[str, Any]]:
         if not isinstance(step := steps[-1], (Move, EditStep)):
             return
-        seeds = [None, *self._seeds] if can_reroll(step) else [step.seed]
+        seeds = {None, *(made.seed for made in self._steps)} if can_reroll(step) else {step.seed}
         versions = {(other := replace(step, seed=seed)).text: other for seed in seeds}
-        for other in (versions[text] for text in self._texts if text in versions):
+        for other in (versions.pop(made.text) for made in self._steps if made.text in versions):
             records, at = self._reusable([*steps[:-1], other])
             if at.step == len(steps):
                 picture = resize(last_picture(records), grid(_THUMBNAIL_PIXELS, self.run.world.size))
@@ -76,11 +76,3 @@ class MadeTakes:
     @cached_property
     def _steps(self) -> list[history.MadeStep]:
         return [step for take in self.takes for step in history.steps_of(take.records)]
-
-    @cached_property
-    def _texts(self) -> list[str]:
-        return list(dict.fromkeys(step.text for step in self._steps))
-
-    @cached_property
-    def _seeds(self) -> set[int]:
-        return {step.seed for step in self._steps if step.seed is not None}

@@ -40,3 +40,11 @@ def test_a_script_with_no_world_ends_on_its_lens(rig):
     move = rig.move(start, rig.preview())
     rig.set(move, path=rig.add("PermaVidCameraScript", script="zoom in, lens 36", frames=3)[0])
     assert rig.value(move).path.intrinsics[-1, 0] == pytest.approx(1)
+
+
+def test_a_warning_names_the_nodes_widget_and_no_option(rig, server):
+    shutil.copy(BLENDERS.with_name("zoom.chan"), server.input / "usual sensor.chan")
+    path = rig.add("PermaVidLoadCamera", file="usual sensor.chan")
+    rig.add("TestSink", value=path)
+    (warning,) = rig.run().outputs[path.id]["permavid_warning"]
+    assert "the sensor" in warning and "--" not in warning

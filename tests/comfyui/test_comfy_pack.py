@@ -29,7 +29,7 @@ def requirements(file):
 
 def test_every_node_that_the_source_defines_is_served(schemas):
     source = "".join(file.read_text(encoding="utf-8") for file in (ROOT / "nodes").glob("*.py"))
-    assert schemas and schemas.keys() == set(re.findall(r'schema\(\s*cls,\s*"(\w+)"', source))
+    assert schemas and schemas.keys() == set(re.findall(r'@node\("(\w+)"', source))
 
 
 def test_every_node_input_and_output_explains_itself(schemas):
@@ -46,6 +46,12 @@ def test_every_node_has_a_help_page_that_names_its_inputs(server, schemas):
         page = server.http.get(f"{server.url}/extensions/PermaVid/docs/{name}.md").content.decode()
         assert not [one for one in inputs_of(schema) if f"`{one}`" not in page], name
         assert schema["dev_only"] or f"web/docs/{name}.md" in manual, name
+
+
+def test_no_message_that_a_node_can_show_names_an_option_of_the_command_line(server):
+    messages = server.get("/permavid_tests/messages")
+    assert any("Set depth_kind to" in message for message in messages)
+    assert not [message for message in messages if re.search(r"[ (`]--[a-z]|--[a-z-]+ ", message)]
 
 
 def test_no_host_method_is_replaced_or_copied():

@@ -45,9 +45,9 @@ def test_depth_files_through_load_depth_and_load_image(rig, server):
         assert not metric or np.median(depth[depth > 0] / METRES[depth > 0]) == pytest.approx(1, abs=0.01), number
     for name in ("sensor.png", "tum.png", "marigold.png"):
         passed_on = rig.add("ImageFromBatch", image=rig.add("LoadImage", image=name))
-        with pytest.raises(Failed, match="depth_kind"):
+        with pytest.raises(Failed, match="Set depth_kind to metres"):
             rig.value(rig.add("PermaVidStart", image=image, depth=passed_on))
-    with pytest.raises(Failed, match="depth_kind"):
+    with pytest.raises(Failed, match="Set depth_kind to metres"):
         rig.value(rig.add("PermaVidLoadDepth", file=REFUSED[0]))
 
 
@@ -61,6 +61,19 @@ def test_any_codec_keeps_every_frame_and_its_trim(rig, server, name):
     *whole, part = rig.values(*starts, rig.add("PermaVidFootage", footage=trimmed, path=rig.path("hold", 6)))
     assert all(world.fps == 30 and difference(frames_of(world), frames_of(truth)) < 5 for world in whole)
     assert np.array_equal(frames_of(part), frames_of(whole[0])[3:9])
+
+
+def test_a_cropped_video_starts_a_world_of_that_part_and_is_delivered_so(rig, server):
+    truth = filmed("turn left 30 for 10 frames", size=(128, 96))
+    write_clip(server.input / "to crop.mkv", list(truth.frames()), *CODECS["clip.mkv"])
+    video = rig.add("Video Slice", video=rig.add("LoadVideo", file="to crop.mkv"), start_time=0.1, duration=0.2)
+    box, part = {"x": 40, "y": 12, "width": 64, "height": 48}, frames_of(truth)[3:9, 12:60, 40:104]
+    images = rig.add("ImageCrop", image=rig.add("GetVideoComponents", video=video), **box)
+    for cropped in (rig.add("TestCropVideo", video=video, **box), rig.add("CreateVideo", images=images, fps=30)):
+        start = rig.add("PermaVidFootage", footage=cropped, path=rig.path("hold", 6))
+        world, delivered = rig.values(start, rig.add("GetVideoComponents", video=rig.add("PermaVidVideo", world=start)))
+        assert (world.size, world.fps) == ((64, 48), 30)
+        assert difference(frames_of(world), part) < 5 and difference(255 * delivered, part) < 5
 
 
 def test_an_uploaded_dataset_is_paired_by_name(rig, server):

@@ -4,8 +4,7 @@ from PIL import Image
 
 from permavid.errors import InputError
 from permavid.story.painting import read_painting
-from permavid.studio.poster import with_poster
-from permavid.studio.strokes import painted
+from permavid.studio.painting import painted, with_poster
 
 VIEW = np.random.default_rng(0).integers(0, 255, (16, 24, 3), np.uint8)
 

@@ -5,7 +5,7 @@ import { app } from "../../scripts/app.js";
 import { html } from "./dom.js";
 import { addEditor, waitForKeys } from "./widgets/camera.js";
 import { addPlayer, PLAYERS, showNewClip } from "./widgets/footage.js";
-import { keepScrolling, refreshAll } from "./widgets/host.js";
+import { acceptSizes, keepScrolling, refreshAll } from "./widgets/host.js";
 import { dropOldPicture, expandName, showNote, showNotes } from "./widgets/notes.js";
 import { addPainting } from "./widgets/painting.js";
 import { addUploads, dragOverElement } from "./widgets/uploads.js";
@@ -26,6 +26,7 @@ app.registerExtension({
     window.addEventListener("wheel", keepScrolling, { capture: true });
     window.addEventListener("dragover", dragOverElement, { capture: true });
     for (const event of ["keydown", "click"]) window.addEventListener(event, waitForKeys, { capture: true });
+    for (const event of ["keydown", "pointerdown"]) window.addEventListener(event, acceptSizes, { capture: true });
     for (const event of CHANGES) api.addEventListener(event, () => queueMicrotask(refreshAll));
   },
   nodeCreated(node) {

@@ -159,10 +159,10 @@ def test_the_text_on_screen_is_what_runs_after_the_graphs_undo_and_a_change_of_t
     script.steer("w")
     script.holds(f"{before}\nforward 1 for 17 frames")
     script.box.evaluate("(box) => box.addEventListener('input', () => (window.undoneTwice = true))")
-    studio.press("Escape", "Control+z")
+    studio.press("Escape")
+    studio.travel("Control+z")
     script.holds(before)
     assert not studio.page.evaluate("window.undoneTwice"), "The browser's undo came on top of ComfyUI's."
-    studio.until("() => !app.extensionManager.workflow.activeWorkflow.changeTracker._restoringState")
     script.steer("d")
     script.holds(steered := f"{before}\nstrafe right 1 for 17 frames")
     studio.leave_and_return()
@@ -240,9 +240,21 @@ def test_typing_is_undone_a_pause_at_a_time_in_the_box_and_on_the_canvas(both):
     both.press("Control+Shift+z", "3")
     both.page.mouse.click(80, 300)
     for keys, text in (("Control+z", "hold17"), ("Control+Shift+z", "hold173")):
-        both.press(keys)
-        both.until(recorded, f'"{text}"')
-        both.until("() => !app.extensionManager.workflow.activeWorkflow.changeTracker._restoringState")
+        both.travel(keys)
+        script.holds(text)
+
+
+def test_nodes_that_grow_to_show_results_add_no_step_of_undo_and_leave_redo_alone(both):
+    script, _ = sample(both)
+    before = script.sent
+    script.steer("h")
+    script.holds(after := f"{before}\nhold for 17 frames")
+    both.run()
+    expect(both.widget(SAVE_WORLD, ".pv-note")).to_contain_text("Saved")
+    for keys, text in (("Control+z", before), ("Control+Shift+z", after)):
+        both.look_at(FIRST)
+        both.page.mouse.click(80, 300)  # ComfyUI looks for changes after each click.
+        both.travel(keys)
         script.holds(text)
 
 

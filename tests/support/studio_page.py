@@ -129,12 +129,21 @@ class Studio:
     def until(self, condition, argument=None):
         self.page.wait_for_function(condition, arg=argument, polling=100)
 
+    def travel(self, keys):
+        """Undo or redo on the canvas, and wait until ComfyUI has built the graph anew."""
+        node = self.page.evaluate_handle("app.graph.nodes[0]")
+        self.press(keys)
+        built = """(node) => app.graph.nodes[0] !== node
+            && !app.extensionManager.workflow.activeWorkflow.changeTracker._restoringState"""
+        self.until(built, node)
+
     def leave_and_return(self):
         """To a new tab and back."""
         name = self.page.evaluate("app.extensionManager.workflow.activeWorkflow.filename")
         self.page.evaluate("app.extensionManager.command.execute('Comfy.NewBlankWorkflow')")
         self.until("() => !app.graph.nodes.length")
         self.page.locator(".workflow-tab").get_by_text(name, exact=True).click()
+        self.page.mouse.move(80, 300)  # A pointer that rests on a tab opens its preview, which covers the nodes.
         self.until("(name) => app.extensionManager.workflow.activeWorkflow.filename === name", name)
 
     @contextmanager

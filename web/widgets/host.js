@@ -73,6 +73,23 @@ export function record(node) {
   app.canvas.emitAfterChange();
 }
 
+/**
+ * Nodes grow to show a result, and some shrink when an undo loads them. At the next key or click ComfyUI would record
+ * that as the user's change: it empties its redo list, and adds a step of undo that seems to do nothing. A user's own
+ * resizing is recorded when the button is let go, so the sizes at the start of a gesture belong to the recorded state.
+ */
+export function acceptSizes(event) {
+  const state = app.extensionManager.workflow.activeWorkflow?.activeState;
+  const dragging = event.type === "keydown" && document.body.matches(":active");
+  if (!state || dragging) return;
+  const nodes = [state, ...(state.definitions?.subgraphs ?? [])].flatMap((saved) => {
+    const graph = saved === state ? app.rootGraph : app.rootGraph.subgraphs.get(saved.id);
+    return saved.nodes.map((one) => [graph?.getNodeById(one.id), one]);
+  });
+  if (!nodes.some(([node]) => node?.comfyClass?.startsWith("PermaVid"))) return;
+  for (const [node, saved] of nodes) if (node) saved.size = [...node.size];
+}
+
 /** Has `refresh` called when the node changes, and by `refreshAll`. */
 export function refreshWithGraph(node, refresh) {
   refreshers.set(node, refresh);

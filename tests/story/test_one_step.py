@@ -27,7 +27,7 @@ class Seeded:
 @pytest.mark.parametrize(
     "text",
     [
-        "turn left 9 for 37 frames, forward 0.2 for 33 frames, turn right 9 for 33 frames",
+        "turn left 9 for 20 frames, forward 0.2 for 40 frames, turn right 9 for 42 frames",
         "left-9-2, cut to frame 3, right-9-2 seed 7, prompt: snow, w-5-0.02",
     ],
 )

@@ -1,8 +1,7 @@
 """Plücker rays, packed as the camera adapter expects them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
+from functools import lru_cache, partial
 
 import numpy as np
 import torch
@@ -13,8 +12,6 @@ from .path import CameraPath
 
 RAY_CHANNELS = 6
 """A Plücker ray is six numbers: its moment and its direction."""
-_CPU_BAND = 16_384
-"""Pixels done at a time on a CPU, so that the float32 product is still in the cache when it is cast."""
 
 
 def plucker_rays(
@@ -37,16 +34,9 @@ def plucker_rays(
         groups = groups[list(latent_frames)]
     matrices = torch.tensor(_ray_matrices(path), dtype=torch.float32, device=device)
     rays = _empty((RAY_CHANNELS, WAN.frames, len(groups), height * width), dtype, matrices.device)
-    lenses, lens_of_pose = np.unique(path.intrinsics, axis=0, return_inverse=True)
-    lens_of_slot = lens_of_pose.reshape(-1)[groups]
-    for lens in np.unique(lens_of_slot):
-        directions = _unit_directions(lenses[lens], size, rays.device)
-        latents, slots = np.nonzero(lens_of_slot == lens)
-        if len(slots) * width * height <= _CPU_BAND:
-            rays[:, slots, latents] = (matrices[groups[latents, slots]] @ directions).transpose(0, 1).to(dtype)
-            continue
-        for latent, slot in zip(latents, slots, strict=True):
-            _multiply_into(rays[:, slot, latent], matrices[groups[latent, slot]], directions)
+    directions = lru_cache(1)(partial(_unit_directions, size=size, device=rays.device))  # Only a zoom changes them.
+    for (latent, slot), pose in np.ndenumerate(groups):
+        rays[:, slot, latent] = matrices[pose] @ directions(tuple(path.intrinsics[pose]))
     return rays.view(1, RAY_CHANNELS * WAN.frames, len(groups), height, width)
 
 
@@ -84,16 +74,10 @@ def _ray_matrices(path: CameraPath) -> np.ndarray:
     return np.concatenate([np.cross(origins, rotations, axis=1), rotations], axis=1)
 
 
-def _unit_directions(lens: np.ndarray, size: tuple[int, int], device: torch.device) -> torch.Tensor:
+def _unit_directions(lens: tuple[float, ...], size: tuple[int, int], device: torch.device) -> torch.Tensor:
     """The 3×(H·W) unit vectors through the pixel centres, in the camera's own axes."""
     (width, height), (fx, fy, cx, cy) = size, lens
     x = torch.tensor(((np.arange(width) + 0.5) / width - cx) / fx, dtype=torch.float32, device=device)[None]
     y = torch.tensor(((np.arange(height) + 0.5) / height - cy) / fy, dtype=torch.float32, device=device)[:, None]
     z = (x * x + (y * y + 1)).rsqrt_()
     return torch.stack([x * z, y * z, z]).flatten(1)
-
-
-def _multiply_into(out: torch.Tensor, matrix: torch.Tensor, directions: torch.Tensor) -> None:
-    band = _CPU_BAND if out.device.type == "cpu" else out.shape[1]
-    for target, source in zip(out.split(band, dim=1), directions.split(band, dim=1), strict=True):
-        target.copy_(matrix @ source)

@@ -8,6 +8,10 @@ MAX_DELIVERED_SIDE = 8192
 """Pixels on the longer side of an export."""
 MAX_IMAGE_PIXELS = 150_000_000
 """Pixels of an image file, before it is scaled down."""
+SKY = 1000.0
+"""The greatest depth that a world holds, in metres. Sky is put there."""
+HORIZON = 200.0
+"""Metres beyond which a surface counts as sky wherever a scene is measured: its depth is not to be trusted."""
 MAX_SCRIPT_CHARACTERS = 100_000
 """The longest script. A longer text is some other file."""
 MAX_REFERENCES = 10

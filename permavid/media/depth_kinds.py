@@ -9,15 +9,17 @@ refused. A clip goes by its shapes, since its parallax is checked later.
 import logging
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..errors import InputError
-from ..limits import DEPTH_KINDS
+from ..limits import DEPTH_KINDS, HORIZON, SKY
 
 logger = logging.getLogger(__name__)
 
+NO_DEPTH = "The depth map has no known pixel: every value is zero, negative, NaN or infinite."
 _UNITS = {"metres": 1.0, "millimetres": 1000.0}
 _SPELLINGS = {"m": "metres", "meters": "metres", "mm": "millimetres", "millimeters": "millimetres"}
 _SPELLINGS |= {"disparity": "inverse"}
@@ -27,8 +29,6 @@ _RELATIVE_RANGE = 8
 """The same limit holds for relative depth."""
 _MIDDLE = 3.0
 """The median of a map without a scale is put at this many metres, so that a script's moves have some size."""
-_FARTHEST = 200
-"""A scene whose median is more metres away would mostly count as sky, so its unit is more likely another."""
 _STRETCHED = 40_000
 """No sensor sees this many millimetres, but a map that was stretched to 16 bits goes beyond."""
 _DIM = 0.3
@@ -70,6 +70,8 @@ class Scale:
 
 PICTURE = Scale(1 - 1 / _INVERSE_RANGE, 1 / _INVERSE_RANGE, inverse=True, metric=False)
 """The scale of a depth picture with gray from 0 to 1: white is 1 m away, and black 20 m."""
+EIGHT_BITS = Scale(PICTURE.gain / 255, PICTURE.offset, inverse=True, metric=False)
+"""The same scale, for gray from 0 to 255."""
 
 
 def depth_kind(text: str | float) -> str:
@@ -77,20 +79,30 @@ def depth_kind(text: str | float) -> str:
     word = str(text).strip().lower() or "auto"
     if (word := _SPELLINGS.get(word, word)) in DEPTH_KINDS:
         return word
-    try:
+    with suppress(ValueError):
         if 0 < float(word) < math.inf:
             return f"{float(word):.12g}"
-    except ValueError:
-        pass
     raise InputError(f"A depth kind is {', '.join(DEPTH_KINDS)} or a number of units to the metre, not {text!r}.")
 
 
-def scale_for(kind: str, samples: Sequence[np.ndarray]) -> Scale:
-    """Choose one scale for a whole clip, given some of its H×W maps and a kind other than `auto`."""
+def scale_for(kind: str, samples: Sequence[np.ndarray], guess: bool = False, named_inverse: bool = False) -> Scale:
+    """Choose one scale for a whole clip, given some of its H×W maps.
+
+    With `guess`, a kind of `auto` goes by their shapes where it would refuse. `named_inverse` says that the file's name
+    calls them inverse depth, which is believed unless they are clearly shaped like distances.
+    """
+    values, eight_bits = _known(samples), samples[0].dtype == np.uint8
+    if kind == "auto" and named_inverse and not _are_distances(*_shape(samples)):
+        kind = "inverse"
+    elif kind == "auto" and eight_bits:
+        kind = kind_of_picture([one / np.float32(255) for one in samples], guess)
+    elif kind == "auto":
+        kind = _kind_of_numbers(samples, guess)
     if kind not in ("inverse", "relative"):
         return Scale(1 / (_UNITS.get(kind) or float(kind)))
-    inverse, values = kind == "inverse", _known(samples)
-    low, middle, high = np.quantile(values, (_FEW, 0.5, 1 - _FEW)) if values.size else (1, 1, 1)
+    if (inverse := kind == "inverse") and eight_bits:
+        return EIGHT_BITS
+    low, middle, high = np.quantile(values, (_FEW, 0.5, 1 - _FEW))
     # A map that was stretched has lost its offset. It gets just enough of one to keep usual proportions, unless a
     # wide black area shows that zero is the sky.
     sky = inverse and np.mean([(one <= 0.002 * high).mean() for one in samples]) > _FEW
@@ -100,20 +112,37 @@ def scale_for(kind: str, samples: Sequence[np.ndarray]) -> Scale:
     return Scale(float(gain), float(gain * shift), inverse, metric=False)
 
 
-def kind_of_numbers(samples: Sequence[np.ndarray], guess: bool) -> str:
+def _kind_of_numbers(samples: Sequence[np.ndarray], guess: bool) -> str:
     """Take floats as metres and integers as millimetres, unless the maps contradict that. See `_doubted`."""
     values, unit = _known(samples), "metres" if samples[0].dtype.kind == "f" else "millimetres"
-    top, (bend, rise) = values.max(initial=0), _shape(samples)
-    solid = values[values < top] if (values < top).mean() > 0.02 else values  # Sky and clipping hold the top value.
-    too_far = unit == "millimetres" and ((values > _STRETCHED) & (values != 65535)).mean() > 0.01
-    if too_far or ((top <= 1 or top == 65535) and values.min() < 0.03 * top):
+    top, (bend, rise) = values.max(), _shape(samples)
+    no_sensors = unit == "millimetres" and top <= 65535 and ((values > _STRETCHED) & (values < 65535)).mean() > 0.01
+    if no_sensors or ((top <= 1 or top == 65535) and values.min() < 0.03 * top):
         reason = "It is stretched from black to white, so it holds no distances, and either end may be near."
         return _doubted("inverse" if rise > 0 else "relative", reason, guess)
     if rise + 0.5 - np.nan_to_num(np.clip(bend, 0, 1), nan=0.5) > 0.2 and not bend > 0.9:
         return _doubted("inverse", f"Its floors and walls have the shape of inverse depth, not of {unit}.", guess)
-    if (middle := np.median(solid) / _UNITS[unit]) > _FARTHEST:
-        return _doubted(unit, f"As {unit}, half of it would be over {middle:.4g} m away, which counts as sky.", False)
+    if doubt := doubt_about_unit(metres := values / _UNITS[unit]):
+        return _doubted(unit, doubt, False)
+    if (middle := np.median(_without_sky(metres))) > HORIZON and unit == "metres":
+        logger.warning("The depth is read as metres, and half of it is over %.0f m away. If not, set its kind.", middle)
     return unit
+
+
+def doubt_about_unit(metres: np.ndarray) -> str | None:
+    """Say why some known depths can't be taken as metres, or give None if they can.
+
+    A valley in metres and a table in millimetres have the same numbers, so distance alone is no reason. But a world
+    holds nothing beyond `SKY`, and a renderer or a model never gives only whole numbers, whereas a sensor counts.
+    """
+    if (middle := np.median(solid := _without_sky(metres))) >= SKY:
+        return (
+            f"As it stands, half of it is over {middle:.4g} m away, and a world ends at {SKY:.0f} m. If it is in "
+            "millimetres, divide by 1000. If the scene is that large, scale it down, such as by 10 units to the metre."
+        )
+    if middle > HORIZON and (solid == np.rint(solid)).all():
+        return f"It has only whole numbers, around {middle:.0f}, as a sensor's millimetres do. If so, divide by 1000."
+    return None
 
 
 def kind_of_picture(samples: Sequence[np.ndarray], guess: bool) -> str:
@@ -121,14 +150,19 @@ def kind_of_picture(samples: Sequence[np.ndarray], guess: bool) -> str:
     if _known(samples).max() < _DIM:
         return _doubted("", "It is nearly black, as distances are when a 16-bit map is loaded as a picture.", False)
     bend, rise = _shape(samples, 2 * _SLANT)  # Stretching has made every slope steeper.
-    if (bend > 0.6 and rise < 0.1) or (bend > 0.12 and rise < -0.1) or (not bend <= 0.05 and rise < -0.5):
+    if _are_distances(bend, rise) or (bend > 0.12 and rise < -0.1) or (not bend <= 0.05 and rise < -0.5):
         return _doubted("relative", "Its floors and walls have the shape of a map in which near is black.", guess)
     return "inverse"
 
 
-def looks_like_distances(samples: Sequence[np.ndarray]) -> bool:
-    bend, rise = _shape(samples)
+def _are_distances(bend: float, rise: float) -> bool:
+    """Tell whether maps with this `_shape` clearly hold distances, and not their inverse."""
     return bend > 0.6 and rise < 0.1
+
+
+def _without_sky(values: np.ndarray) -> np.ndarray:
+    """Leave out the top value, which sky and clipping have, unless all the values are much the same."""
+    return values[values < max(values.max(), 1.01 * values.min())]
 
 
 def _doubted(likely: str, reason: str, guess: bool) -> str:
@@ -143,7 +177,10 @@ def _doubted(likely: str, reason: str, guess: bool) -> str:
 
 
 def _known(samples: Sequence[np.ndarray]) -> np.ndarray:
-    return np.concatenate([one[np.isfinite(one) & (one > 0)] for one in samples]).astype(np.float64)
+    """List the values of some maps that mean a depth. Maps without any are refused."""
+    if not (values := np.concatenate([one[np.isfinite(one) & (one > 0)] for one in samples])).size:
+        raise InputError(NO_DEPTH)
+    return values.astype(np.float64)
 
 
 def _shape(samples: Sequence[np.ndarray], slant: float = _SLANT) -> tuple[float, float]:

@@ -69,7 +69,11 @@ def write_video(
 
     A lower `crf` is better and larger; 0 keeps every RGB value, in a form that browsers don't play.
     """
-    check_video_name(file := Path(file), prores)
+    file = Path(file)
+    if prores and file.suffix.lower() != ".mov":
+        raise InputError(f"ProRes goes into a .mov file, not {file.name}.")
+    if file.suffix.lower() not in VIDEO_SUFFIXES:
+        raise InputError(f"{file} needs one of these endings: {', '.join(VIDEO_SUFFIXES)}.")
     check_frame_rate(fps)
     pictures = (one if master or isinstance(one, Patched) else as_image(one) for one in frames)
     if (first := next(pictures, None)) is None:
@@ -78,9 +82,11 @@ def write_video(
     form, rate = _pixel_format(size, prores, crf, master), exact_rate(fps)
     tick = _coarsest_tick(master.lengths, master.clip.tick) if master and master.lengths else 1 / rate
     lengths = master.lengths if master and master.lengths else itertools.repeat(tick)
+    codec, settings = _encoder(form, prores, crf, varying=bool(master and master.lengths))
     options = {} if file.suffix.lower() == ".mkv" else {"movflags": "+faststart"}
     with atomic(file) as partial, av.open(str(partial.absolute()), "w", options=options) as video:
-        stream = _add_stream(video, form, size, rate, tick, prores, crf, master)
+        stream: Any = video.add_stream(codec, rate=rate, options=settings, time_base=tick)
+        _describe(stream, form, size, master)
         tracks = SoundTrack.all_of(video, master.clip.file, master.sound) if master and master.sound else []
         time, ticks = Fraction(0), dict[int, int]()
 
@@ -99,13 +105,6 @@ def write_video(
         mux(stream.encode())
         for track in tracks:
             track.finish()
-
-
-def check_video_name(file: Path, prores: bool) -> None:
-    if prores and file.suffix.lower() != ".mov":
-        raise InputError(f"ProRes goes into a .mov file, not {file.name}.")
-    if file.suffix.lower() not in VIDEO_SUFFIXES:
-        raise InputError(f"{file} needs one of these endings: {', '.join(VIDEO_SUFFIXES)}.")
 
 
 def check_frame_rate(fps: float) -> None:
@@ -157,28 +156,22 @@ def _pixel_format(size: Size, prores: bool, crf: int, master: Master | None) -> 
     return replace(form, name=f"yuv{chroma}p{'10le' * deep}")
 
 
-def _add_stream(
-    video: Any,
-    form: PixelFormat,
-    size: Size,
-    rate: Fraction,
-    tick: Fraction,
-    prores: bool,
-    crf: int,
-    master: Master | None,
-) -> Any:
+def _encoder(form: PixelFormat, prores: bool, crf: int, varying: bool) -> tuple[str, dict[str, str]]:
+    """Choose FFmpeg's encoder and its options. `varying` says that the frames differ in length."""
     if prores:
         profile = "4444" if "444" in form.name else "hq"
-        name, options = "prores_ks", {"profile": profile, "vendor": "apl0", "global_quality": _FINEST}
-    else:
-        name = "libx264" if crf else "libx264rgb"
-        options = {"crf": str(crf), "preset": "veryfast", "g": str(_KEYFRAME_INTERVAL)}
-        options["x264-params"] = "cpu-independent=1"  # With AVX-512, equal frames would give differing files.
-        if master and master.lengths:  # With reordered frames, an MP4 misstates its length.
-            options["bf"] = "0"
-    stream = video.add_stream(name, rate=rate, options=options, time_base=tick)
+        return "prores_ks", {"profile": profile, "vendor": "apl0", "global_quality": _FINEST}
+    options = {"crf": str(crf), "preset": "veryfast", "g": str(_KEYFRAME_INTERVAL)}
+    options["x264-params"] = "cpu-independent=1"  # With AVX-512, equal frames would give differing files.
+    if varying:  # With reordered frames, an MP4 misstates its length.
+        options["bf"] = "0"
+    return "libx264" if crf else "libx264rgb", options
+
+
+def _describe(stream: Any, form: PixelFormat, size: Size, master: Master | None) -> None:
+    """Give a new stream its pixel format, colour tags and timecode, and the pixel aspect that shows it at `size`."""
     codec = stream.codec_context
-    (codec.width, codec.height), codec.pix_fmt, codec.time_base = form.size, form.name, tick
+    (codec.width, codec.height), codec.pix_fmt, codec.time_base = form.size, form.name, stream.time_base
     if form.name != "rgb24":
         codec.colorspace, codec.color_range = form.matrix, form.range
         codec.color_trc, codec.color_primaries = form.transfer, form.primaries
@@ -186,7 +179,6 @@ def _add_stream(
         codec.sample_aspect_ratio = master.clip.pixel_aspect if master else 1
     if master and master.timecode:
         stream.metadata["timecode"] = master.timecode
-    return stream
 
 
 def _encodable(picture: np.ndarray | Patched, form: PixelFormat, size: Size) -> av.VideoFrame:

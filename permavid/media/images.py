@@ -14,20 +14,16 @@ import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from ..errors import InputError
-from ..limits import MAX_IMAGE_PIXELS
-from .depth_kinds import PICTURE
+from ..limits import HORIZON as HORIZON
+from ..limits import MAX_IMAGE_PIXELS, SKY
+from .depth_kinds import NO_DEPTH, PICTURE, doubt_about_unit
 from .files import atomic
 from .photos import HEIC_SUFFIXES, open_image, open_photo
 
 WRITTEN_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
 IMAGE_SUFFIXES = (*WRITTEN_SUFFIXES, ".avif", *HEIC_SUFFIXES)
-SKY = 1000.0
-"""Metres. Nothing is farther."""
-HORIZON = 200.0
-"""Metres. Anything farther counts as sky: it shows no parallax, and its depth is not to be trusted."""
 _BAND_PIXELS = 2_000_000
 """Pixels that are converted at a time, so that a huge photo needs no float copy of the whole."""
-NO_DEPTH = "The depth map has no known pixel: every value is zero, negative, NaN or infinite."
 
 
 def read_image(file: str | Path) -> np.ndarray:
@@ -209,8 +205,8 @@ def _checked_metres(values: np.ndarray) -> np.ndarray:
             "The depth map is stretched from black to white, so it holds no distances, and either end may be near. "
             "Give metres, 16-bit millimetres, or an 8-bit picture in which near is white."
         )
-    if farthest > SKY and np.median(metres[known & (metres < max(farthest, nearest * 1.01))]) > HORIZON:
-        raise InputError(f"Most of the depth is beyond {HORIZON:.0f} metres. If these are millimetres, divide by 1000.")
+    if farthest > SKY and (doubt := doubt_about_unit(metres[known])):
+        raise InputError(f"The depth map can't be taken as metres. {doubt}")
     return np.where(known, np.minimum(metres, SKY), 0).astype(np.float32)
 
 

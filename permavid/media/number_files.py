@@ -2,15 +2,17 @@
 
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
+from typing import Any
 from zipfile import BadZipFile
 
 import av
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, optional_package
 from .files import atomic
 
 _CHANNEL = re.compile(rb"([^\0]+)\0.{16}", re.DOTALL)
@@ -18,30 +20,29 @@ _CHANNEL_LIST = re.compile(rb"channels\0chlist\0.{4}((?:[^\0]+\0.{16})+)\0", re.
 _DEPTH_CHANNEL = re.compile(r"(^|\.)(z|depth)(\.[zvr])?$", re.IGNORECASE)
 _HEADER_BYTES = 2**20
 """How far into a file its list of channels is looked for. Headers with many passes take some kilobytes."""
+_DAMAGE = (OSError, ValueError, TypeError, OverflowError, EOFError, SyntaxError, TokenError, BadZipFile, zlib.error)
+"""What NumPy raises for a damaged file."""
 
 
 def map_array(file: str | Path) -> np.ndarray:
     """Map a `.npy` file's numbers into memory, so that a damaged header can't ask for more than the file holds."""
     try:
         array = np.lib.format.open_memmap(file, mode="r")
-    except (OSError, ValueError, TypeError, OverflowError, SyntaxError, TokenError) as error:
+    except _DAMAGE as error:
         raise InputError(f"{file} can't be read as a NumPy array of numbers: {error}") from None
     if array.dtype.kind not in "buif":
         raise InputError(f"{file} can't be read as a NumPy array of numbers: it holds {array.dtype}.")
     return array
 
 
-def read_archive(file: Path, names: Sequence[str]) -> np.ndarray:
-    """Read the only array in a `.npz` file, or else the first that has one of these names."""
+@contextmanager
+def open_archive(file: Path) -> Iterator[Any]:
+    """Open a `.npz` file, whose arrays are unpacked when they are asked for. Pickled ones never are."""
     try:
-        with file.open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
-            found = archive.files if len(archive.files) == 1 else [name for name in names if name in archive.files]
-            if found:
-                return np.asarray(archive[found[0]])
-            held = ", ".join(archive.files) or "nothing"
-    except (OSError, ValueError, EOFError, SyntaxError, TokenError, BadZipFile, zlib.error) as error:
-        raise InputError(f"{file} can't be read as a NumPy archive: {error}") from None
-    raise InputError(f"{file} has no array named {names[0]!r}. It holds {held}.")
+        with file.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
+            yield archive
+    except (*_DAMAGE, MemoryError, NotImplementedError) as error:
+        raise InputError(f"{file} can't be read as a NumPy archive of numbers: {error}") from None
 
 
 def read_exr_depth(file: Path) -> np.ndarray:
@@ -68,11 +69,7 @@ def read_exr_depth(file: Path) -> np.ndarray:
 
 
 def _named_pass(file: Path) -> np.ndarray:
-    try:
-        import OpenEXR
-    except ImportError:
-        raise InputError(f"{file} has named passes, which need the 'exr' extra: pip install OpenEXR") from None
-    parts = OpenEXR.File(str(file), separate_channels=True).parts
+    parts = optional_package("OpenEXR", "exr", f"{file} has named passes").File(str(file), separate_channels=True).parts
     channels = {name: channel.pixels for part in parts for name, channel in part.channels.items()}
     found = [name for name in channels if _DEPTH_CHANNEL.search(name) and not re.search(r"normal|position", name, re.I)]
     if not found and len(channels) != 1:

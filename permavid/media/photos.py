@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image
 
-from ..errors import InputError
+from ..errors import InputError, optional_package
 from ..limits import MAX_IMAGE_PIXELS
 
 HEIC_SUFFIXES = (".heic", ".heif", ".hif")
@@ -74,7 +74,7 @@ def with_lens_data(
 @contextmanager
 def _opened(file: str | Path) -> Iterator[Image.Image]:
     if Path(file).suffix.lower() in HEIC_SUFFIXES:
-        _teach_heic(file)
+        optional_package("pillow-heif", "heic", f"{file} is HEIC").register_heif_opener()
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)
@@ -88,11 +88,3 @@ def _opened(file: str | Path) -> Iterator[Image.Image]:
         raise InputError(f"{file} does not exist.") from None
     except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
         raise InputError(f"{file} can't be read as an image: {error}") from None
-
-
-def _teach_heic(file: str | Path) -> None:
-    try:
-        from pillow_heif import register_heif_opener
-    except ImportError:
-        raise InputError(f"{file} is HEIC, which needs the 'heic' extra: pip install pillow-heif") from None
-    register_heif_opener()

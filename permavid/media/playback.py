@@ -92,6 +92,11 @@ class Player:
         """Return one frame as an sRGB image: uint8, or uint16 if `deep`."""
         return to_rgb(self.frame(number), self.size, deep)
 
+    def levels(self, number: int) -> np.ndarray:
+        """Return one frame as `picture` does, except that 16-bit gray keeps its numbers."""
+        deep = "gray16" in self.first.format.name
+        return self.frame(number).to_ndarray(format="gray16le") if deep else self.picture(number)
+
     def frame(self, number: int) -> av.VideoFrame:
         """Return one frame, upright and progressive, in the video's own pixel format. Its pixels may not be square."""
         filters = self._filters

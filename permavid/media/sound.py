@@ -1,6 +1,7 @@
 """Copying stretches of a clip's sound into a new video, to the sample."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -84,12 +85,7 @@ class SoundTrack:
             track, convert = clip.streams[self._index], av.AudioResampler("s32", self._layout, self._rate)
             if start - _RUN_UP > (track.start_time or 0) * track.time_base:
                 clip.seek(int((start - _RUN_UP) / track.time_base), stream=track)
-            for frame in (
-                one
-                for packet in clip.demux(track)
-                for decoded in _frames_in(packet)
-                for one in convert.resample(decoded)
-            ):
+            for frame in _frames_in(clip.demux(track), convert):
                 first = round(frame.time * self._rate)
                 first = expected if expected is not None and abs(first - expected) < _GAP * self._rate else first
                 block = frame.to_ndarray().reshape(-1, self._channels)
@@ -102,9 +98,8 @@ class SoundTrack:
         return (np.zeros((min(_BLOCK, left), self._channels), np.int32) for left in range(count, 0, -_BLOCK))
 
 
-def _frames_in(packet: Any) -> list[av.AudioFrame]:
-    """Decode a packet. A broken one, such as the first after a seek in an MPEG stream, leaves a gap as in a player."""
-    try:
-        return packet.decode()
-    except av.InvalidDataError:
-        return []
+def _frames_in(packets: Iterator[Any], convert: av.AudioResampler) -> Iterator[av.AudioFrame]:
+    """Decode packets. A broken one, such as the first after a seek in an MPEG stream, leaves a gap as in a player."""
+    for packet in packets:
+        with suppress(av.InvalidDataError):
+            yield from (frame for decoded in packet.decode() for frame in convert.resample(decoded))

@@ -1,7 +1,7 @@
 """Videos and folders of frames, read one frame at a time. `write_video` is here too, for those who use both."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -20,13 +20,7 @@ CLIP_SUFFIXES = (*VIDEO_SUFFIXES, ".webm", ".m4v", ".avi", ".mts", ".mpg", ".3gp
 
 def read_frames(source: str | Path, indices: Iterable[int] | None = None) -> Iterator[np.ndarray]:
     """Read the frames of a video or of a folder of images: all of them, or those numbered, in the order given."""
-    if Path(source).is_dir():
-        files = image_files(source)
-        chosen = files if indices is None else [files[index] for index in _checked(indices, len(files), source)]
-        yield from map(read_image, chosen)
-        return
-    with closing(Player(source)) as video:
-        yield from map(video.picture, range(len(video)) if indices is None else _checked(indices, len(video), source))
+    return _read(Path(source), indices, Player.picture, read_image)
 
 
 def count_masks(source: Path) -> int:
@@ -36,20 +30,14 @@ def count_masks(source: Path) -> int:
 
 def read_masks(source: Path, indices: Iterable[int] | None = None) -> Iterator[np.ndarray]:
     """Read masks from a video, a folder of images or one image. In a video, all that is brighter than gray counts."""
-    if source.is_dir():
-        files = image_files(source)
-        return map(read_mask, files if indices is None else [files[index] for index in indices])
-    if source.suffix.lower() in IMAGE_SUFFIXES:
+    if source.suffix.lower() in IMAGE_SUFFIXES and not source.is_dir():
         return map(read_mask, [source])
-    return (frame.max(axis=2) > 127 for frame in read_frames(source, indices))
+    return _read(source, indices, lambda video, number: video.picture(number).max(axis=2) > 127, read_mask)
 
 
 def read_levels(file: Path, indices: Iterable[int]) -> Iterator[np.ndarray]:
     """Read frames as `read_frames` does, except that a video of 16-bit gray keeps its numbers."""
-    with closing(Player(file)) as video:
-        for number in _checked(indices, len(video), file):
-            deep = "gray16" in video.first.format.name
-            yield video.frame(number).to_ndarray(format="gray16le") if deep else video.picture(number)
+    return _read(file, indices, Player.levels, read_image)
 
 
 def frame_rate(source: str | Path) -> float | None:
@@ -75,9 +63,12 @@ def image_files(folder: str | Path, may_be_none: bool = False) -> list[Path]:
     return files
 
 
-def _checked(indices: Iterable[int], count: int, source: str | Path) -> list[int]:
-    numbers = [int(index) for index in indices]
-    for number in numbers:
-        if not 0 <= number < count:
-            raise InputError(f"{source} has {count} frames, so there is no frame {number}.")
-    return numbers
+def _read(
+    source: Path, indices: Iterable[int] | None, of_video: Callable[..., np.ndarray], of_file: Callable[..., np.ndarray]
+) -> Iterator[np.ndarray]:
+    """Read some frames or all: those of a video with `of_video(player, number)`, or a folder's with `of_file(file)`."""
+    with nullcontext(image_files(source)) if source.is_dir() else closing(Player(source)) as clip:
+        numbers = range(len(clip)) if indices is None else [int(index) for index in indices]
+        if missing := [number for number in numbers if not 0 <= number < len(clip)]:
+            raise InputError(f"{source} has {len(clip)} frames, so there is no frame {missing[0]}.")
+        yield from (of_video(clip, number) if isinstance(clip, Player) else of_file(clip[number]) for number in numbers)

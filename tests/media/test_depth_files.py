@@ -46,6 +46,27 @@ def test_a_close_up_needs_only_the_option(tmp_path):
     np.testing.assert_allclose(as_depth(read_depth(tmp_path / "a.npy", "Meters")), METRES / 10)
 
 
+@pytest.mark.parametrize("middle", [250, 600, 900])
+def test_an_aerial_photos_metres_are_taken(tmp_path, middle, caplog):
+    metres = METRES * np.float32(middle / np.median(METRES))
+    np.save(tmp_path / "floats.npy", metres)
+    np.save(tmp_path / "millimetres.npy", np.rint(metres * 1000).astype(np.int32))
+    for depth in (read_depth(tmp_path / "floats.npy"), read_depth(tmp_path / "millimetres.npy"), metres):
+        np.testing.assert_allclose(as_depth(depth), metres.clip(max=1000), rtol=1e-5)
+    assert caplog.text.count(f"read as metres, and half of it is over {middle} m away") == 1
+
+
+@pytest.mark.parametrize(("middle", "rounded", "cause"), [(600, True, "whole numbers"), (3000, False, "ends at 1000")])
+def test_floats_that_a_sensor_counted_or_no_world_holds_are_refused(tmp_path, middle, rounded, cause):
+    values = METRES * (middle / np.median(METRES))
+    np.save(tmp_path / "a.npy", values := np.rint(values) if rounded else values)
+    with pytest.raises(InputError, match=f"{cause}.*--depth-kind"):
+        read_depth(tmp_path / "a.npy")
+    with pytest.raises(InputError, match=cause):
+        as_depth(values)
+    np.testing.assert_allclose(read_depth(tmp_path / "a.npy", "millimetres"), values / 1000, rtol=1e-5)
+
+
 @pytest.mark.parametrize("kind", ["feet", "0", "-5", "nan"])
 def test_a_kind_that_is_none(files, kind):
     with pytest.raises(InputError, match="A depth kind is"):

@@ -1,7 +1,5 @@
 """Pairing a camera file's poses with the frames of footage."""
 
-from __future__ import annotations
-
 import logging
 from collections import Counter
 from collections.abc import Sequence
@@ -35,12 +33,10 @@ def pair(
             return paired
     timed = path.at_rate(fps) if fps and len(path) != count else path
     if len(timed) != count:
-        names = (
-            f" It names images such as {path.notes.names[0]}, and no frame is called so." if path.notes.names else ""
-        )
-        raise InputError(
-            f"The footage has {count} frames, but the camera file has {len(path)} poses.{names * bool(files)}"
-        )
+        problem = f"The footage has {count} frames, but the camera file has {len(path)} poses."
+        if files and path.notes.names:
+            problem += f" It names images such as {path.notes.names[0]}, and no frame is called so."
+        raise InputError(problem)
     return list(range(count)), timed
 
 

@@ -17,6 +17,7 @@ _FILM_DIAGONAL = math.hypot(36, 24)
 _MILLIMETRES = {2: 25.4, 3: 10.0, 4: 1.0, 5: 0.001}
 """The millimetres in each of EXIF's units of resolution."""
 _PLAUSIBLE = (1.0, 150.0)
+"""The least and most degrees across a photo that its EXIF data are believed to tell."""
 
 
 def lens_for(degrees: float, size: Size) -> Intrinsics:

@@ -10,13 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..media.files import check_free
-from .checks import check_count
-from .formats.conventions import Conventions
+from .formats.conventions import Conventions, Notes
 from .formats.loading import load_path
-from .formats.recording import Notes
 from .formats.saving import Saving, save_path
 from .script import EditStep, Move, Step, at_rate, follow, parse_script
-from .trajectory import DEFAULT_MOVE_FRAMES, Trajectory
+from .trajectory import DEFAULT_MOVE_FRAMES, Trajectory, check_count
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -73,21 +71,18 @@ class CameraPath(Trajectory):
         *,
         camera: str | None = None,
         mirror_vertical: bool = False,
-        order: str | None = None,
-        direction: str | None = None,
-        axes: str | None = None,
-        up: str | None = None,
         sensor: tuple[float, float] | None = None,
         in_world: bool = False,
+        **conventions: str | None,
     ) -> CameraPath:
         """Every pose in a camera file of any known format, or in the folder that holds one.
 
         `camera` picks one of a file's cameras. `mirror_vertical` reads a UE-Mem file as the released weights were
-        trained, with climbs and descents swapped. `order`, `direction`, `axes` and `up` are those of `Conventions`, and
-        overrule the file. `sensor` is the width and height that a `.chan`'s angle belongs to. With `in_world`, a world
-        takes the poses where they are, and doesn't move them to its current view.
+        trained, with climbs and descents swapped. `sensor` is the width and height that a `.chan`'s angle belongs to.
+        With `in_world`, a world takes the poses where they are, and doesn't move them to its current view. The
+        `conventions` are `order`, `direction`, `axes` and `up`, as `Conventions` has them, and overrule the file.
         """
-        path, notes = load_path(Path(source), camera, mirror_vertical, Conventions(order, direction, axes, up), sensor)
+        path, notes = load_path(Path(source), camera, mirror_vertical, Conventions(**conventions), sensor)
         return cls.concatenate([path]).noted(replace(notes, in_world=in_world))
 
     def save(self, file: str | Path, *, overwrite: bool = False, **how: Any) -> None:
@@ -124,8 +119,8 @@ class CameraPath(Trajectory):
 
     def at(self, times: np.ndarray) -> Self:
         readings = tuple(one.at(times) for one in self.notes.readings)
-        path = self.noted(_NO_NOTES)
-        return Trajectory.at(path, times).noted(replace(self.notes, names=(), times=None, fps=None, readings=readings))
+        path = Trajectory.at(self.noted(_NO_NOTES), times)
+        return path.noted(replace(self.notes, names=(), times=None, fps=None, readings=readings))
 
     def at_rate(self, fps: float) -> Self:
         """The path at a frame rate. An animation, or a move that is timed in seconds, keeps its duration."""

@@ -1,7 +1,5 @@
 """Other cameras for a shot that has been filmed: steadied, moved by a script, or with another frame."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from ..errors import InputError
@@ -47,13 +45,9 @@ def with_move(shot: CameraPath, script: str, fps: float, around: Surroundings) -
     if other := next((step for step in steps if not isinstance(step, Move)), None):
         raise InputError(f"Another camera only moves, so its script can't hold the step {other.text}.")
     move = follow(steps, shot[0], around)
-    frames = (np.arange(len(shot)) + _opens_with_cut(steps)).clip(max=len(move) - 1)
+    frames = (np.arange(len(shot)) + (isinstance(steps[0], Move) and steps[0].cuts)).clip(max=len(move) - 1)
     offsets = np.linalg.solve(move.camera_to_world[0], move.camera_to_world[frames])
     return CameraPath(shot.camera_to_world @ offsets, shot.intrinsics * move.intrinsics[frames] / move.intrinsics[0])
-
-
-def _opens_with_cut(steps: Sequence[object]) -> bool:
-    return isinstance(steps[0], Move) and steps[0].cuts
 
 
 def reframed(path: CameraPath, old: Size, new: Size) -> CameraPath:

@@ -104,6 +104,8 @@ def test_eurocs_poses_are_moved_from_the_drone_to_its_camera(tmp_path):
         ({"fl_x": 660, "fl_y": 662, "cx": 326, "cy": 226}, {}, (330, 331, 163, 113)),
         ({"fl_x": 330, "cx": 90, "cy": 120}, {}, (330, 330, 90, 120)),
         ({"fl_x": 330}, {}, (330, 330, 160, 120)),
+        ({"fl_x": 100, "w": 320, "h": 240}, {"fl_x": 330, "w": None}, (330, 330, 160, 120)),
+        ({"focal_length": 35, "w": 320, "h": 240, "camera_angle_x": 2 * np.arctan(0.5)}, {}, (320, 320, 160, 120)),
         ({"camera_angle_x": 2 * np.arctan(160 / 330)}, {}, (330, 330, 160, 120)),
     ],
 )

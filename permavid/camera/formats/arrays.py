@@ -1,10 +1,6 @@
 """Arrays of numbers: `.npy` files, and the named arrays of an `.npz` or of plain JSON."""
 
-from __future__ import annotations
-
 import re
-import zipfile
-import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -13,20 +9,24 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ...media.number_files import map_array
-from ..checks import check_count
-from .conventions import Conventions
-from .recording import OURS, Notes, Recording
-from .transforms import completed, from_quaternions, in_fractions
+from ...media.number_files import map_array, open_archive
+from ..trajectory import check_count
+from .conventions import OURS, Conventions, Notes, Recording
+from .transforms import centred, completed, from_quaternions, in_fractions
+
+Fields = Mapping[str, Any]
+"""The named values of an archive or a JSON file. Each holds for all frames, or is a list with one for each."""
 
 _LEAST_CENTRE_IN_PIXELS = 2
+"""A principal point beyond this is in pixels, since as a fraction it would lie far outside the picture."""
 _LLFF_WIDTH = 17
+"""The numbers in a row of LLFF's `poses_bounds.npy`: a 3×5 block, and the nearest and farthest depth."""
 _LARGEST_ARRAY = 2**26
 """An array of more bytes than this is never unpacked from an archive. The longest path has a fifth as many."""
 _POSE_KEY = "(?:cam(?:era)?)?(?:poses?|extrinsics?)(?:matri(?:x|ces))?|transforms?(?:matrix)?|matri(?:x|ces)|data|arr0"
 _LENS_KEY = "(?:cam(?:era)?)?(?:ks?|intrinsics?(?:matri(?:x|ces))?)|cameramatrix"
 _FOCAL_KEYS = ("fx|flx|focal(?:length)?", "fy|fly")
-_SIZE_KEYS = ("w|(?:image|img)?width", "h|(?:image|img)?height")
+SIZE_KEYS = ("w|(?:image|img)?width", "h|(?:image|img)?height")
 _NAME_KEY = "(?:image|img|file)?names?|(?:image|img|file)paths?|images?|files?"
 _LIST_KEY = "frames|cameras|poses|trajectory"
 
@@ -35,7 +35,11 @@ def read_npy(file: Path) -> Recording:
     """Read poses, with the lenses of any `intrinsics.npy` beside them. Seven columns are world to camera."""
     array = _read_array(file)
     if array.shape[1:] == (3, 5) or (array.shape[1:] == (_LLFF_WIDTH,) and not ends_as_a_matrix(array)):
-        return _from_llff(array.reshape(len(array), -1)[:, :15].reshape(-1, 3, 5))
+        # LLFF's columns are the camera's down, right and back, its place, and the height, width and focal length.
+        blocks = array.reshape(len(array), -1)[:, :15].reshape(-1, 3, 5)
+        height, width, focal = blocks[:, :, 4].T
+        lenses = centred(focal / width, focal / height)
+        return Recording(completed(blocks[:, :, [1, 0, 2, 3]] * (1, 1, -1, 1)), OURS, lenses=lenses)
     poses = from_array(array)
     if array.shape[1:] == (7,) or "extrinsic" in file.stem.lower():
         poses = replace(poses, usual=replace(poses.usual, direction="w2c"))
@@ -48,7 +52,7 @@ def read_npz(file: Path) -> Recording:
     arrays, lens_file = _read_archive(file), file.parent.parent / "intrinsics" / file.name
     if "inds" in arrays and file.parent.name == "pose" and lens_file.is_file():
         arrays["intrinsics"] = _read_archive(lens_file).get("data")
-    return _from_named(arrays)
+    return from_named(arrays)
 
 
 def from_plain_json(document: Any) -> Recording:
@@ -57,7 +61,7 @@ def from_plain_json(document: Any) -> Recording:
     if isinstance(document, dict) and (key := _key(document, _LIST_KEY)) and _holds_entries(document[key]):
         shared, document = {name: value for name, value in document.items() if name != key}, document[key]
     elif isinstance(document, dict) and pose_key(document):
-        return _from_named(document)
+        return from_named(document)
     if isinstance(document, dict):
         numbered = all(re.fullmatch("[0-9]{1,18}", key) for key in document)
         shared |= {} if numbered else {"names": list(document)}
@@ -65,9 +69,9 @@ def from_plain_json(document: Any) -> Recording:
     if not isinstance(document, list):
         raise InputError("It holds no camera poses.")
     if not _holds_entries(document):
-        return _from_named(shared | {"poses": document})
+        return from_named(shared | {"poses": document})
     # HY-WorldPlay, whose files these mostly are, calls a camera-to-world matrix `extrinsic`.
-    found = _from_named(shared | {key: [entry.get(key) for entry in document] for key in document[0]})
+    found = from_named(shared | {key: [entry.get(key) for entry in document] for key in document[0]})
     return replace(found, usual=replace(found.usual, direction=None)) if "extrinsic" in document[0] else found
 
 
@@ -101,42 +105,32 @@ def ends_as_a_matrix(rows: np.ndarray) -> bool:
     return np.allclose(rows[:, -4:], (0, 0, 0, 1))
 
 
-def _from_llff(blocks: np.ndarray) -> Recording:
-    """Read LLFF's N×3×5 blocks: the camera's down, right and back, its place, and the height, width and focal."""
-    height, width, focal = blocks[:, :, 4].T
-    lenses = np.stack([focal / width, focal / height, *np.full((2, len(blocks)), 0.5)], axis=1)
-    return Recording(completed(blocks[:, :, [1, 0, 2, 3]] * (1, 1, -1, 1)), OURS, lenses=lenses)
-
-
-def _from_named(fields: Mapping[str, Any]) -> Recording:
+def from_named(fields: Fields) -> Recording:
+    """Read poses, lenses and the names of images from fields that have any of their usual names."""
     if key := pose_key(fields):
-        found = from_array(_numbers(fields, key))
+        found = from_array(numbers_in(fields, key))
         usual = replace(found.usual, direction="w2c" if "extrinsic" in key.lower() else None)
         found = replace(found, stated=Conventions.said_in(key), usual=usual)
-    elif {"position", "rotation"} <= fields.keys() and _numbers(fields, "rotation").shape[1:] == (3, 3):
+    elif {"position", "rotation"} <= fields.keys() and numbers_in(fields, "rotation").shape[1:] == (3, 3):
         # The `cameras.json` beside a trained Gaussian splat.
-        rotations, places = _numbers(fields, "rotation"), _numbers(fields, "position")
+        rotations, places = numbers_in(fields, "rotation"), numbers_in(fields, "position")
         if places.shape != rotations.shape[:2]:
             raise InputError("It needs a position of three numbers for each rotation.")
         found = replace(from_array(np.dstack([rotations, places])), stated=OURS)
     else:
         raise InputError(f"It names no poses, such as c2w, w2c or extrinsics, but has: {', '.join(list(fields)[:10])}.")
-    names = fields[key] if (key := _key(fields, _NAME_KEY)) else None
-    if (
-        isinstance(names, (list, np.ndarray))
-        and np.ndim(names[0:1]) == 1
-        and all(isinstance(one, str) for one in names)
-    ):
+    names = np.array(fields[key] if (key := _key(fields, _NAME_KEY)) else None, object)
+    if names.ndim == 1 and all(isinstance(name, str) and name for name in names):
         found = replace(found, notes=replace(found.notes, names=tuple(names)))
-    size = _columns(fields, _SIZE_KEYS)
+    size, centre = pair_in(fields, *SIZE_KEYS), pair_in(fields, "cx", "cy")
     if key := _key(fields, _LENS_KEY):
-        return _with_lenses(found, _numbers(fields, key), size)
-    square = (_FOCAL_KEYS[0], _FOCAL_KEYS[0])
-    if (focal := _columns(fields, _FOCAL_KEYS if _key(fields, _FOCAL_KEYS[1]) else square)) is None:
+        return _with_lenses(found, numbers_in(fields, key), size)
+    across, down = _FOCAL_KEYS
+    if (focal := pair_in(fields, across, down if _key(fields, down) else across)) is None:
         return found
-    if (centre := _columns(fields, ("cx", "cy"))) is None and size is None:
+    if (centre := size / 2 if centre is None and size is not None else centre) is None:
         return replace(found, notes=replace(found.notes, focal_pixels=tuple(np.median(focal, axis=0))))
-    return _with_lenses(found, np.hstack(np.broadcast_arrays(focal, size / 2 if centre is None else centre)), size)  # type: ignore[operator]
+    return _with_lenses(found, np.hstack(np.broadcast_arrays(focal, centre)), size)
 
 
 def _with_lenses(poses: Recording, array: np.ndarray, size: np.ndarray | None = None) -> Recording:
@@ -148,12 +142,10 @@ def _with_lenses(poses: Recording, array: np.ndarray, size: np.ndarray | None = 
     if lenses.shape[-1:] != (4,) or not lenses.size:
         raise InputError(f"Its intrinsics have the shape {array.shape}, not (N, 4) or (N, 3, 3).")
     centre = np.median(lenses.reshape(-1, 4)[:, 2:], axis=0)
-    if not centre.min() > _LEAST_CENTRE_IN_PIXELS:
+    if not centre.max() > _LEAST_CENTRE_IN_PIXELS:
         return replace(poses, lenses=lenses)
-    if size is not None:
-        return replace(poses, lenses=in_fractions(lenses, size))
-    notes = replace(poses.notes, assumed_size=tuple(2 * centre))
-    return replace(poses, lenses=in_fractions(lenses, 2 * centre), notes=notes)
+    notes = replace(poses.notes, assumed_size=tuple(2 * centre) if size is None else None)
+    return replace(poses, lenses=in_fractions(lenses, 2 * centre if size is None else size), notes=notes)
 
 
 def _holds_entries(value: Any) -> bool:
@@ -165,15 +157,14 @@ def _key(fields: Iterable[str], pattern: str) -> str | None:
     return next((key for key in fields if re.fullmatch(pattern, re.sub("[-_ ]", "", key.lower()))), None)
 
 
-def _columns(fields: Mapping[str, Any], patterns: tuple[str, str]) -> np.ndarray | None:
-    """Put two fields side by side, as 1×2 or N×2, if the file has both."""
-    first, second = (_key(fields, pattern) for pattern in patterns)
-    if not (first and second):
-        return None
-    return np.column_stack(np.broadcast_arrays(_numbers(fields, first).ravel(), _numbers(fields, second).ravel()))
+def pair_in(fields: Fields, *patterns: str) -> np.ndarray | None:
+    """Put the two fields whose names match two patterns side by side, as 1×2 or N×2, if the file has both."""
+    columns = [numbers_in(fields, key).ravel() for pattern in patterns if (key := _key(fields, pattern))]
+    return np.column_stack(np.broadcast_arrays(*columns)) if len(columns) == 2 else None
 
 
-def _numbers(fields: Mapping[str, Any], key: str) -> np.ndarray:
+def numbers_in(fields: Fields, key: str) -> np.ndarray:
+    """Give one field as an array of floats. A frame that lacks it has NaN."""
     try:
         return np.array(fields[key], np.float64)
     except (TypeError, ValueError, OverflowError):
@@ -188,11 +179,8 @@ def _read_array(file: Path) -> np.ndarray:
 
 def _read_archive(file: Path) -> dict[str, Any]:
     """Unpack only the poses and lenses of an archive, which often holds pictures, depth and pickled settings too."""
-    try:
-        with file.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
-            sizes = {one.filename.removesuffix(".npy"): one.file_size for one in zipfile.ZipFile(stream).infolist()}
-            patterns = (_LENS_KEY, *_FOCAL_KEYS, "cx", "cy", *_SIZE_KEYS, "(?:image|img|file)?(?:name|path)s?")
-            wanted = {pose_key(sizes), *(_key(sizes, pattern) for pattern in patterns)}
-            return {key: archive[key] if key in wanted and sizes[key] < _LARGEST_ARRAY else None for key in sizes}
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError, NotImplementedError) as error:
-        raise InputError(f"It can't be read as a NumPy archive of numbers: {error}.") from None
+    with open_archive(file) as archive:
+        sizes = {one.filename.removesuffix(".npy"): one.file_size for one in archive.zip.infolist()}
+        patterns = (_LENS_KEY, *_FOCAL_KEYS, "cx", "cy", *SIZE_KEYS, "(?:image|img|file)?(?:name|path)s?")
+        wanted = {pose_key(sizes), *(_key(sizes, pattern) for pattern in patterns)}
+        return {key: archive[key] if key in wanted and sizes[key] < _LARGEST_ARRAY else None for key in sizes}

@@ -5,24 +5,18 @@ tells neither the order of the turns nor the sensor's shape. A `.nk` tells both,
 the camera has OpenGL's axes and the world's y is up.
 """
 
-from __future__ import annotations
-
 import logging
 import re
-import warnings
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ...errors import InputError
 from ...media.text import as_number, line_of, read_text, write_text
-from ..checks import check_count
-from ..trajectory import DEFAULT_ASPECT, Trajectory
-from .conventions import EULER_ORDERS, Conventions, euler_order_in
-from .recording import OPENGL, Notes, Recording
+from ..trajectory import DEFAULT_ASPECT, Trajectory, check_count
+from .conventions import EULER_ORDERS, OPENGL, Conventions, Notes, Recording
 from .tables import split_table, table_of
-from .transforms import from_parts, from_vertical_angles, vertical_angles
+from .transforms import euler_angles, from_parts, from_vertical_angles, vertical_angles
 
 logger = logging.getLogger(__name__)
 
@@ -30,6 +24,10 @@ _NUKES_ORDER = "zxy"
 _BLENDERS_ORDER = "xyz"
 _USUAL_SENSORS = {"Blender": (36, 24), "Nuke": (24.576, 18.672)}
 """The width and height, in millimetres, of the sensor of a new camera in each program."""
+_MAY_BE_THE_SENSORS = (
+    "The .chan's angle is taken as the picture's own. If it is a %.0f mm lens on %s's usual sensor, "
+    "fitted to the picture's width, give the sensor (in a command, --camera-sensor %gx%g)."
+)
 _NODE = "Camera2 {{\n inputs 0\n name PermaVid\n rot_order {order}\n{knobs}}}\n"
 _KNOBS = {"translate": "0 0 0", "rotate": "0 0 0", "focal": "50", "win_translate": "0 0"}
 _KNOBS |= {"haperture": "24.576", "vaperture": "18.672"}
@@ -44,10 +42,12 @@ def read_chan(file: Path, sensor: tuple[float, float] | None) -> Recording:
     table, lenses, program = _every_frame(table_of(rows, range(len(rows[0][1])))), None, None
     if table.shape[1] == 8:
         lenses = from_vertical_angles(np.radians(table[:, 7]), sensor[0] / sensor[1] if sensor else DEFAULT_ASPECT)
-        program = _program_of(lenses[0, 1], warn=not sensor)
+        if (program := _program_of(lenses[0, 1])) and not sensor:
+            width, height = _USUAL_SENSORS[program]
+            logger.warning(_MAY_BE_THE_SENSORS, height * lenses[0, 1], program, width, height)
     return Recording(
         _poses(table[:, 1:4], table[:, 4:7]),
-        Conventions(order=euler_order_in(" ".join([file.stem, *above]))).over(OPENGL),
+        Conventions(order=_order_in(" ".join([file.stem, *above]))).over(OPENGL),
         Conventions(order=_BLENDERS_ORDER if program == "Blender" else _NUKES_ORDER, up="y"),
         lenses,
         Notes(known_focal=0 if sensor else 1),
@@ -56,12 +56,12 @@ def read_chan(file: Path, sensor: tuple[float, float] | None) -> Recording:
 
 def write_chan(file: Path, path: Trajectory, first_frame: int, order: str | None) -> None:
     """Write a path that has the file's own axes. The order is the one that the file's name gives, or else Nuke's."""
-    order = order or euler_order_in(file.stem) or _NUKES_ORDER
-    angles = _euler_angles(path.camera_to_world[:, :3, :3], order)
+    order = order or _order_in(file.stem) or _NUKES_ORDER
+    angles = _steady_angles(path.camera_to_world[:, :3, :3], order)
     table = np.column_stack([path.camera_to_world[:, :3, 3], angles, np.degrees(vertical_angles(path.intrinsics))])
     lines = ["\t".join([str(frame), *map("{:.8f}".format, row)]) + "\n" for frame, row in enumerate(table, first_frame)]
     # Blender skips comments, so its order can be said. Nuke's goes unsaid, unless the lens would pass for Blender's.
-    says = order == _BLENDERS_ORDER or _program_of(path.intrinsics[0, 1], warn=False) == "Blender"
+    says = order == _BLENDERS_ORDER or _program_of(path.intrinsics[0, 1]) == "Blender"
     write_text(file, "".join([f"# rotation order {order}\n" * says, *lines]))
 
 
@@ -86,14 +86,9 @@ def write_nk(file: Path, path: Trajectory, first_frame: int) -> None:
     """Write a path that has the file's own axes as a Camera node, on a sensor 36 mm wide with the picture's shape."""
     poses, (fx, fy, cx, cy) = path.camera_to_world, path.intrinsics.T
     shift = [1 - 2 * cx, (2 * cy - 1) * fx / fy]  # Nuke counts both ways in half widths of the picture.
-    values: list[Any] = [
-        poses[:, :3, 3].T,
-        _euler_angles(poses[:, :3, :3], _NUKES_ORDER).T,
-        [36 * fx],
-        shift,
-        [36 + 0 * fx],
-    ]
-    curves = ([f"{{curve x{first_frame} {line_of(one)}}}" for one in knob] for knob in [*values, [36 * fx / fy]])
+    angles, width = _steady_angles(poses[:, :3, :3], _NUKES_ORDER), np.full_like(fx, 36)
+    values = poses[:, :3, 3].T, angles.T, [width * fx], shift, [width], [width * fx / fy]
+    curves = ([f"{{curve x{first_frame} {line_of(one)}}}" for one in knob] for knob in values)
     knobs = "".join(f" {name} {{{' '.join(parts)}}}\n" for name, parts in zip(_KNOBS, curves, strict=True))
     write_text(file, _NODE.format(order=_NUKES_ORDER.upper(), knobs=knobs))
 
@@ -106,18 +101,15 @@ def _poses(places: np.ndarray, degrees: np.ndarray) -> dict[str, np.ndarray]:
     return {order: from_parts(turn.as_matrix(), places) for order, turn in turns.items()}
 
 
-def _program_of(focal: float, warn: bool) -> str | None:
+def _order_in(text: str) -> str | None:
+    """Find an order of turns among the words of a name or a comment, as in `shot_xyz.chan`."""
+    return next((word for word in re.split("[^a-z]+", text.lower()) if word in EULER_ORDERS), None)
+
+
+def _program_of(focal: float) -> str | None:
     """Name the program on whose usual sensor a focal length, in heights of it, is a whole number of millimetres."""
-    for program, (width, height) in _USUAL_SENSORS.items():
-        if abs(height * focal - np.round(height * focal)) < 1e-3:
-            if warn:
-                logger.warning(
-                    "The .chan's angle is taken as the picture's own. If it is a %.0f mm lens on %s's usual sensor, "
-                    "fitted to the picture's width, give the sensor (in a command, --camera-sensor %gx%g).",
-                    *(height * focal, program, width, height),
-                )
-            return program
-    return None
+    lengths = {program: height * focal for program, (_, height) in _USUAL_SENSORS.items()}
+    return next((program for program, length in lengths.items() if abs(length - np.round(length)) < 1e-3), None)
 
 
 def _every_frame(table: np.ndarray) -> np.ndarray:
@@ -132,18 +124,14 @@ def _every_frame(table: np.ndarray) -> np.ndarray:
     return np.column_stack([np.interp(frames[0] + np.arange(count), frames, column) for column in table.T])
 
 
-def _euler_angles(rotations: np.ndarray, order: str) -> np.ndarray:
+def _steady_angles(rotations: np.ndarray, order: str) -> np.ndarray:
     """Give N×3 degrees about x, y and z, with no jump for motion blur to smear.
 
     Every rotation has two sets of angles. The one that turns less about z is taken: for a level camera it doesn't turn
     about z at all, and is then the same in Nuke's order and in Blender's.
     """
-    from scipy.spatial.transform import Rotation
-
     if order not in EULER_ORDERS:
         raise InputError(f"A .chan's rotation order is one of {', '.join(EULER_ORDERS)}, not {order!r}.")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Gimbal lock")  # The third angle is then 0, and the rotation still right.
-        one = Rotation.from_matrix(rotations.copy()).as_euler(order, degrees=True)
+    one = euler_angles(rotations, order)
     both = np.stack([one, (one * (1, -1, 1) + 360) % 360 - 180])[..., [order.index(axis) for axis in "xyz"]]
     return np.unwrap(both[np.abs(both[..., 2]).argmin(axis=0), np.arange(len(one))], period=360, axis=0)

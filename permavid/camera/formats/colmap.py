@@ -1,7 +1,5 @@
 """COLMAP's text and binary models: world to camera, with qw first."""
 
-from __future__ import annotations
-
 import re
 import struct
 from collections.abc import Iterator, Sequence
@@ -13,12 +11,10 @@ import numpy as np
 from ...errors import InputError
 from ...media.files import atomic, natural_key
 from ...media.text import as_number, line_of, numbers, read_text, write_text
-from ..checks import check_count
-from ..trajectory import Trajectory
-from .recording import INVERSE, Notes, Recording
+from ..trajectory import Trajectory, check_count
+from .conventions import INVERSE, Notes, Recording
 from .transforms import from_quaternions, in_fractions
 
-IMAGES, CAMERAS, POINTS = "images.txt", "cameras.txt", "points3D.txt"
 _GAP = re.compile(r"[,;]?\s+|[,;]")
 _IMAGE_FIELDS = "IMAGE_ID, QW, QX, QY, QZ, TX, TY, TZ, CAMERA_ID, NAME"
 _CAMERA_FIELDS = "CAMERA_ID, MODEL, WIDTH, HEIGHT, PARAMS[]"
@@ -58,7 +54,7 @@ def read_colmap(images_file: Path) -> Recording:
     images = sorted((_unpack_images if binary else _read_images)(images_file), key=lambda one: natural_key(one.name))
     check_count(len(images))
     poses, lenses = np.array([image.pose for image in images]), None
-    if (cameras_file := images_file.with_name("cameras.bin" if binary else CAMERAS)).is_file():
+    if (cameras_file := images_file.with_name("cameras.bin" if binary else "cameras.txt")).is_file():
         cameras = dict((_unpack_lenses if binary else _read_lenses)(cameras_file))
         if missing := [image.camera for image in images if image.camera not in cameras]:
             raise InputError(f"An image uses camera {missing[0]}, which {cameras_file.name} doesn't list.")
@@ -81,58 +77,39 @@ def write_colmap(
     """
     from scipy.spatial.transform import Rotation
 
-    lenses, camera_of_pose = np.unique(path.intrinsics * np.tile(size, 2), axis=0, return_inverse=True)
-    world_to_camera = path.world_to_camera
+    lenses, lens_of_pose = np.unique(path.intrinsics * np.tile(size, 2), axis=0, return_inverse=True)
+    cameras, pinhole = list(enumerate(lenses, 1)), list(_MODELS).index("PINHOLE")
+    lines = [f"{number} PINHOLE {size[0]} {size[1]} {line_of(lens)}" for number, lens in cameras]
+    records = [struct.pack(f"{_BINARY_CAMERA}4d", number, pinhole, *size, *lens) for number, lens in cameras]
+    _write_both(Path(folder, "cameras"), _CAMERA_FIELDS, lines, b"".join(records))
+
+    world_to_camera, lines, records = path.world_to_camera, [], []
     quaternions = Rotation.from_matrix(world_to_camera[:, :3, :3]).as_quat()[:, [3, 0, 1, 2]]
-    poses = np.hstack([quaternions, world_to_camera[:, :3, 3]]).tolist()
-    images = [_Image(*one) for one in zip(names, poses, map(str, camera_of_pose.ravel() + 1), strict=True)]
+    poses = np.hstack([quaternions, world_to_camera[:, :3, 3]])
+    for number, (name, pose, camera) in enumerate(zip(names, poses, lens_of_pose.ravel() + 1, strict=True), 1):
+        lines.append(f"{number} {line_of(pose)} {camera} {name}\n")
+        records += [struct.pack(_BINARY_IMAGE, number, *pose, camera), name.encode() + b"\0", struct.pack(_COUNT, 0)]
+    _write_both(
+        Path(folder, "images"), f"{_IMAGE_FIELDS}\n# POINTS2D[] as (X, Y, POINT3D_ID)", lines, b"".join(records)
+    )
+
     points = np.empty((0, 3)) if points is None else points
-    colours = np.full(points.shape, 128) if colours is None else colours
-    for write in (_write_text_model, _write_binary_model):
-        write(Path(folder), size, lenses, images, points, colours)
-
-
-def _write_text_model(
-    folder: Path,
-    size: tuple[int, int],
-    lenses: np.ndarray,
-    images: list[_Image],
-    points: np.ndarray,
-    colours: np.ndarray,
-) -> None:
-    cameras = [f"{number} PINHOLE {size[0]} {size[1]} {line_of(lens)}\n" for number, lens in enumerate(lenses, 1)]
-    lines = [f"{number} {line_of(pose)} {camera} {name}\n\n" for number, (name, pose, camera) in enumerate(images, 1)]
-    cloud = _point_lines(points, colours)
-    write_text(folder / CAMERAS, "".join([f"# {_CAMERA_FIELDS}\n", *cameras]))
-    write_text(folder / IMAGES, "".join([f"# {_IMAGE_FIELDS}\n# POINTS2D[] as (X, Y, POINT3D_ID)\n", *lines]))
-    write_text(folder / POINTS, "".join(["# POINT3D_ID, X, Y, Z, R, G, B, ERROR, TRACK[]\n", *cloud]))
-
-
-def _write_binary_model(
-    folder: Path,
-    size: tuple[int, int],
-    lenses: np.ndarray,
-    images: list[_Image],
-    points: np.ndarray,
-    colours: np.ndarray,
-) -> None:
-    pinhole, no_points = list(_MODELS).index("PINHOLE"), struct.pack(_COUNT, 0)
-    cameras = [struct.pack(f"{_BINARY_CAMERA}4d", at, pinhole, *size, *lens) for at, lens in enumerate(lenses, 1)]
-    views = [
-        struct.pack(_BINARY_IMAGE, number, *pose, int(camera)) + name.encode() + b"\0" + no_points
-        for number, (name, pose, camera) in enumerate(images, 1)
-    ]
     cloud = np.zeros(len(points), _BINARY_POINT)
-    cloud["id"], cloud["place"], cloud["colour"] = np.arange(len(points)) + 1, points, colours
-    files = {CAMERAS: (len(cameras), cameras), IMAGES: (len(views), views), POINTS: (len(cloud), [cloud.tobytes()])}
-    for name, (count, records) in files.items():
-        with atomic((folder / name).with_suffix(".bin")) as partial:
-            partial.write_bytes(b"".join([struct.pack(_COUNT, count), *records]))
+    cloud["id"], cloud["place"], cloud["colour"] = (
+        np.arange(len(points)) + 1,
+        points,
+        128 if colours is None else colours,
+    )
+    rows = enumerate(zip(points.tolist(), cloud["colour"].tolist(), strict=True), 1)
+    lines = [f"{number} {x:.8g} {y:.8g} {z:.8g} {r} {g} {b} 0" for number, ((x, y, z), (r, g, b)) in rows]
+    _write_both(Path(folder, "points3D"), "POINT3D_ID, X, Y, Z, R, G, B, ERROR, TRACK[]", lines, cloud.tobytes())
 
 
-def _point_lines(points: np.ndarray, colours: np.ndarray) -> list[str]:
-    rows = enumerate(zip(points.tolist(), colours.tolist(), strict=True), 1)
-    return [f"{number} {x:.8g} {y:.8g} {z:.8g} {r} {g} {b} 0\n" for number, ((x, y, z), (r, g, b)) in rows]
+def _write_both(stem: Path, header: str, lines: list[str], records: bytes) -> None:
+    """Write one part of a model: its entries as lines of a `.txt` file, and the same as records of a `.bin` file."""
+    write_text(stem.with_suffix(".txt"), "\n".join([f"# {header}", *lines, ""]))
+    with atomic(stem.with_suffix(".bin")) as partial:
+        partial.write_bytes(struct.pack(_COUNT, len(lines)) + records)
 
 
 def _lines(file: Path) -> Iterator[tuple[int, str]]:
@@ -155,6 +132,7 @@ def _read_images(file: Path) -> Iterator[_Image]:
 
 
 def _is_name(rest: str) -> bool:
+    """Tell an image's name, which may hold spaces, from the rest of a line of points."""
     words = _GAP.split(rest[-80:])
     return len(words) == 1 or as_number(words[-1]) is None
 

@@ -1,28 +1,22 @@
 """Animated cameras in glTF 2.0: OpenGL's axes, y up, metres and seconds. A zoom needs KHR_animation_pointer."""
 
-from __future__ import annotations
-
 import base64
 import logging
 import re
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
 
-from ...errors import InputError
+from ...errors import InputError, optional_package
 from ...media.files import atomic
 from ...media.text import read_text
-from ..checks import check_count
-from ..trajectory import DEFAULT_ASPECT, Trajectory
-from .conventions import Conventions
-from .recording import OPENGL, Notes, Recording
+from ..trajectory import DEFAULT_ASPECT, Trajectory, check_count
+from .conventions import OPENGL, Conventions, Notes, Recording
 from .transforms import chosen, from_parts, from_vertical_angles, vertical_angles
 
 logger = logging.getLogger(__name__)
@@ -31,51 +25,42 @@ Cloud = tuple[np.ndarray, np.ndarray]
 """A point cloud: P×3 positions, and their uint8 colours."""
 
 _POINTER = "KHR_animation_pointer"
+_ZOOM = "/cameras/{}/perspective/yfov"
+"""The JSON pointer of a camera's vertical field of view."""
 _FLOAT = 5126
 _NUMBER_TYPES = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", _FLOAT: "<f4"}
 _SHAPES = {1: "SCALAR", 3: "VEC3", 4: "VEC4"}
 _AT_REST = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1)}
 _RATES = (24, 25, 30, 16, 60, 50, 48, 12, 15, 24000 / 1001, 30000 / 1001, 60000 / 1001)
+"""The usual frame rates, the likeliest first."""
 _LEAST_RATE = 7
 """With fewer keys a second than this, they are an animator's, and not one for each frame."""
 _CLIPPING = {"znear": 0.05, "zfar": 2000.0}
+"""The nearest and farthest metres that an exported camera shows, which leave room for the sky."""
 
 
-@dataclass(frozen=True)
-class _Curve:
-    """The keys of one animated property, and how to interpolate between them."""
+def _interpolated(keys: np.ndarray, values: np.ndarray, how: str, times: np.ndarray, is_rotation: bool) -> np.ndarray:
+    """Find an animated property's values at some times, from the times and the values of its keys."""
+    from scipy.interpolate import BPoly
+    from scipy.spatial.transform import Rotation, Slerp
 
-    times: np.ndarray
-    values: np.ndarray
-    interpolation: str
-
-    def at(self, times: np.ndarray, is_rotation: bool = False) -> np.ndarray:
-        from scipy.interpolate import CubicHermiteSpline
-        from scipy.spatial.transform import Rotation, Slerp
-
-        times = times.clip(self.times[0], self.times[-1])
-        if self.interpolation == "CUBICSPLINE":
-            arriving, values, leaving = (self.values[part::3] for part in range(3))
-            if len(values) == 1:
-                return values[np.zeros(len(times), int)]
-            # A key has two tangents. Each piece is a spline of its own, from 0 to 1, with one from either end.
-            piece = (np.searchsorted(self.times, times, "right") - 1).clip(max=len(values) - 2)
-            spans = np.diff(self.times)[piece, None]
-            weights = CubicHermiteSpline([0, 1], np.eye(4)[:2], np.eye(4)[2:])(
-                (times - self.times[piece]) / spans[:, 0]
-            )
-            ends = values[piece], values[piece + 1], leaving[piece] * spans, arriving[piece + 1] * spans
-            return np.einsum("nk,knc->nc", weights, np.array(ends))
-        if self.interpolation == "STEP" or len(self.times) == 1:
-            return self.values[np.searchsorted(self.times, times + 1e-4, "right") - 1]
-        if is_rotation:
-            return Slerp(self.times, Rotation.from_quat(self.values))(times).as_quat()
-        return np.column_stack([np.interp(times, self.times, column) for column in self.values.T])
+    times = times.clip(keys[0], keys[-1])
+    if how == "CUBICSPLINE":
+        arriving, values, leaving = (values[part::3] for part in range(3))
+    if how == "STEP" or len(keys) == 1:
+        return values[np.searchsorted(keys, times + 1e-4, "right") - 1]
+    if how == "CUBICSPLINE":  # A key has two tangents, so each piece is a Bézier curve of its own.
+        thirds = np.diff(keys)[:, None] / 3
+        controls = values[:-1], values[:-1] + thirds * leaving[:-1], values[1:] - thirds * arriving[1:], values[1:]
+        return BPoly(np.array(controls), keys)(times)
+    if is_rotation:
+        return Slerp(keys, Rotation.from_quat(values))(times).as_quat()
+    return np.column_stack([np.interp(times, keys, column) for column in values.T])
 
 
 def read_gltf(file: Path, camera: str | None) -> Recording:
     """Read the named camera, or else the first that moves, with a pose for each frame of its animation."""
-    library = _library()
+    library = optional_package("pygltflib", "gltf", f"{file.name} is glTF")
     try:
         with file.open("rb") as stream:
             binary = stream.read(4) == b"glTF"
@@ -88,6 +73,8 @@ def read_gltf(file: Path, camera: str | None) -> Recording:
 
 
 class _Scene:
+    """The nodes of a glTF document, with their animations by the JSON pointer of the property that each drives."""
+
     def __init__(self, document: Any, folder: Path) -> None:
         self._document, self._folder, self._buffer = document, folder, cache(self._read_buffer)
         self._parents = {child: number for number, node in enumerate(document.nodes) for child in node.children}
@@ -100,24 +87,23 @@ class _Scene:
 
     def camera(self, name: str | None) -> Recording:
         nodes = self._document.nodes
-        cameras = sorted((at for at, node in enumerate(nodes) if node.camera is not None), key=self._stands_still)
+        cameras = [at for at, node in enumerate(nodes) if node.camera is not None]
         if not cameras:
             raise InputError("It holds no camera. In Blender's glTF export, tick Include > Data > Cameras.")
+        cameras.sort(key=lambda at: not self._animating(at))
         names = [re.sub("_Orientation$", "", nodes[at].name or f"camera {at}") for at in cameras]
         node = cameras[names.index(chosen(name, names))]
-        if (lens := self._document.cameras[nodes[node].camera].perspective) is None:
+        camera = self._document.cameras[nodes[node].camera]
+        if (lens := camera.perspective) is None:
             raise InputError("Its camera is orthographic. Make it a perspective one.")
-        curves = {pointer: self._curve(self._samplers[pointer]) for pointer in self._animated(node)}
-        times, fps = _frames([curve.times for curve in curves.values()])
+        times, fps = _frames([self._array(sampler.input)[:, 0] for sampler in self._animating(node)])
         poses = np.eye(4)
         for at in self._lineage(node):
-            poses = self._transform(at, curves, times) @ poses
+            poses = self._transform(at, times) @ poses
         poses[:, :3, :3] /= np.linalg.norm(poses[:, :3, :3], axis=1, keepdims=True)  # Scale means nothing to a camera.
-        zoom = curves.get(self._zoom_of(node))
-        angles = zoom.at(times)[:, 0] if zoom else np.array([lens.yfov], np.float64)
+        angles = self._values(_ZOOM.format(nodes[node].camera), lens.yfov, times)[:, 0]
         lenses = from_vertical_angles(angles, lens.aspectRatio or DEFAULT_ASPECT)
-        # PermaVid 0.2 noted an off-centre lens here.
-        lenses[:, 2:] = (self._document.cameras[nodes[node].camera].extras or {}).get("principal_point", 0.5)
+        lenses[:, 2:] = (camera.extras or {}).get("principal_point", 0.5)  # PermaVid 0.2 noted an off-centre lens here.
         notes = Notes(fps=fps, known_focal=None if lens.aspectRatio else 1)
         return Recording(poses, OPENGL, Conventions(up="y"), lenses, notes)
 
@@ -129,31 +115,28 @@ class _Scene:
                 return
         raise InputError("Its nodes are each other's parents.")
 
-    def _zoom_of(self, node: int) -> str:
-        return f"/cameras/{self._document.nodes[node].camera}/perspective/yfov"
+    def _animating(self, node: int) -> list[Any]:
+        """List the samplers that move a camera's node or its parents, or zoom it."""
+        pointers = [f"/nodes/{at}/{part}" for at in self._lineage(node) for part in _AT_REST]
+        pointers.append(_ZOOM.format(self._document.nodes[node].camera))
+        return [self._samplers[pointer] for pointer in pointers if pointer in self._samplers]
 
-    def _animated(self, node: int) -> list[str]:
-        pointers = [self._zoom_of(node), *(f"/nodes/{at}/{part}" for at in self._lineage(node) for part in _AT_REST)]
-        return [pointer for pointer in pointers if pointer in self._samplers]
-
-    def _stands_still(self, node: int) -> bool:
-        return not self._animated(node)
-
-    def _transform(self, number: int, curves: dict[str, _Curve], times: np.ndarray) -> np.ndarray:
+    def _transform(self, number: int, times: np.ndarray) -> np.ndarray:
+        """Give a node's N×4×4 transforms into its parent's coordinates."""
         from scipy.spatial.transform import Rotation
 
-        node, parts = self._document.nodes[number], []
-        if node.matrix:
+        if (node := self._document.nodes[number]).matrix:
             return np.tile(np.array(node.matrix, np.float64).reshape(4, 4).T, (len(times), 1, 1))
-        for part, at_rest in _AT_REST.items():
-            curve = curves.get(f"/nodes/{number}/{part}")
-            still = np.tile(np.array(getattr(node, part) or at_rest, np.float64), (len(times), 1))
-            parts.append(curve.at(times, part == "rotation") if curve else still)
-        translation, rotation, scale = parts
+        still = {f"/nodes/{number}/{part}": getattr(node, part) or at_rest for part, at_rest in _AT_REST.items()}
+        translation, rotation, scale = (self._values(pointer, value, times) for pointer, value in still.items())
         return from_parts(Rotation.from_quat(rotation).as_matrix() * scale[:, None], translation)
 
-    def _curve(self, sampler: Any) -> _Curve:
-        return _Curve(self._array(sampler.input)[:, 0], self._array(sampler.output), sampler.interpolation)
+    def _values(self, pointer: str, still: Any, times: np.ndarray) -> np.ndarray:
+        """Give a property's value at each time, which is `still` if nothing animates it."""
+        if not (sampler := self._samplers.get(pointer)):
+            return np.tile(np.array(still, np.float64), (len(times), 1))
+        keys, values = self._array(sampler.input)[:, 0], self._array(sampler.output)
+        return _interpolated(keys, values, sampler.interpolation, times, pointer.endswith("rotation"))
 
     def _array(self, number: int) -> np.ndarray:
         accessor = self._document.accessors[number]
@@ -195,7 +178,7 @@ def write_gltf(file: Path, path: Trajectory, first_frame: int, fps: float, point
     """Write a path and points that have the file's own axes. Frame n lies at n/fps seconds, as Blender counts."""
     from scipy.spatial.transform import Rotation
 
-    gltf, blob = _library(), bytearray()
+    gltf, blob = optional_package("pygltflib", "gltf", f"{file.name} is glTF"), bytearray()
     document = gltf.GLTF2(asset=gltf.Asset(generator="PermaVid"), scene=0)
 
     def store(values: np.ndarray) -> int:
@@ -219,8 +202,7 @@ def write_gltf(file: Path, path: Trajectory, first_frame: int, fps: float, point
     if np.ptp(angles) > 1e-9:
         logger.info("The camera zooms. Blender before 4.2 ignores that in glTF, so give those a .chan.")
         document.extensionsUsed = [_POINTER]
-        pointer = {_POINTER: {"pointer": "/cameras/0/perspective/yfov"}}
-        tracks.append((angles, {"path": "pointer", "extensions": pointer}))
+        tracks.append((angles, {"path": "pointer", "extensions": {_POINTER: {"pointer": _ZOOM.format(0)}}}))
     times, animation = store((first_frame + np.arange(len(path))) / fps), gltf.Animation(name="Camera")
     for number, (values, target) in enumerate(tracks):
         animation.samplers.append(gltf.AnimationSampler(input=times, output=store(values)))
@@ -242,11 +224,3 @@ def write_gltf(file: Path, path: Trajectory, first_frame: int, fps: float, point
 
 def _linear(srgb: np.ndarray) -> np.ndarray:
     return np.where(srgb < 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4)
-
-
-def _library() -> ModuleType:
-    try:
-        import pygltflib
-    except ImportError:
-        raise InputError("glTF needs the gltf extra: pip install pygltflib. A .chan file needs nothing.") from None
-    return pygltflib

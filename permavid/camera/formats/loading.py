@@ -1,10 +1,7 @@
 """Finding out what kind of camera file a user gave."""
 
-from __future__ import annotations
-
 import csv
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +11,12 @@ from pydantic import ValidationError
 from ...errors import InputError
 from ...media.text import read_text
 from ..trajectory import Trajectory
-from . import arrays, colmap, nerfstudio, unreal
-from .chan import read_chan, read_nk
-from .conventions import Conventions
-from .gltf import read_gltf
-from .recording import OURS, Notes, Recording
-from .tables import read_table
+from . import arrays, chan, colmap, gltf, nerfstudio, tables, unreal
+from .conventions import Conventions, Notes, Recording
 
 SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".npy", ".npz", ".bin", ".chan", ".nk", ".gltf", ".glb")
-REFUSED_SUFFIXES = {".fbx": "FBX", ".abc": "Alembic", ".blend": "Blender's own format"} | dict.fromkeys(
-    (".usd", ".usda", ".usdc", ".usdz"), "USD"
-)
+_SCENE_FORMATS = {".fbx": "FBX", ".abc": "Alembic", ".blend": "Blender's own format", ".usd": "USD"}
+"""The formats that are refused, by how their suffix begins, since USD has several."""
 _USUAL_NAMES = ("poses.npy", "pose.json", "poses.txt", "transforms.json", "camera_path.json", "camera_extrinsics.json")
 _COLMAP_FOLDERS = (".", "0", "sparse", "sparse/0")
 _EUROC = ("state_groundtruth_estimate0/data.csv", "mav0/state_groundtruth_estimate0/data.csv")
@@ -45,14 +37,14 @@ def load_path(
         if sensor and source.suffix.lower() != ".chan":
             raise InputError("A sensor size is for a .chan file. Other formats say what their lens is.")
         with np.errstate(all="ignore"):  # Whatever overflows is refused as a pose or a lens.
-            path, notes = _read(source, camera, mirror_vertical, sensor).read(asked, Conventions.said_in(source.stem))
-        return path, notes if len(notes.names) == len(path) else replace(notes, names=())
+            return _read(source, camera, mirror_vertical, sensor).read(asked, Conventions.said_in(source.stem))
     except (ValueError, OSError, csv.Error) as error:
         raise InputError(f"Can't read cameras from {source}. {_cause(error)}") from error
 
 
 def refuse_scene_formats(file: Path) -> None:
-    if name := REFUSED_SUFFIXES.get(file.suffix.lower()):
+    """Refuse a 3D program's own file, and say how its camera can be converted."""
+    if name := next((name for suffix, name in _SCENE_FORMATS.items() if file.suffix.lower().startswith(suffix)), None):
         raise InputError(
             f"{name} is not supported. Go by way of Blender, which opens it and can export and import the camera as "
             ".glb or .chan. Nuke's Camera node reads and writes .chan itself."
@@ -62,41 +54,38 @@ def refuse_scene_formats(file: Path) -> None:
 def _read(file: Path, camera: str | None, mirror_vertical: bool, sensor: tuple[float, float] | None) -> Recording:
     match file.suffix.lower():
         case ".json":
-            return _from_json(_read_json(file), camera, mirror_vertical)
+            return _read_json(file, camera, mirror_vertical)
         case ".npy":
             return arrays.read_npy(file)
         case ".npz":
             return arrays.read_npz(file)
         case ".chan":
-            return read_chan(file, sensor)
+            return chan.read_chan(file, sensor)
         case ".nk":
-            return read_nk(file)
+            return chan.read_nk(file)
         case ".gltf" | ".glb":
-            return read_gltf(file, camera)
+            return gltf.read_gltf(file, camera)
     if file.stem.lower().startswith("images"):
         return colmap.read_colmap(file)
     if file.suffix.lower() == ".bin":
         raise InputError("Of a binary COLMAP model, name images.bin or its folder. Of glTF, name the .gltf.")
-    return read_table(file)
+    return tables.read_table(file)
 
 
-def _read_json(file: Path) -> Any:
+def _read_json(file: Path, camera: str | None, mirror_vertical: bool) -> Recording:
     try:
-        return json.loads(read_text(file))
+        document = json.loads(read_text(file))
     except (ValueError, RecursionError) as error:
         raise InputError(f"It is not valid JSON: {error}.") from error
-
-
-def _from_json(document: Any, camera: str | None, mirror_vertical: bool) -> Recording:
     if isinstance(document, dict) and document:
         if "camera_path" in document:
             return nerfstudio.from_viewer_path(document)
         if "frames" in document and not _is_plain(document):
             return nerfstudio.from_transforms(document)
         if unreal.is_recammaster(document):
-            return Recording(unreal.from_recammaster(document, camera).camera_to_world, OURS)
+            return unreal.from_recammaster(document, camera)
         if unreal.is_actors(document):
-            return Recording(unreal.from_actors(document, camera, mirror_vertical).camera_to_world, OURS)
+            return unreal.from_actors(document, camera, mirror_vertical)
     return arrays.from_plain_json(document)
 
 
@@ -116,7 +105,7 @@ def _main_file(file: Path) -> Path:
 
 def _file_in(folder: Path) -> Path:
     """Find the one set of cameras in a folder, or in the only folder that it holds."""
-    models = [folder / inner / name for name in (colmap.IMAGES, "images.bin") for inner in _COLMAP_FOLDERS]
+    models = [folder / inner / name for name in ("images.txt", "images.bin") for inner in _COLMAP_FOLDERS]
     models += [folder / name for name in _EUROC]
     usual = [folder / name for name in _USUAL_NAMES if (folder / name).is_file()]
     visible = [file for file in folder.iterdir() if file.name[0] != "."]

@@ -1,7 +1,5 @@
 """Writing a camera for another program."""
 
-from __future__ import annotations
-
 import logging
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,20 +1,17 @@
 """One pose a line: RealEstate10K and CameraCtrl rows, and the trajectories of TUM, KITTI and EuRoC."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
+from itertools import dropwhile
 from pathlib import Path
 
 import numpy as np
 
 from ...errors import InputError
 from ...media.text import as_number, line_of, numbers, read_text, split_cells, write_text
-from ..checks import check_count
-from ..trajectory import Trajectory
+from ..trajectory import Trajectory, check_count
 from .arrays import ends_as_a_matrix, from_array
-from .conventions import Conventions
-from .recording import INVERSE, OURS, Notes, Recording
+from .conventions import INVERSE, OURS, Conventions, Notes, Recording
 from .transforms import completed, in_fractions
 
 Row = tuple[int, list[str]]
@@ -31,6 +28,7 @@ _QUATERNION = r"((?:.*[._])?(?:q|quat|quaternion|r|rot|rotation|o|ori|orientatio
 _SCALAR_FIRST = {"q0": "qw", "q1": "qx", "q2": "qy", "q3": "qz"}
 _UNIT = re.compile(r"\[[^]]*\]|\([^)]*\)")
 _MOST_NUMBERS_IN_A_TITLE = 3
+"""A title may hold a date, and the shortest row of a pose, a line of a matrix, has four numbers."""
 
 
 def read_table(file: Path) -> Recording:
@@ -51,16 +49,12 @@ def read_table(file: Path) -> Recording:
     labelled = width in _LABELLED_WIDTHS
     table, notes = table_of(rows, range(labelled, width)), _labels(rows, 0 if labelled else None)
     if width == _ROW_WIDTH:
-        return replace(from_rows(table), stated=said.over(INVERSE), notes=notes)
+        poses = completed(table[:, 6:].reshape(-1, 3, 4))
+        return Recording(poses, said.over(INVERSE), lenses=table[:, :4], notes=notes)
     if width == _EUROC_WIDTH and not ends_as_a_matrix(table):
         table, said = table[:, :7], said.over(Conventions(order="wxyz"))
     found = from_array(table)
     return replace(found, stated=replace(said, order=None) if table.shape[1] != 7 else said, notes=notes)
-
-
-def from_rows(table: np.ndarray) -> Recording:
-    """Read N×18 pose rows: fx, fy, cx, cy as fractions, two unused numbers, and a 3×4 world-to-camera matrix."""
-    return Recording(completed(table[:, 6:].reshape(-1, 3, 4)), INVERSE, lenses=table[:, :4])
 
 
 def write_rows(file: str | Path, path: Trajectory) -> None:
@@ -71,46 +65,36 @@ def write_rows(file: str | Path, path: Trajectory) -> None:
 
 def split_table(text: str) -> tuple[list[str], list[Row]]:
     """Split a text into the lines above its numbers, and the rows of numbers, which must be equally long."""
-    above: list[str] = []
-    rows: list[Row] = []
-    for number, line in enumerate(text.splitlines(), start=1):
-        cells = split_cells(line)
-        if rows or _is_data(cells):
-            rows += [(number, cells)] if cells else []
-        else:
-            above.append(line)
-    if not rows:
+    lines = text.splitlines()
+    filled = ((number, cells) for number, cells in enumerate(map(split_cells, lines), start=1) if cells)
+    if not (rows := list(dropwhile(_is_title, filled))):
         raise InputError("It holds no camera poses.")
     check_count(len(rows))
     for number, cells in rows:
         if len(cells) != len(rows[0][1]):
             raise InputError(f"Line {number} has {len(cells)} values, but line {rows[0][0]} has {len(rows[0][1])}.")
-    return above, rows
+    return lines[: rows[0][0] - 1], rows
 
 
 def table_of(rows: list[Row], columns: range | list[int]) -> np.ndarray:
     return np.array([numbers([cells[column] for column in columns], line) for line, cells in rows])
 
 
-def _is_data(cells: list[str]) -> bool:
-    values = [value for cell in cells if (value := as_number(cell)) is not None]
-    is_column_numbers = values == list(range(len(cells)))
-    return len(values) > _MOST_NUMBERS_IN_A_TITLE and not is_column_numbers
+def _is_title(row: Row) -> bool:
+    """Tell whether a row is mostly words, or only counts the columns as pandas does."""
+    values = [value for cell in row[1] if (value := as_number(cell)) is not None]
+    return len(values) <= _MOST_NUMBERS_IN_A_TITLE or values == list(range(len(row[1])))
 
 
 def _header(above: list[str], width: int) -> list[str]:
     """Find the last line that has a name for each column. The first name may be empty, as pandas leaves it."""
     for line in reversed(above):
-        names = re.split(r"\s*[,;\t]\s*" if re.search("[,;\t]", line) else " +", _bare(line))
+        bare = _UNIT.sub("", line.lower()).rpartition(":")[2].strip(' \t#%,;"')  # Without a label such as "Format:".
+        names = re.split(r"\s*[,;\t]\s*" if re.search("[,;\t]", line) else " +", bare)
         names = [re.sub(r"\s+", "_", name.strip('" ')) for name in names]
         if len(names) in (width, width - 1):
             return [""] * (width - len(names)) + names
     return []
-
-
-def _bare(line: str) -> str:
-    """Strip a header line of units, the mark of a comment, and a label such as `Format:`."""
-    return _UNIT.sub("", line.lower()).rpartition(":")[2].strip(' \t#%,;"')
 
 
 def _pose_columns(header: list[str]) -> list[int] | None:

@@ -1,37 +1,44 @@
 """Pieces that several formats build their matrices from."""
 
-from __future__ import annotations
+import warnings
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ...errors import InputError
-from ..checks import check_count
 
 FLIP_Y_AND_Z = np.array([1.0, -1, -1, 1])
 """Multiplying a pose by this, element by element, swaps OpenCV's camera axes for OpenGL's, or back."""
 
 
-def completed(top_rows: ArrayLike) -> np.ndarray:
+def completed(top_rows: np.ndarray) -> np.ndarray:
     """Add the last row to N×3×4 transforms."""
-    rows = np.asarray(top_rows, dtype=np.float64)
-    return np.concatenate([rows, np.broadcast_to((0, 0, 0, 1), (len(rows), 1, 4))], axis=1)
+    return np.concatenate([top_rows, np.broadcast_to((0.0, 0, 0, 1), (len(top_rows), 1, 4))], axis=1)
 
 
 def from_parts(rotations: np.ndarray, translations: np.ndarray) -> np.ndarray:
-    return completed(np.concatenate([rotations, translations[:, :, None]], axis=2))
+    """Make N×4×4 transforms from N×3×3 rotations and N×3 translations."""
+    return completed(np.dstack([rotations, translations]))
 
 
 def from_quaternions(xyzw: np.ndarray, translations: np.ndarray) -> np.ndarray:
     """Make N×4×4 transforms. Quaternions far from unit length are refused: those columns must be something else."""
     from scipy.spatial.transform import Rotation
 
-    check_count(len(xyzw))
     lengths = np.linalg.norm(xyzw, axis=1)
     faulty = ~(np.abs(lengths - 1) < 0.05)
     if faulty.any():
         raise InputError(f"Camera pose {faulty.argmax()} has a quaternion of length {lengths[faulty][0]:.3g}, not 1.")
     return from_parts(Rotation.from_quat(xyzw).as_matrix(), translations)
+
+
+def euler_angles(rotations: np.ndarray, order: str) -> np.ndarray:
+    """Convert N×3×3 rotations to N×3 degrees, about the axes of an `order` as SciPy spells it."""
+    from scipy.spatial.transform import Rotation
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Gimbal lock")  # The third angle is then 0, and the rotation still right.
+        return Rotation.from_matrix(rotations.copy()).as_euler(order, degrees=True)
 
 
 def in_fractions(pixels: ArrayLike, size: ArrayLike) -> np.ndarray:
@@ -41,9 +48,7 @@ def in_fractions(pixels: ArrayLike, size: ArrayLike) -> np.ndarray:
 
 def from_up(axis: str | None) -> np.ndarray:
     """Give the 4×4 turn from a world whose y or z axis points up into one whose y points down. The x axis stays."""
-    return (
-        np.array([[1.0, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 0], [0, 0, 0, 1]]) if axis == "z" else np.diag(FLIP_Y_AND_Z)
-    )
+    return to_y_down(-np.eye(3)[2 if axis == "z" else 1])
 
 
 def to_y_down(down: np.ndarray) -> np.ndarray:
@@ -57,16 +62,21 @@ def to_y_down(down: np.ndarray) -> np.ndarray:
     return from_parts(np.array([[x, y, np.cross(x, y)]]), np.zeros((1, 3)))[0]
 
 
-def focal_of(field_of_view: ArrayLike) -> np.ndarray:
-    """Convert a field of view in radians to a focal length in widths or heights of the picture."""
-    return 0.5 / np.tan(np.asarray(field_of_view) / 2)
+def focal_of(radians: np.ndarray) -> np.ndarray:
+    """Convert fields of view to focal lengths in widths or heights of the picture."""
+    if not ((radians > 0) & (radians < np.pi)).all():
+        raise InputError("Its field of view must stay above 0° and below 180°.")
+    return 0.5 / np.tan(radians / 2)
+
+
+def centred(across: ArrayLike, down: ArrayLike) -> np.ndarray:
+    """Make N×4 intrinsics with a central principal point from focal lengths in widths and in heights."""
+    return np.column_stack(np.broadcast_arrays(across, down, 0.5, 0.5))
 
 
 def from_vertical_angles(radians: np.ndarray, aspect: float) -> np.ndarray:
     """Make N×4 intrinsics with square pixels from vertical fields of view and the picture's width over height."""
-    if not ((radians > 0) & (radians < np.pi)).all():
-        raise InputError("Its field of view must stay above 0° and below 180°.")
-    return np.outer(focal_of(radians), (1 / aspect, 1, 0, 0)) + (0, 0, 0.5, 0.5)
+    return centred(focal_of(radians) * (1 / aspect), focal_of(radians))
 
 
 def vertical_angles(intrinsics: np.ndarray) -> np.ndarray:

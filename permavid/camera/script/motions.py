@@ -1,16 +1,14 @@
 """The geometry of each kind of move. A motion continues a history and can say itself in script words."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
 from ...errors import InputError
 from ...identity import digest
 from ...media.images import SKY
+from ..formats.transforms import from_parts
 from ..trajectory import Trajectory
 from .operating import blended
 
@@ -63,12 +61,6 @@ class Surroundings:
         return _level(pose[:3, 2], pose, self.down) if self.rolled else heading(pose, self.down)
 
 
-class Motion(Protocol):
-    def words(self, frames: int) -> str: ...
-
-    def path(self, history: Trajectory, frames: int, around: Surroundings) -> Trajectory: ...
-
-
 @dataclass(frozen=True)
 class Key:
     """The short form: `rate` metres or degrees per frame, along or about one of the camera's own axes."""
@@ -85,7 +77,7 @@ class Key:
             steps = _travel(np.outer(amounts, TRAVEL_KEYS[self.key]))
         else:
             steps = _spin(np.array(LOOK_KEYS[self.key]), amounts)
-        return _with_last_lens(history.camera_to_world[-1] @ steps, history)
+        return Trajectory(history.camera_to_world[-1] @ steps, history[-1].lenses)
 
 
 @dataclass(frozen=True)
@@ -127,23 +119,20 @@ class Glide:
     """The point of the picture that the camera ends up looking at."""
 
     def words(self, frames: int) -> str:
+        around = "" if self.pivot == _CENTRE else f" around {number_words(*self.pivot)}"
+        around += "" if self.radius is None else f" radius {number_words(self.radius)}"
         parts = []
         for axis, both in AMOUNT_WORDS.items():
             if amount := getattr(self, axis):
-                parts.append(f"{both[amount < 0]} {number_words(abs(amount))}{self._pivot_words * (axis == 'orbit')}")
+                parts.append(f"{both[amount < 0]} {number_words(abs(amount))}{around * (axis == 'orbit')}")
         if self.target:
-            parts.append(f"look at {' '.join(map(number_words, self.target))}")
+            parts.append(f"look at {number_words(*self.target)}")
         if self.lens:
             parts.append(f"lens {number_words(self.lens)}")
         if self.zoom != 1:
             out = float(f"{1 / self.zoom:.12g}")
             parts.append(f"zoom in {number_words(self.zoom)}" if self.zoom > 1 else f"zoom out {number_words(out)}")
         return f"{' and '.join(parts) or 'hold'} for {frames} frames {self.easing}".strip()
-
-    @property
-    def _pivot_words(self) -> str:
-        around = "" if self.pivot == _CENTRE else f" around {' '.join(map(number_words, self.pivot))}"
-        return around + ("" if self.radius is None else f" radius {number_words(self.radius)}")
 
     def path(self, history: Trajectory, frames: int, around: Surroundings) -> Trajectory:
         progress = EASINGS[self.easing](np.linspace(0, 1, frames))
@@ -186,7 +175,7 @@ class GoBack:
 
     def path(self, history: Trajectory, frames: int, around: Surroundings) -> Trajectory:
         progress = EASINGS[self.easing](np.linspace(0, 1, frames))
-        ends, down = history.concatenate([history[-1], _earlier_view(self.frame, history, around)]), around.down
+        ends, down = _back_to(self.frame, history, around), around.down
         start, end = ends.camera_to_world
         turn = _turn_between(around.heading(start), around.heading(end), down)
         # The turn is made apart, round the vertical: the shortest rotation between two tilted views rolls the horizon.
@@ -207,10 +196,8 @@ class Loop:
         if len(history) < around.opening + 2:
             raise InputError("there is no motion to come back to yet. Put a move before it.")
         # Played backwards, it is a move that goes on from the shot's first frames, also played backwards.
-        backwards = blended(
-            GoBack(0).path(history, frames, around)[::-1], history[around.opening :][2::-1], around.down
-        )
-        return backwards[::-1]
+        way_back, first_frames = GoBack(0).path(history, frames, around), history[around.opening :][:3]
+        return blended(way_back[::-1], first_frames[::-1], around.down)[::-1]
 
 
 @dataclass(frozen=True)
@@ -225,7 +212,7 @@ class Cut:
         return f"cut to frame {self.frame}"
 
     def path(self, history: Trajectory, frames: int, around: Surroundings) -> Trajectory:
-        return history.concatenate([history[-1], _earlier_view(self.frame, history, around)])
+        return _back_to(self.frame, history, around)
 
 
 @dataclass(frozen=True)
@@ -258,6 +245,10 @@ class Recorded:
 
     def path(self, history: Trajectory, frames: int, around: Surroundings) -> Trajectory:
         return self.poses.starting_at(history)
+
+
+Motion = Key | Retrace | Glide | GoBack | Loop | Cut | CutAhead | Recorded
+"""Each kind says itself in script `words`, and gives the `path` of so many frames that goes on from a history."""
 
 
 def gravity(history: Trajectory) -> np.ndarray:
@@ -321,11 +312,13 @@ def _elevation(directions: np.ndarray, down: np.ndarray) -> np.ndarray:
     return np.degrees(np.arctan2(-directions @ down, np.linalg.norm(np.cross(directions, down), axis=-1)))
 
 
-def _earlier_view(frame: int, history: Trajectory, around: Surroundings) -> Trajectory:
+def _back_to(frame: int, history: Trajectory, around: Surroundings) -> Trajectory:
+    """Give two poses: the last one, and that from which an earlier frame was really filmed."""
     if frame >= len(history):
         raise InputError(f"frame {frame} doesn't exist yet; the frames so far are 0 to {len(history) - 1}.")
     frame = frame or around.opening
-    return (around.filmed if around.filmed and frame < len(around.filmed) else history)[frame]
+    filmed = around.filmed if around.filmed and frame < len(around.filmed) else history
+    return history.concatenate([history[-1], filmed[frame]])
 
 
 def _depth_near(point: tuple[float, float], depth: np.ndarray) -> float:
@@ -340,17 +333,16 @@ def _depth_near(point: tuple[float, float], depth: np.ndarray) -> float:
 
 
 def _travel(offsets: np.ndarray) -> np.ndarray:
-    steps = np.tile(np.eye(4), (len(offsets), 1, 1))
-    steps[:, :3, 3] = offsets
-    return steps
+    """Make N×4×4 transforms that move by N×3 offsets."""
+    return from_parts(np.tile(np.eye(3), (len(offsets), 1, 1)), offsets)
 
 
 def _spin(axis: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+    """Make N×4×4 transforms that turn about a unit axis through the origin."""
     from scipy.spatial.transform import Rotation  # Slow to import, and parsing needs none of it.
 
-    steps = np.tile(np.eye(4), (len(degrees), 1, 1))
-    steps[:, :3, :3] = Rotation.from_rotvec(np.outer(degrees, axis), degrees=True).as_matrix()
-    return steps
+    turns = Rotation.from_rotvec(np.outer(degrees, axis), degrees=True)
+    return from_parts(turns.as_matrix(), np.zeros((len(degrees), 3)))
 
 
 def _about(centre: np.ndarray, spins: np.ndarray) -> np.ndarray:
@@ -359,10 +351,6 @@ def _about(centre: np.ndarray, spins: np.ndarray) -> np.ndarray:
     return _travel(centres) @ spins @ _travel(-centres)
 
 
-def _with_last_lens(poses: np.ndarray, history: Trajectory) -> Trajectory:
-    return Trajectory(poses, history.intrinsics[-1] if history.has_lens else None)
-
-
-def number_words(value: float) -> str:
-    """The shortest text that reads back as the same number."""
-    return repr(float(value)).removesuffix(".0")
+def number_words(*values: float) -> str:
+    """Write numbers as the shortest text that reads back as the same numbers."""
+    return " ".join(repr(float(value)).removesuffix(".0") for value in values)

@@ -1,16 +1,15 @@
 """The grammar of a move, in the short form (`w-49-0.05`) and in words (`forward 2 and turn left 30 ease`)."""
 
-from __future__ import annotations
-
 import re
 from difflib import get_close_matches
+from itertools import product
 from typing import Any
 
 from ...limits import MAX_FRAMES
 from ...strides import WAN_FPS
 from .motions import AMOUNT_WORDS, LOOK_KEYS, TRAVEL_KEYS, Cut, CutAhead, Glide, GoBack, Key, Loop, Motion, Retrace
 from .operating import Shake
-from .source import NUMBER, STEP_END, Scanner, ScriptError, Span
+from .source import NUMBER, STEP_END, WORD_END, Scanner, ScriptError, Span
 from .steps import Move, Step
 
 DEFAULT_METRES = 1.0
@@ -24,11 +23,15 @@ _LARGEST_AMOUNT = 1e6
 _STRONGEST_SHAKE = 20
 """The greatest strength of `handheld`, at which the picture is hardly watchable."""
 
-_WORD_END = r"(?![a-z])"
-_SECONDS = rf"s(?:ec(?:ond)?s?)?{_WORD_END}"
+_SECONDS = rf"s(?:ec(?:ond)?s?)?{WORD_END}"
 _LENGTH_UNIT = rf"(?:frames?|{_SECONDS})"
+_NO_LENGTH = rf"(?!{NUMBER} *{_LENGTH_UNIT})"
+"""Keeps a number that counts frames or seconds from being read as an amount."""
+_FRAME = rf"(?:(?:the +)?start|(?:frame *)?({NUMBER}))"
+_OF_THE_MOVE = ("frames", "seconds", "seed", "smooth", "shake")
+"""The fields that any move may have. All others belong to its kind of motion."""
 _LOOK_LETTERS = {"l": "right", "j": "left", "i": "up", "k": "down"}
-_KEY = rf"({'|'.join([*LOOK_KEYS, *_LOOK_LETTERS, *TRAVEL_KEYS, 'v'])}){_WORD_END}"
+_KEY = "|".join([*LOOK_KEYS, *_LOOK_LETTERS, *TRAVEL_KEYS, "v"])
 _SYNONYMS = {
     "forward": "(?:move |go |dolly )?forwards?|dolly in|push in",
     "back": "(?:move |go |dolly )?back(?:wards?)?|dolly out|pull out",
@@ -47,19 +50,6 @@ _OTHER_STEPS = ("zoom in", "zoom out", "lens", "look at", "hold", "go back to fr
 _SWITCHES = ("smooth", "handheld")
 
 
-def _phrase(words: str) -> str:
-    """A pattern for a move's words and their synonyms, with any spacing."""
-    verb, space, side = words.partition(" ")
-    return f"(?:{_SYNONYMS.get(verb, verb)}){space}{side}".replace(" ", " +") + _WORD_END
-
-
-_PHRASES = [
-    (_phrase(words), axis, sign)
-    for axis, both in AMOUNT_WORDS.items()
-    for words, sign in zip(both, (1, -1), strict=True)
-]
-
-
 class MoveReader:
     """Reads moves in order. The short form's length, speed and turning rate carry over to later short moves.
 
@@ -67,56 +57,45 @@ class MoveReader:
     """
 
     def __init__(self, frames: int) -> None:
+        if not 2 <= frames <= MAX_FRAMES:
+            raise ScriptError(f"The default length of a move must be 2 to {MAX_FRAMES:,} frames, not {frames}.")
         self.default_frames = self.key_frames = frames
         self.rates = {"travel": 0.1, "look": 1.0}
-        self.smooth = self.rolled = False
-        self.shake: Shake | None = None
+        self.switches: dict[str, Any] = {}
+        self.rolled = False
         self.unused_shake: Span | None = None
         """Where a `handheld` stands that no move has followed yet."""
 
     def read_switch(self, source: Scanner) -> bool:
+        """Read `smooth` or `handheld` if it comes next, and tell whether it did."""
         start = source.next_word()
-        if smooth := source.take(rf"smooth(?: +(on|off))?{_WORD_END}"):
-            self.smooth = smooth[1] != "off"
+        if smooth := source.take_word("smooth(?: +(on|off))?"):
+            self.switches["smooth"] = smooth[1] != "off"
         elif shake := _read_shake(source):
-            self.shake = shake if shake.strength else None
-            self.unused_shake = (start, source.position) if self.shake else None
+            self.switches |= shake
+            self.unused_shake = (start, source.position) if shake["shake"] else None
         return source.position > start
 
     def read(self, source: Scanner, previous: Step | None) -> Move:
+        """Read the move that comes next. The `previous` step helps to say what is wrong if none does."""
         start = source.next_word()
-        if cut := source.take(rf"cut +to +(?:(?:the +)?start|(?:frame *)?({NUMBER}))"):
-            frame = source.whole(cut, 0, MAX_FRAMES, "a frame number") if cut[1] else 0
-            return Move(Cut(frame), 2, None, (start, source.position))
-        if cut := source.take(rf"cut +to{_WORD_END}"):
-            fields: dict[str, Any] = (
-                {"orbit": 180.0} if source.take(r"(?:(?:the|a) +)?reverse(?: +angle)?") else _read_action(source)
-            )
-            if not fields or fields.keys() & {"frame", "loop", "frames"}:
-                problem = "cut to a frame, or to where a move would end: 'cut to frame 3', 'cut to orbit left 90'."
-                raise source.error((start, source.until(STEP_END)[1]), problem)
-            return Move(CutAhead(Glide(**fields)), 2, None, (start, source.position), rolled=self.rolled)
-        smooth, shake, self.unused_shake, seconds = self.smooth, self.shake, None, None
-        if key := source.take(_KEY):
-            motion = self._read_key(source, key)
-            frames, seed = self.key_frames, source.take_seed()
+        if source.take_word("cut +to"):
+            return Move(_read_cut(source, start), 2, None, (start, source.position), rolled=self.rolled)
+        if key := source.take_word(_KEY):
+            motion = self._read_key(source, _LOOK_LETTERS.get(key[0], key[0]))
+            own: dict[str, Any] = {"frames": self.key_frames, "seed": source.take_seed()}
         elif fields := _read_action(source):
             _read_modifiers(source, fields)
-            frames, seed = fields.pop("frames", self.default_frames), fields.pop("seed", None)
-            smooth, shake, seconds = (
-                fields.pop("smooth", smooth),
-                fields.pop("shake", shake),
-                fields.pop("seconds", None),
-            )
+            own = {"frames": self.default_frames} | {name: fields.pop(name) for name in _OF_THE_MOVE if name in fields}
             self.rolled |= bool(fields.get("roll"))
             motion = Loop() if "loop" in fields else GoBack(**fields) if "frame" in fields else Glide(**fields)
         else:
             raise _unknown_move(source, previous)
-        shake = shake if shake and shake.strength else None
-        return Move(motion, frames, seed, (start, source.position), smooth, shake, self.rolled, seconds)
+        self.unused_shake = None
+        return Move(motion, span=(start, source.position), rolled=self.rolled, **(self.switches | own))
 
-    def _read_key(self, source: Scanner, key: re.Match[str]) -> Motion:
-        name = _LOOK_LETTERS.get(key[1], key[1])
+    def _read_key(self, source: Scanner, name: str) -> Motion:
+        """Read the numbers after a key of the short form."""
         kind = "travel" if name in TRAVEL_KEYS else "look"
         numbers = source.take(rf"- *({NUMBER})(?: *- *([-+]?{NUMBER}))?") or source.take(rf"([0-9]+) +({NUMBER})")
         if not numbers and kind == "look" and (angle := source.take(rf"({NUMBER})(?! *seed)")):
@@ -130,17 +109,29 @@ class MoveReader:
         return Retrace() if name == "v" else Key(name, self.rates[kind])
 
 
+def _read_cut(source: Scanner, start: int) -> Motion:
+    """Read what follows `cut to`: an earlier frame, or a move at whose end the cut arrives."""
+    if frame := source.take(_FRAME):
+        return Cut(_frame_number(source, frame))
+    if source.take(r"(?:(?:the|a) +)?reverse(?: +angle)?"):
+        return CutAhead(Glide(orbit=180.0))
+    if not (fields := _read_action(source)) or fields.keys() & {"frame", "loop", "frames"}:
+        problem = "cut to a frame, or to where a move would end: 'cut to frame 3', 'cut to orbit left 90'."
+        raise source.error((start, source.until(STEP_END)[1]), problem)
+    return CutAhead(Glide(**fields))
+
+
 def _read_action(source: Scanner) -> dict[str, Any]:
-    """The fields that the move's first words set; empty if they are no move."""
-    if back := source.take(rf"(?:(?:go +)?back|return) +to +(?:(?:the +)?start|(?:frame *)?({NUMBER}))"):
-        return {"frame": source.whole(back, 0, MAX_FRAMES, "a frame number") if back[1] else 0}
-    if source.take("loop" + _WORD_END):
+    """Read a move's first words as the fields that they set. There are none if the words are no move."""
+    if back := source.take(rf"(?:(?:go +)?back|return) +to +{_FRAME}"):
+        return {"frame": _frame_number(source, back)}
+    if source.take_word("loop"):
         return {"loop": True, "easing": ""}
-    if source.take("hold" + _WORD_END):
+    if source.take_word("hold"):
         length = source.take(rf"(?:- *)?({NUMBER})(?: *{_LENGTH_UNIT})?")
         return {"forward": 0.0} | (_length(source, length) if length else {})
     fields = _read_part(source)
-    while fields and (joiner := source.take(rf"[+&]|(?:and|while){_WORD_END}")):
+    while fields and (joiner := source.take(rf"[+&]|(?:and|while){WORD_END}")):
         part = _read_part(source)
         if not part or part.keys() & fields.keys():
             span = (joiner.start(), source.position if part else source.until(STEP_END)[1])
@@ -149,78 +140,74 @@ def _read_action(source: Scanner) -> dict[str, Any]:
         fields |= part
         if any(name in fields and fields.keys() & rivals for name, rivals in _RIVALS.items()):
             problem = "'look at' does the turning and tilting itself, and 'lens' the zooming. Make this two moves."
-            raise source.error((joiner.start(), source.position), problem)
+            raise source.error(joiner.start(), problem)
     return fields
 
 
 def _read_part(source: Scanner) -> dict[str, Any]:
-    for pattern, axis, sign in _PHRASES:
-        if source.take(pattern):
+    """Read one of the parts that `and` joins, such as `turn left 30` or `zoom in`, if one comes next."""
+    for (axis, both), way in product(AMOUNT_WORDS.items(), (0, 1)):
+        verb, space, side = both[way].partition(" ")
+        if source.take_word(f"(?:{_SYNONYMS.get(verb, verb)}){space}{side}".replace(" ", " +")):
             if below := source.take(rf"- *({NUMBER})"):
-                words = AMOUNT_WORDS[axis][sign > 0]
-                problem = f"an amount takes no minus sign. For the other way, write '{words} {below[1]}'."
+                problem = f"an amount takes no minus sign. For the other way, write '{both[1 - way]} {below[1]}'."
                 raise source.error(below.span(), problem)
-            amount = sign * _read_amount(source, axis in _ANGLE_AXES)
+            amount = (1, -1)[way] * _read_amount(source, axis in _ANGLE_AXES)
             pivot = _read_pivot(source) if axis == "orbit" else {}
             return {axis: amount} | (pivot if amount else {})
-    if word := source.take("(?:look|aim) +at" + _WORD_END):
+    if word := source.take_word("(?:look|aim) +at"):
         return {"target": _read_point(source, word)}
-    return _read_zoom(source)
-
-
-def _read_zoom(source: Scanner) -> dict[str, Any]:
-    if word := source.take(rf"(?:lens|zoom +to){_WORD_END}"):
-        millimetres = None if source.sees(rf"{NUMBER} *{_LENGTH_UNIT}") else source.take(rf"({NUMBER})(?: *mm)?")
+    if word := source.take_word("(?:lens|zoom +to)"):
+        millimetres = source.take(rf"{_NO_LENGTH}({NUMBER})(?: *mm)?")
         if not millimetres or not _amount(source, millimetres):
-            raise source.error((word.start(), source.position), "give a focal length in millimetres: 'lens 35'.")
+            raise source.error(word.start(), "give a focal length in millimetres: 'lens 35'.")
         return {"lens": _amount(source, millimetres)}
-    if not (word := source.take(rf"zoom +(in|out){_WORD_END}")):
+    if not (word := source.take_word("zoom +(in|out)")):
         return {}
-    number = None if source.sees(rf"{NUMBER} *{_LENGTH_UNIT}") else source.take(rf"(?:by +)?(-?{NUMBER})(?: *[x×])?")
+    number = source.take(rf"{_NO_LENGTH}(?:by +)?(-?{NUMBER})(?: *[x×])?")
     factor = _amount(source, number) if number else DEFAULT_ZOOM
     if factor < 1:
-        raise source.error((word.start(), source.position), "a zoom is a factor of 1 or more, in or out: 'zoom out 2'.")
+        raise source.error(word.start(), "a zoom is a factor of 1 or more, in or out: 'zoom out 2'.")
     return {"zoom": factor if word[1] == "in" else 1 / float(f"{factor:.12g}")}
 
 
 def _read_point(source: Scanner, word: re.Match[str]) -> tuple[float, float]:
     point = source.take(rf"({NUMBER}) +({NUMBER})")
     if not point or max(float(point[1]), float(point[2])) > 1:
-        problem = "give the point as fractions of the picture: 0.5 0.5 is its centre."
-        raise source.error((word.start(), source.position), problem)
+        raise source.error(word.start(), "give the point as fractions of the picture: 0.5 0.5 is its centre.")
     return float(point[1]), float(point[2])
 
 
-def _read_shake(source: Scanner) -> Shake | None:
-    """Read the `handheld` switch if it comes next. `handheld off` gives a shake of no strength."""
-    if not source.take(rf"hand[- ]?held{_WORD_END}"):
-        return None
-    if source.take("off" + _WORD_END):
-        return Shake(0)
-    number = None if source.sees(rf"{NUMBER} *{_LENGTH_UNIT}") else source.take(rf"({NUMBER})")
+def _read_shake(source: Scanner) -> dict[str, Shake | None]:
+    """Read `handheld` as a move's `shake` field, if it comes next. With `off` or no strength, that is None."""
+    if not source.take_word("hand[- ]?held"):
+        return {}
+    if source.take_word("off"):
+        return {"shake": None}
+    number = source.take(rf"{_NO_LENGTH}({NUMBER})")
     if number and float(number[1]) > _STRONGEST_SHAKE:
         raise source.error(number.span(), f"the strength of the shake is 0 to {_STRONGEST_SHAKE}; 1 is a steady hand.")
-    return Shake(float(number[1]) if number else 1.0, source.take_seed() or 0)
+    shake = Shake(float(number[1]) if number else 1.0, source.take_seed() or 0)
+    return {"shake": shake if shake.strength else None}
 
 
 def _read_amount(source: Scanner, angle: bool) -> float:
-    """Read a move's degrees or metres. A number that counts frames or seconds is left for the modifiers."""
-    number = None if source.sees(rf"{NUMBER} *{_LENGTH_UNIT}") else source.take(rf"(?:by +)?({NUMBER})")
-    if not number:
+    """Read a move's degrees or metres."""
+    if not (number := source.take(rf"{_NO_LENGTH}(?:by +)?({NUMBER})")):
         return DEFAULT_DEGREES if angle else DEFAULT_METRES
     units = _ANGLES if angle else _DISTANCES
-    factor = next((factor for unit, factor in units.items() if source.take(f"(?:{unit}){_WORD_END}")), 1.0)
+    factor = next((factor for unit, factor in units.items() if source.take_word(unit)), 1.0)
     return _amount(source, number) * factor
 
 
 def _read_pivot(source: Scanner) -> dict[str, Any]:
     fields: dict[str, Any] = {}
-    if word := source.take("a?round" + _WORD_END):
+    if word := source.take_word("a?round"):
         fields["pivot"] = _read_point(source, word)
-    if word := source.take("radius" + _WORD_END):
+    if word := source.take_word("radius"):
         fields["radius"] = _read_amount(source, angle=False) if source.sees(NUMBER) else 0
         if not fields["radius"]:
-            raise source.error((word.start(), source.position), "the radius is a number of metres above 0.")
+            raise source.error(word.start(), "the radius is a number of metres above 0.")
     return fields
 
 
@@ -229,15 +216,15 @@ def _read_modifiers(source: Scanner, fields: dict[str, Any]) -> None:
     while True:
         if "frames" not in fields and (length := source.take(rf"(?:(?:for|in|over) +)?({NUMBER}) *{_LENGTH_UNIT}")):
             fields |= _length(source, length)
-        elif "easing" not in fields and source.take(rf"(?:with +)?eas(?:ed?|ing){_WORD_END}"):
-            side = source.take(rf"(?:- *)?(?:in[- ]+(?:and +)?out|(in(?! *[0-9])|out)){_WORD_END}")
+        elif "easing" not in fields and source.take_word("(?:with +)?eas(?:ed?|ing)"):
+            side = source.take_word("(?:- *)?(?:in[- ]+(?:and +)?out|(in(?! *[0-9])|out))")
             fields["easing"] = f"ease {side[1]}" if side and side[1] else "ease"
         elif "seed" not in fields and (seed := source.take_seed()) is not None:
             fields["seed"] = seed
-        elif "smooth" not in fields and source.take(rf"smooth(?:ly)?{_WORD_END}"):
+        elif "smooth" not in fields and source.take_word("smooth(?:ly)?"):
             fields["smooth"] = True
         elif "shake" not in fields and (shake := _read_shake(source)):
-            fields["shake"] = shake
+            fields |= shake
         else:
             return
 
@@ -249,6 +236,10 @@ def _length(source: Scanner, match: re.Match[str]) -> dict[str, Any]:
     if not 0.5 < (added := float(match[1]) * WAN_FPS) < MAX_FRAMES - 1:
         raise source.error(match.span(1), f"a move lasts from 0.06 to {(MAX_FRAMES - 1) // WAN_FPS:,} seconds.")
     return {"frames": round(added) + 1, "seconds": float(match[1])}
+
+
+def _frame_number(source: Scanner, match: re.Match[str]) -> int:
+    return source.whole(match, 0, MAX_FRAMES, "a frame number") if match[1] else 0
 
 
 def _frame_count(source: Scanner, match: re.Match[str]) -> int:

@@ -7,8 +7,6 @@ An offset or a velocity is a row of seven numbers: metres along the world's axes
 and the log of the zoom.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A script's text, with a reading position."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 
@@ -12,8 +10,9 @@ Span = tuple[int, int]
 
 NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?"
 STEP_END = r"[,;\n#]|//|\Z"
+WORD_END = r"(?![a-z])"
 _LARGEST_SEED = 2**64 - 1
-_PLAIN = {"\u2212": "-", "、": ",", "。": ".", "º": "°"} | dict.fromkeys("\r\v\f\x85\u2028\u2029", "\n")
+_PLAIN = {"\u2212": "-", "、": ",", "。": ".", "º": "°"} | dict.fromkeys("\n\r\v\f\x85\u2028\u2029", "\n")
 _SPACES = re.compile(" *")
 
 
@@ -35,10 +34,13 @@ class Scanner:
 
     def take(self, pattern: str) -> re.Match[str] | None:
         """Move past `pattern` if it comes next, spaces aside."""
-        match = re.compile(pattern).match(self.plain, self.next_word())
-        if match:
+        if match := self.sees(pattern):
             self.position = match.end()
         return match
+
+    def take_word(self, pattern: str) -> re.Match[str] | None:
+        """Move past `pattern` if it comes next, and is not the beginning of a longer word."""
+        return self.take(f"(?:{pattern}){WORD_END}")
 
     def take_seed(self) -> int | None:
         seed = self.take(rf"seed *(?:[=:] *)?([-+]?{NUMBER})")
@@ -51,8 +53,9 @@ class Scanner:
             raise self.error(match.span(1), f"{name} is a whole number from {low} to {high:,}.")
         return int(digits[1])
 
-    def sees(self, pattern: str) -> bool:
-        return re.compile(pattern).match(self.plain, self.next_word()) is not None
+    def sees(self, pattern: str) -> re.Match[str] | None:
+        """Match `pattern` against what comes next, spaces aside, without moving past it."""
+        return re.compile(pattern).match(self.plain, self.next_word())
 
     def next_word(self) -> int:
         """The offset of the next character that is not a space."""
@@ -65,19 +68,19 @@ class Scanner:
         stop = re.compile(pattern).search(self.plain, start)
         return start, start + len(self.plain[start : stop.start() if stop else None].rstrip())
 
-    def error(self, span: Span, problem: str) -> ScriptError:
-        """An error that names the line and quotes the text at fault."""
-        start, end = span
+    def error(self, span: Span | int, problem: str) -> ScriptError:
+        """Make an error that names the line and quotes the text at fault: a span, or all read since a position."""
+        start, end = (span, self.position) if isinstance(span, int) else span
         line = len((self.text[:start] + ".").splitlines())
         quote = self.text[start:end] if end - start <= 40 else self.text[start : start + 40] + "..."
-        return ScriptError(f"Script line {line}, at {quote!r}: {problem}", span)
+        return ScriptError(f"Script line {line}, at {quote!r}: {problem}", (start, end))
 
 
 def _plain(character: str) -> str:
     """Replace a full-width form, a typographic dash or an invisible mark with the ASCII character that it means."""
     category = unicodedata.category(character)
-    if character in _PLAIN or character == "\n":
-        return _PLAIN.get(character, character)
+    if character in _PLAIN:
+        return _PLAIN[character]
     if character.isspace() or category == "Cf":
         return " "
     if category == "Pd":

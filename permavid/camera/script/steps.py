@@ -9,8 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from ...errors import InputError
-from ..checks import check_count
-from ..trajectory import Trajectory
+from ..trajectory import Trajectory, check_count
 from .motions import Cut, CutAhead, Glide, Loop, Motion, Recorded, Surroundings, gravity, number_words
 from .operating import Shake, blended
 from .source import ScriptError, Span

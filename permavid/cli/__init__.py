@@ -51,18 +51,17 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = lambda message, *where, **more: print(message, file=sys.stderr)
             _check_text(sys.argv[1:] if argv is None else argv)
             (run_together if launched(args.command) else args.run)(args)
-    except (InputError, OSError) as error:
-        print(f"permavid: {error}", file=sys.stderr)
-        return 1
+        return 0
     except KeyboardInterrupt:
-        print("permavid: interrupted; finished work is saved", file=sys.stderr)
-        return 130
+        problem, code = "interrupted; finished work is saved", 130
+    except (InputError, OSError) as error:
+        problem, code = str(error), 1
     except (MemoryError, RuntimeError) as error:
         if not is_out_of_memory(error):
             raise
-        print(f"permavid: {_OUT_OF_MEMORY}", file=sys.stderr)
-        return 1
-    return 0
+        problem, code = _OUT_OF_MEMORY, 1
+    print(f"permavid: {problem}", file=sys.stderr)
+    return code
 
 
 def _check_text(arguments: Sequence[str]) -> None:

@@ -9,6 +9,7 @@ import json
 from pathlib import Path
 
 from ..errors import InputError
+from .shared import options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,30 +26,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--adapter-out", type=Path, metavar="FILE", help="the camera adapter's file (default: NAME_camera.safetensors)"
     )
     parser.add_argument("--fp8", action="store_true", help="store the large matrices in 8 bits, at half the size")
-    parser.add_argument("--overwrite", action="store_true", help="replace files that exist")
-    parser.add_argument("--json", action="store_true", help="report as JSON")
+    options.add_output(parser, overwrite="replace files that exist")
 
 
 def run(args: argparse.Namespace) -> None:
-    files = {"model": args.out, "adapter": args.adapter_out or args.out.parent / f"{args.out.stem}_camera.safetensors"}
-    _check_outputs(list(files.values()), args.overwrite)
-    _convert(args, files["model"], files["adapter"])
-    if args.json:
-        print(json.dumps({role: {"file": str(file), "bytes": file.stat().st_size} for role, file in files.items()}))
-        return
-    for role, file in files.items():
-        print(f"{role}: {file} ({file.stat().st_size / 1e9:.2f} GB)")
-
-
-def _convert(args: argparse.Namespace, model_file: Path, adapter_file: Path) -> None:
     from tqdm import tqdm
 
     from ..generation.architecture import WAN_14B, adapter_shapes
     from ..generation.convert import byte_count, stored_types, write_streaming
     from ..generation.diffusers_wan.sources import RELEASED, fetch_checkpoint, fetch_weights
     from ..generation.headers import Stored
-    from ..media.files import atomic
+    from ..media.files import atomic, check_free
 
+    model_file, adapter_file = args.out, args.adapter_out or args.out.parent / f"{args.out.stem}_camera.safetensors"
+    files = {"model": model_file, "adapter": adapter_file}
+    if model_file.resolve() == adapter_file.resolve():
+        raise InputError("The model and the adapter need different files.")
+    for file in files.values():
+        if file.suffix != ".safetensors" or file.is_dir():
+            raise InputError(f"{file} must be the name of a file that ends in .safetensors.")
+        check_free(file, args.overwrite)
     if args.checkpoint == RELEASED:  # Its size is known before it is fetched.
         shapes = WAN_14B.shapes() | adapter_shapes(WAN_14B.width)
         expected = {name: Stored(model_file, name, shape, "BF16") for name, shape in shapes.items()}
@@ -69,6 +66,9 @@ def _convert(args: argparse.Namespace, model_file: Path, adapter_file: Path) -> 
     ):
         write_streaming(adapter, weights.adapter, types, metadata, progress.update)
         write_streaming(model, weights.model, types, metadata, progress.update)
+    written = {role: {"file": str(file), "bytes": file.stat().st_size} for role, file in files.items()}
+    lines = [f"{role}: {file} ({file.stat().st_size / 1e9:.2f} GB)" for role, file in files.items()]
+    print(json.dumps(written) if args.json else "\n".join(lines))
 
 
 def _check_room(file: Path, total: int) -> None:
@@ -76,14 +76,3 @@ def _check_room(file: Path, total: int) -> None:
 
     if (free := free_bytes(file.parent)) < total:
         raise InputError(f"The result takes {total / 1e9:.1f} GB, and {file.parent} has {free / 1e9:.1f} GB free.")
-
-
-def _check_outputs(files: list[Path], overwrite: bool) -> None:
-    from ..media.files import check_free
-
-    if files[0].resolve() == files[1].resolve():
-        raise InputError("The model and the adapter need different files.")
-    for file in files:
-        if file.suffix != ".safetensors" or file.is_dir():
-            raise InputError(f"{file} must be the name of a file that ends in .safetensors.")
-        check_free(file, overwrite)

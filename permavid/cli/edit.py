@@ -5,22 +5,15 @@ reported, and --dry-run with --save-mask lets you see it before it counts. `perm
 the edit into the whole shot.
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ..errors import InputError
 from ..limits import SCOPES
 from . import models
 from .shared import options
-
-if TYPE_CHECKING:
-    from ..camera.script import EditStep
-    from ..story import Run
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -47,7 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..camera.script import Move
+    from ..camera.script import EditStep, Move
     from ..camera.script.motions import Cut
     from ..inspector import describe_edit, summary
     from ..media.files import check_free
@@ -60,11 +53,17 @@ def run(args: argparse.Namespace) -> None:
 
     if args.frame is not None and args.frame < 0:
         raise InputError(f"Frames are counted from 0, so there is no frame {args.frame}.")
-    command = Command.of(
-        args, Route((*([] if args.frame is None else [Move(Cut(args.frame, for_edit=True), 2)]), _step_of(args)))
-    )
+    if not (args.image or args.prompt or "").strip():
+        raise InputError("The edit is empty. Name an image, or say what should change.")
+    names = "prompt", "image", "mask", "scope", "caption", "depth", "depth_kind", "geometry", "fade"
+    cut = [] if args.frame is None else [Move(Cut(args.frame, for_edit=True), 2)]
+    command = Command.of(args, Route((*cut, EditStep(**{name: getattr(args, name) for name in names}))))
     if args.save_mask:
         check_free(args.save_mask, args.overwrite)
+
+    def finished(run: Run) -> Run:
+        """Take all of a run's steps. Nothing is saved meanwhile, so an edit that is refused leaves no cut behind."""
+        return finished(run.advanced()) if run.next_step else run
 
     def report(world: World) -> None:
         if args.save_mask:
@@ -76,27 +75,11 @@ def run(args: argparse.Namespace) -> None:
     estimates = bool(args.prompt) and args.depth is None
     if args.dry_run:
         command.check(start := World.load(args.world))
-        report(_finished(Run.begin(start, command.route.steps, command.load(estimates), command.settings)).world)
+        report(finished(Run.begin(start, command.route.steps, command.load(estimates), command.settings)).world)
         return
     with Folder.going_on(args.world, elsewhere(args.world, args.out), command.route, args.overwrite) as place:
         command.check(place.start)
-        run = _finished(command.begin(place.folder, place.start, command.load(estimates)))
+        run = finished(command.begin(place.folder, place.start, command.load(estimates)))
         unchanged = run.world.edits[-1].scope == "none"  # Then neither the edit nor its cut becomes a step.
         command.finish(place.folder, replace(run, world=place.start) if unchanged else run, place.began, bar=False)
         report(run.world)
-
-
-def _finished(run: Run) -> Run:
-    """The run after all its steps. Nothing is saved meanwhile, so an edit that is refused leaves no cut behind."""
-    while run.next_step:
-        run = run.advanced()
-    return run
-
-
-def _step_of(args: argparse.Namespace) -> EditStep:
-    from ..camera.script import EditStep
-
-    if not (args.image or args.prompt or "").strip():
-        raise InputError("The edit is empty. Name an image, or say what should change.")
-    details = {name: getattr(args, name) for name in ("depth", "depth_kind", "geometry", "fade")}
-    return EditStep(args.prompt, args.image, args.mask, args.scope, args.caption, **details)

@@ -10,12 +10,13 @@ from __future__ import annotations
 
 import argparse
 import json
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..errors import InputError
 from ..limits import PASSES
-from .shared import cameras, options
+from .shared import options
 
 if TYPE_CHECKING:
     from ..store.history import Take
@@ -67,7 +68,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_fps(parser)
     add("--keep-duration", action="store_true", default=None, help="reach --fps by making frames, and not by speed")
     options.add_output(parser, overwrite="replace what is there")
-    cameras.add_writing(parser)
+    add = parser.add_argument_group("camera").add_argument
+    add("--points", action="store_true", help="put the world's points in a .glb or .gltf")
+    add("--camera-order", type=str.lower, metavar="ORDER", help="of a .chan's turns (default: zxy, Nuke's)")
+    add("--camera-up", type=str.lower, choices=("y", "z"), default="y", help="of a .chan (default: y)")
+    add("--camera-scale", type=float, default=1.0, metavar="X", help="units to the metre: 100 for centimetres")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -86,10 +91,7 @@ def run(args: argparse.Namespace) -> None:
         world = replace(world, scratch=None).cut_to(args.frame)
     first, last = args.range or (0, -1)
     shot = Shot.of(world, first, last, args.fps, bool(args.keep_duration), size=args.size, number=args.shot)
-    if len(takes) > 1:
-        _write_side_by_side(args, kind, takes, shot)
-    else:
-        _write(args, kind, world, shot)
+    _write(args, kind, shot, takes if len(takes) > 1 else {})
     print(json.dumps({"format": kind, "out": str(args.out)}) if args.json else f"Wrote {args.out} ({kind})")
 
 
@@ -122,52 +124,42 @@ def _check(args: argparse.Namespace, kind: str) -> None:
         raise InputError("--keep-duration needs the new frame rate. Add --fps.")
 
 
-def _write(args: argparse.Namespace, kind: str, world: World, shot: Shot) -> None:
+def _write(args: argparse.Namespace, kind: str, shot: Shot, takes: dict[int, World]) -> None:
+    """Write a shot in one of the formats or, if there are `takes`, the same frames of those side by side."""
+    from tqdm import tqdm
+
     from ..media.images import write_image
+    from ..media.video import write_video
     from ..memory.full_size import full_picture
     from ..world.camera_export import export_camera
     from ..world.delivery import export_passes
-    from ..world.export import coloured_points, export_frames, export_points, export_splat_folder
+    from ..world.export import coloured_points, export_frames, export_points, export_splat_folder, side_by_side
 
-    if kind in ("video", "prores"):
-        with _bar(args, total=len(shot)) as bar:
-            shot.write_video(args.out, kind == "prores", bar.update)
+    world, compared = shot.world, partial(side_by_side, takes)
+    bar = partial(tqdm, total=len(shot), unit="frame", disable=args.json, leave=False, delay=2)
+    if kind in ("video", "prores") and takes:
+        write_video(args.out, bar(shot.pictures(compared)), shot.fps, prores=kind == "prores")
+    elif kind in ("video", "prores"):
+        with bar() as progress:
+            shot.write_video(args.out, kind == "prores", progress.update)
     elif kind == "frames":
-        export_frames(_bar(args, shot.deep_pictures(), total=len(shot)), shot.numbers, args.out, args.overwrite)
+        pictures = shot.pictures(compared) if takes else shot.deep_pictures()
+        export_frames(bar(pictures), shot.numbers, args.out, args.overwrite)
     elif kind in _PASSES:
-        with _bar(args, total=len(shot) * len(passes := set(args.passes or PASSES))) as bar:
-            export_passes(world, args.out, kind[:3], sorted(passes), shot, args.overwrite, bar.update)
+        with bar(total=len(shot) * len(passes := set(args.passes or PASSES))) as progress:
+            export_passes(world, args.out, kind[:3], sorted(passes), shot, args.overwrite, progress.update)
     elif kind == "view":
-        write_image(args.out, shot.picture(len(world) - 1) if args.size else full_picture(world.memory, -1))
+        picture_of = compared if takes else shot.picture if args.size else partial(full_picture, world.memory)
+        write_image(args.out, picture_of(len(world) - 1))
     elif kind == "poses":
         points = coloured_points(world) if args.points else None
-        picture: dict[str, Any] = {"framing": shot.framing, "first_frame": shot.numbers[0]}
-        export_camera(world, args.out, shot.times, shot.fps, points, **picture, **cameras.writing(args))
+        how = {"order": args.camera_order, "up": args.camera_up, "scale": args.camera_scale, "framing": shot.framing}
+        export_camera(world, args.out, shot.times, shot.fps, points, first_frame=shot.numbers[0], **how)
     elif kind == "points":
         export_points(world, args.out)
     else:
         whole = not (args.range or args.shot)  # A panorama's tiles and a set of photos train a splat too.
         export_splat_folder(world, args.out, kind, args.overwrite, None if whole else shot.frames)
-
-
-def _write_side_by_side(args: argparse.Namespace, kind: str, takes: dict[int, World], shot: Shot) -> None:
-    from ..media.images import write_image
-    from ..media.video import write_video
-    from ..world.export import export_frames, side_by_side
-
-    pictures = _bar(args, shot.pictures(lambda frame: side_by_side(takes, frame)), total=len(shot))
-    if kind == "view":
-        write_image(args.out, side_by_side(takes, len(shot.world) - 1))
-    elif kind == "frames":
-        export_frames(pictures, shot.numbers, args.out, args.overwrite)
-    else:
-        write_video(args.out, pictures, shot.fps, prores=kind == "prores")
-
-
-def _bar(args: argparse.Namespace, *items: Any, total: int) -> Any:
-    from tqdm import tqdm
-
-    return tqdm(*items, total=total, unit="frame", disable=args.json, leave=False, delay=2)
 
 
 def _format_of(out: Path) -> str:

@@ -4,26 +4,23 @@ A rerun with a changed step, seed or model makes a new take, which shares all fr
 `export --take 1 2` puts two side by side.
 """
 
-from __future__ import annotations
-
 import argparse
 import json
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import Any
 
 from .shared import options
-
-if TYPE_CHECKING:
-    from ..store.storage import Store
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_world(parser)
     parser.add_argument("--use", type=int, metavar="N", help="make this take the current world, and write its video")
     parser.add_argument("--delete", type=int, nargs="+", default=(), metavar="N", help="with the frames only they have")
-    options.add_json(parser)
+    options.add_output(parser)
 
 
 def run(args: argparse.Namespace) -> None:
+    from ..store.history import steps_of
     from ..store.storage import Store
     from ..story.folder import Folder
 
@@ -35,37 +32,21 @@ def run(args: argparse.Namespace) -> None:
             if args.delete:
                 folder.store.delete(args.delete)
             store = folder.store
-    listed = _listing(store)
+    assert store.manifest
+    takes, current = [], store.manifest.take
+    for number, take in store.takes.items():
+        steps = [{"step": one.text, "frame": one.began.frames - 1, "seed": one.seed} for one in steps_of(take.records)]
+        takes.append({"take": number, "frames": len(take), "prompt": take.prompt, "steps": steps})
+    kept = len(steps_of(store.current.records))
+    listed = {"take": current, "frames": len(store.current), "steps": kept, "takes": takes}
     print(json.dumps(listed) if args.json else "\n".join(_lines(listed)))
 
 
-def _listing(store: Store) -> dict[str, Any]:
-    from ..store.history import steps_of
-
-    assert store.manifest
-    takes = [
-        {
-            "take": number,
-            "frames": len(take),
-            "prompt": take.prompt,
-            "steps": [
-                {"step": step.text, "frame": step.began.frames - 1, "seed": step.seed}
-                for step in steps_of(take.records)
-            ],
-        }
-        for number, take in store.takes.items()
-    ]
-    steps = len(steps_of(store.current.records))
-    return {"take": store.manifest.take, "frames": len(store.current), "steps": steps, "takes": takes}
-
-
-def _lines(listed: dict[str, Any]) -> list[str]:
-    lines = []
+def _lines(listed: dict[str, Any]) -> Iterator[str]:
     for take in listed["takes"]:
         in_use = take["take"] == listed["take"]
-        lines.append(f"Take {take['take']}{' (in use)' * in_use}: {take['frames']} frames, {take['prompt']!r}")
+        yield f"Take {take['take']}{' (in use)' * in_use}: {take['frames']} frames, {take['prompt']!r}"
         for number, step in enumerate(take["steps"], 1):
             seed = "" if step["seed"] is None or " seed" in step["step"] else f" (seed {step['seed']})"
             undone = " (undone)" * (in_use and number > listed["steps"])
-            lines.append(f"  {number:>3}. from frame {step['frame']}: {step['step']}{seed}{undone}")
-    return lines
+            yield f"  {number:>3}. from frame {step['frame']}: {step['step']}{seed}{undone}"

@@ -10,7 +10,7 @@ from .shared import options
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_world(parser)
-    options.add_json(parser)
+    options.add_output(parser)
 
 
 def run(args: argparse.Namespace) -> None:

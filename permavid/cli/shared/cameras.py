@@ -1,10 +1,9 @@
-"""The options for reading and writing camera files. It imports nothing heavy."""
+"""The options for reading camera files. It imports nothing heavy."""
 
 from __future__ import annotations
 
 import argparse
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ...camera import CameraPath
@@ -18,7 +17,7 @@ _CONVENTIONS = {
 
 
 def add_reading(parser: argparse._ActionsContainer) -> None:
-    """Without them a file is read as its format, header or name says, or as the footage moves."""
+    """Add the options that overrule what a camera file's format, header or name says its numbers mean."""
     parser.add_argument("--camera-name", metavar="NAME", help="one of a glTF, ReCamMaster or UE-Mem file's cameras")
     for name, (values, meaning) in _CONVENTIONS.items():
         parser.add_argument(f"--camera-{name}", type=str.lower, metavar=values, help=meaning)
@@ -27,24 +26,8 @@ def add_reading(parser: argparse._ActionsContainer) -> None:
     )
 
 
-def add_space(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument(
-        "--camera-space",
-        choices=("view", "world"),
-        default="view",
-        help="start the file at the current view (default), or keep its coordinates, as for a matchmove",
-    )
-
-
-def add_writing(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("camera").add_argument
-    add("--points", action="store_true", help="put the world's points in a .glb or .gltf")
-    add("--camera-order", type=str.lower, metavar="ORDER", help="of a .chan's turns (default: zxy, Nuke's)")
-    add("--camera-up", type=str.lower, choices=("y", "z"), default="y", help="of a .chan (default: y)")
-    add("--camera-scale", type=float, default=1.0, metavar="X", help="units to the metre: 100 for centimetres")
-
-
 def load(args: argparse.Namespace) -> CameraPath:
+    """Read the file that `--camera` names, as the options of `add_reading` ask."""
     from ...camera import CameraPath
     from ...camera.formats.conventions import sensor_of
 
@@ -55,17 +38,3 @@ def load(args: argparse.Namespace) -> CameraPath:
         in_world=getattr(args, "camera_space", None) == "world",
         **{name: getattr(args, f"camera_{name}") for name in _CONVENTIONS},
     )
-
-
-def path_to_follow(args: argparse.Namespace) -> CameraPath:
-    path = load(args).scaled(args.camera_scale)
-    if args.frames is not None:
-        return path.resampled(args.frames)
-    if fps := getattr(args, "fps", None):
-        path = path.at_rate(fps)
-        return path.noted(replace(path.notes, fps=None))  # The world is not to take the file's rate after all.
-    return path
-
-
-def writing(args: argparse.Namespace) -> dict[str, Any]:
-    return {"order": args.camera_order, "up": args.camera_up, "scale": args.camera_scale}

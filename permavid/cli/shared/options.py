@@ -3,6 +3,7 @@
 import argparse
 import re
 from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
 
 from ...engine.settings import RunSettings
@@ -36,7 +37,7 @@ def add_beginning(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--fov",
-        type=_angle,
+        type=partial(_between, 1, 170),
         metavar="DEGREES",
         help="across the image (default: from EXIF or a clip's motion, else up to 90)",
     )
@@ -72,7 +73,12 @@ def add_route(parser: argparse.ArgumentParser, required: bool = True) -> None:
     )
     group.add_argument("--camera-scale", type=float, default=1.0, metavar="X", help="multiplies the file's distances")
     cameras.add_reading(group)
-    cameras.add_space(group)
+    group.add_argument(
+        "--camera-space",
+        choices=("view", "world"),
+        default="view",
+        help="start the file at the current view (default), or keep its coordinates, as for a matchmove",
+    )
 
 
 def add_run(parser: argparse.ArgumentParser, without: Collection[str] = ()) -> None:
@@ -81,15 +87,14 @@ def add_run(parser: argparse.ArgumentParser, without: Collection[str] = ()) -> N
 
 
 def add_fps(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--fps", type=_rate, metavar="X", help="of the video (default: the world's own, at first 16)")
+    rate = partial(_between, *FRAME_RATES)
+    parser.add_argument("--fps", type=rate, metavar="X", help="of the video (default: the world's own, at first 16)")
 
 
-def add_output(parser: argparse.ArgumentParser, overwrite: str) -> None:
-    parser.add_argument("--overwrite", action="store_true", help=overwrite)
-    add_json(parser)
-
-
-def add_json(parser: argparse.ArgumentParser) -> None:
+def add_output(parser: argparse.ArgumentParser, overwrite: str | None = None) -> None:
+    """Add `--json`, and `--overwrite` if there is a help text for it."""
+    if overwrite:
+        parser.add_argument("--overwrite", action="store_true", help=overwrite)
     parser.add_argument("--json", action="store_true", help="report as JSON")
 
 
@@ -116,15 +121,7 @@ def _depth_kind(text: str) -> str:
         raise argparse.ArgumentTypeError(str(error)) from None
 
 
-def _angle(text: str) -> float:
-    return _between(text, 1, 170)
-
-
-def _rate(text: str) -> float:
-    return _between(text, *FRAME_RATES)
-
-
-def _between(text: str, low: float, high: float) -> float:
+def _between(low: float, high: float, text: str) -> float:
     if not re.fullmatch(r"\d*\.?\d+", text.strip()) or not low <= float(text) <= high:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number from {low} to {high}")
     return float(text)

@@ -29,9 +29,16 @@ from . import cameras
 
 
 def route_of(args: argparse.Namespace) -> Route:
+    """Read the steps that a command's `--script` or `--camera` gives."""
     if args.camera is None:
         return Route.of_script(args.script, args.frames)
-    return Route.along(cameras.path_to_follow(args))
+    path = cameras.load(args).scaled(args.camera_scale)
+    if args.frames is not None:
+        path = path.resampled(args.frames)
+    elif fps := getattr(args, "fps", None):  # The world is then not to take the file's rate.
+        path = path.at_rate(fps)
+        path = path.noted(replace(path.notes, fps=None))
+    return Route.along(path)
 
 
 def start_of(args: argparse.Namespace, path: CameraPath | None = None, camera_scale: float | None = None) -> Start:
@@ -54,13 +61,8 @@ class Command:
 
     @classmethod
     def of(cls, args: argparse.Namespace, route: Route) -> "Command":
-        return cls(
-            route,
-            read_options(RunSettings, args, folder=route.folder),
-            models.ModelOptions.of(args),
-            args.fps,
-            args.json,
-        )
+        settings = read_options(RunSettings, args, folder=route.folder)
+        return cls(route, settings, models.ModelOptions.of(args), args.fps, args.json)
 
     @property
     def edits_by_prompt(self) -> bool:
@@ -75,7 +77,7 @@ class Command:
 
     def check_start(self, start: Start) -> None:
         lacks_depth = start.depth is None
-        with quietly():
+        with _quietly():
             stand_in = start.stand_in(models.abilities(self.options, lacks_depth).has_predictor)
         self.check(stand_in, lacks_depth)
 
@@ -84,11 +86,9 @@ class Command:
         edits = [step for step in self.route.steps if isinstance(step, EditStep)]
         editor = models.load_editor(self.options, needed=any(not step.image for step in edits))
         captioner = models.load_captioner(self.options, needed=any(not step.caption for step in edits))
-        generator = models.load_generator(self.options)
-        predictor = models.load_predictor(self.options, needed=lacks_depth or self.options.generator != "preview")
-        segmenter = models.load_segmenter(
-            self.options, wanted=self.options.generator != "preview" or self.edits_by_prompt
-        )
+        generator, samples = models.load_generator(self.options), self.options.generator != "preview"
+        predictor = models.load_predictor(self.options, needed=lacks_depth or samples)
+        segmenter = models.load_segmenter(self.options, wanted=samples or self.edits_by_prompt)
         return Models(generator, predictor, editor, captioner, segmenter)
 
     def start_in(self, folder: Folder, start: Start, loaded: Models) -> World:
@@ -120,7 +120,8 @@ class Command:
 
 
 @contextmanager
-def quietly() -> Iterator[None]:
+def _quietly() -> Iterator[None]:
+    """Hold back the notes of a trial run, which the real one will give again."""
     logging.disable(logging.INFO)
     try:
         yield

@@ -36,11 +36,8 @@ def sample_edit(world: World, name: str) -> np.ndarray:
         has_bench = any(edit.scope == "local" for edit in world.edits)
         return (furnished if has_bench else scene).relight("night").render(view, world.size)[0][0]
     before, after = (one.render(view, world.size)[0][0] for one in (scene, furnished))
-    return np.where((before != after).any(axis=2, keepdims=True), _in_current_light(world, after), world.view)
-
-
-def _in_current_light(world: World, image: np.ndarray) -> np.ndarray:
+    changed = (before != after).any(axis=2, keepdims=True)
     for edit in world.edits:
         if edit.scope == "grade":
-            image = Grade.of_edit(edit).apply(image)
-    return image
+            after = Grade.of_edit(edit).apply(after)
+    return np.where(changed, after, world.view)

@@ -9,7 +9,7 @@ from ..camera import CameraPath
 from ..errors import InputError
 from .layouts import Random, pick, random_object
 from .lights import LIGHTS
-from .objects import COLOURS
+from .objects import colours_near
 from .scene import Scene, with_article
 
 Action = Literal["add", "remove", "recolour"]
@@ -99,5 +99,5 @@ def _recolour(scene: Scene, view: CameraPath, rng: Random) -> SceneEdit | None:
     if not paintable:
         return None
     item = pick(rng, paintable)
-    colour = pick(rng, sorted(COLOURS, key=lambda name: np.linalg.norm(np.subtract(COLOURS[name], item.colour)))[-5:])
+    colour = pick(rng, colours_near(item.colour)[-5:])
     return SceneEdit(scene, scene.recolour(item.name, colour), "recolour", f"make the {item.label} {colour}", item.name)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from .objects import SceneObject
-from .solids import Solids
+from .tracing import Solids
 
 _ANKLE, HEAD = 0.1, 1.95
 """The heights, in metres, between which a thing stops a walker."""

@@ -14,7 +14,7 @@ from . import buildings, furniture, props
 from .floor import Floor
 from .objects import COLOURS, Colour, Material, Part, SceneObject, Shape, pose
 from .scene import Kind, Scene, Style
-from .solids import Solids
+from .tracing import Solids
 
 T = TypeVar("T")
 Random = np.random.Generator

@@ -7,8 +7,6 @@ from typing import Literal
 
 import numpy as np
 
-from ..errors import InputError
-
 Colour = tuple[int, int, int]
 Vector = tuple[float, float, float]
 Shape = Literal["box", "ball", "cylinder", "cone", "pyramid", "gable"]
@@ -82,7 +80,7 @@ class SceneObject:
 
     @property
     def label(self) -> str:
-        return f"{colour_name(self.colour)} {self.kind}"
+        return f"{colours_near(self.colour)[0]} {self.kind}"
 
     @property
     def unit_to_world(self) -> np.ndarray:
@@ -94,12 +92,9 @@ class SceneObject:
 
     def painted(self, colour: Colour) -> SceneObject:
         """Repaint every part that has the object's main colour."""
-        parts = [
-            replace(part, material=replace(part.material, colour=colour))
-            if part.material.colour == self.colour
-            else part
-            for part in self.parts
-        ]
+        own = {part.material for part in self.parts if part.material.colour == self.colour}
+        new = {material: replace(material, colour=colour) for material in own}
+        parts = (replace(part, material=new.get(part.material, part.material)) for part in self.parts)
         return replace(self, parts=tuple(parts))
 
 
@@ -109,18 +104,9 @@ def pose(x: float, z: float, yaw: float = 0.0, pitch: float = 0.0, height: float
     return np.array([[cy, sy * sp, sy * cp, x], [0, cp, -sp, -height], [-sy, cy * sp, cy * cp, z], [0, 0, 0, 1]])
 
 
-def as_colour(colour: str | Colour) -> Colour:
-    if not isinstance(colour, str):
-        return colour
-    if colour not in COLOURS:
-        raise InputError(
-            f"unknown colour {colour!r}: give red, green and blue from 0 to 255, or one of {list(COLOURS)}"
-        )
-    return COLOURS[colour]
-
-
-def colour_name(colour: Colour) -> str:
-    return min(COLOURS, key=lambda name: sum((a - b) ** 2 for a, b in zip(COLOURS[name], colour, strict=True)))
+def colours_near(colour: Colour) -> list[str]:
+    """List the names of all colours, from the most like this one to the least."""
+    return sorted(COLOURS, key=lambda name: np.linalg.norm(np.subtract(COLOURS[name], colour)))
 
 
 def shade(colour: Colour, factor: float) -> Colour:

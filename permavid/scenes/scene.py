@@ -15,10 +15,9 @@ from ..errors import InputError
 from ..media.images import SKY
 from .floor import Floor
 from .lights import LIGHTS
-from .objects import Colour, SceneObject, as_colour, pose
+from .objects import COLOURS, Colour, SceneObject, pose
 from .shading import OFFSETS, FlatShader, RichShader
-from .solids import Solids
-from .tracing import CENTRE, Rays, trace
+from .tracing import CENTRE, Rays, Solids, trace
 
 Kind = Literal["room", "outdoor"]
 Style = Literal["rich", "simple"]
@@ -80,8 +79,11 @@ class Scene:
         return replace(self, objects=tuple(item for item in self.objects if item is not gone))
 
     def recolour(self, name: str, colour: str | Colour) -> Scene:
+        """Repaint an object in red, green and blue from 0 to 255, or in a colour that is named."""
         old = self.find(name)
-        new = old.painted(as_colour(colour))
+        if isinstance(colour, str) and colour not in COLOURS:
+            raise InputError(f"unknown colour {colour!r}: give three levels from 0 to 255, or one of {list(COLOURS)}")
+        new = old.painted(COLOURS[colour] if isinstance(colour, str) else colour)
         return replace(self, objects=tuple(new if item is old else item for item in self.objects))
 
     def relight(self, light: str) -> Scene:
@@ -125,10 +127,8 @@ class Scene:
     def _shader(self) -> FlatShader | RichShader:
         if self.style == "simple":
             return FlatShader(self.solids, LIGHTS[self.light], self.sky)
-        indoors = self.kind == "room"
-        return RichShader(
-            self.solids, LIGHTS[self.light], float(np.hypot(*self.extent)) + (1 if indoors else 8), indoors
-        )
+        reach = float(np.hypot(*self.extent)) + (1 if self.kind == "room" else 8)
+        return RichShader(self.solids, LIGHTS[self.light], reach, indoors=self.kind == "room")
 
 
 def with_article(noun: str) -> str:

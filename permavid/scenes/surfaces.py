@@ -7,7 +7,7 @@ import numpy as np
 
 from .objects import Material
 from .patterns import PATTERNS, TILE, paint_tile
-from .solids import Solids
+from .tracing import Solids
 
 _SIDES = TILE >> np.arange(TILE.bit_length())
 _LEFTS = np.cumsum([0, *(_SIDES + 2)])

@@ -8,7 +8,6 @@ import argparse
 import dataclasses
 import json
 from pathlib import Path
-from typing import Any
 
 from ..errors import InputError
 from .shared import options
@@ -34,15 +33,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_depth_kind(add)
     parser.set_defaults(depth_kind=None)
     add("--set", action="append", default=[], metavar="NAME=VALUE", help="any other setting; may be repeated")
-    add("--json", action="store_true", help="report as JSON")
+    options.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     try:
-        from ..train.config import load_config
+        from ..train.config import load_config, read_assignment
 
+        settings = {name: value for text in args.set for name, value in read_assignment(text).items()}
         given = {name: getattr(args, name) for name in _OPTIONS if getattr(args, name) is not None}
-        config = load_config(args.config, _settings(args.set) | given)
+        config = load_config(args.config, settings | given)
 
         from ..train.run import train
 
@@ -62,15 +62,3 @@ def run(args: argparse.Namespace) -> None:
         print(f"Loss on held-out frames: {before:.4f} before, {after:.4f} after{verdict}")
     for file in report.files:
         print(f"Wrote {file}")
-
-
-def _settings(assignments: list[str]) -> dict[str, Any]:
-    from ..train.config import read_yaml
-
-    settings: dict[str, Any] = {}
-    for assignment in assignments:
-        name, equals, value = assignment.partition("=")
-        if not equals:
-            raise InputError(f"--set takes NAME=VALUE, not {assignment!r}.")
-        settings |= read_yaml(f"{name.strip()}: {value}", f"--set {assignment}")
-    return settings

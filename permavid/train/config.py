@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from ..errors import InputError
 from ..generation.headers import read_header
@@ -17,20 +17,6 @@ from ..strides import WAN
 MAX_CLIP_FRAMES = 1001
 MAX_STEPS = 10_000_000
 MODELS = ("base_model", "checkpoint", "vae", "text_encoder")
-OPERATIONAL = {
-    "data",
-    "out",
-    "cache",
-    "cache_latents",
-    "preload",
-    "workers",
-    "gradient_checkpointing",
-    "log_every",
-    "validate_every",
-    "save_every",
-    "keep",
-}
-"""Settings that leave the weights as they would be anyway, so that a resumed run may change them."""
 
 
 def _as_location(value: Any) -> Any:
@@ -44,7 +30,15 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, int) else value
 
 
-Folder = Annotated[Path, BeforeValidator(_as_location)]
+def _whole_latents(frames: tuple[int, ...]) -> tuple[int, ...]:
+    if not all(map(WAN.fits, frames)) or frames[0] > frames[-1]:
+        raise ValueError("Give a length of 4n+1 frames, or the shortest and the longest, such as [25, 81]")
+    return frames
+
+
+_LIST = BeforeValidator(_as_list)
+_ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+Folder = Annotated[Path, BeforeValidator(_as_location), AfterValidator(Path.expanduser)]
 Model = Annotated[str, BeforeValidator(_as_location)] | None
 DepthKind = Annotated[str, BeforeValidator(depth_kind)]
 Count = Annotated[int, Field(ge=1, le=MAX_STEPS)]
@@ -52,10 +46,27 @@ CountOrZero = Annotated[int, Field(ge=0, le=MAX_STEPS)]
 Positive = Annotated[float, Field(gt=0)]
 Side = Annotated[int, Field(ge=WAN.patch, le=MAX_SIDE, multiple_of=WAN.patch)]
 Length = Annotated[int, Field(ge=5, le=MAX_CLIP_FRAMES)]
+Lengths = Annotated[tuple[Length, ...], _LIST, Field(min_length=1, max_length=2), AfterValidator(_whole_latents)]
 References = Annotated[int, Field(ge=0, le=MAX_REFERENCES)]
 
 
-class Config(BaseModel):
+class _Operation(BaseModel):
+    """The settings that leave the weights as they would be anyway, so that a resumed run may change them."""
+
+    data: Folder
+    out: Folder
+    gradient_checkpointing: bool = True
+    workers: Annotated[int, Field(ge=0, le=256)] = 2
+    preload: bool = False
+    cache: Folder | None = None
+    cache_latents: bool = False
+    log_every: Count = 10
+    validate_every: Count = 500
+    save_every: Count = 200
+    keep: Count = 2
+
+
+class Config(_Operation):
     """The settings of a training run.
 
     The defaults are those of the paper's first stage. docs/training.md describes each setting.
@@ -63,19 +74,16 @@ class Config(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    preset: Literal["camera", "memory", "warp", "miniature", "miniature-warp"] = "camera"
-    data: Folder
-    out: Folder
-
+    preset: Annotated[Literal["camera", "memory", "warp", "miniature", "miniature-warp"], _ANY_CASE] = "camera"
     base_model: Model = None
     checkpoint: Model = None
     vae: Model = None
     text_encoder: Model = None
     lora_rank: Annotated[int, Field(ge=0, le=1024)] = 0
 
-    size: Annotated[tuple[Side, Side], BeforeValidator(_as_list)] = (832, 480)
-    frames: Annotated[tuple[Length, ...], BeforeValidator(_as_list), Field(min_length=1, max_length=2)] = (25, 81)
-    references: Annotated[tuple[References, ...], BeforeValidator(_as_list), Field(min_length=1)] = (0,)
+    size: Annotated[tuple[Side, Side], _LIST] = (832, 480)
+    frames: Lengths = (25, 81)
+    references: Annotated[tuple[References, ...], _LIST, Field(min_length=1)] = (0,)
     posed_references: bool | None = None
     windows: Annotated[int, Field(ge=1, le=1000)] = 30
     history: Count = 50
@@ -83,11 +91,12 @@ class Config(BaseModel):
     augment: bool = False
     depth_kind: DepthKind = "auto"
     mirror_vertical: bool | None = None
+    validation_clips: CountOrZero = 4
 
     steps: Count = 10_000
     batch_size: Annotated[int, Field(ge=1, le=4096)] = 1
     accumulation: Annotated[int, Field(ge=1, le=4096)] = 1
-    optimizer: Literal["adamw", "soap"] = "adamw"
+    optimizer: Annotated[Literal["adamw", "soap"], _ANY_CASE] = "adamw"
     learning_rate: Positive = 1e-5
     weight_decay: Annotated[float, Field(ge=0)] = 0.01
     warmup: CountOrZero = 5
@@ -96,36 +105,8 @@ class Config(BaseModel):
     shift: Positive = 5.0
     weighted_loss: bool = True
     loss_knee: Positive | None = None
-    precision: Literal["bf16", "fp32"] = "bf16"
+    precision: Annotated[Literal["bf16", "fp32"], _ANY_CASE] = "bf16"
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
-
-    gradient_checkpointing: bool = True
-    workers: Annotated[int, Field(ge=0, le=256)] = 2
-    preload: bool = False
-    cache: Folder | None = None
-    cache_latents: bool = False
-    validation_clips: CountOrZero = 4
-    log_every: Count = 10
-    validate_every: Count = 500
-    save_every: Count = 200
-    keep: Count = 2
-
-    @field_validator("preset", "optimizer", "precision", mode="before")
-    @classmethod
-    def _in_any_case(cls, value: Any) -> Any:
-        return value.lower() if isinstance(value, str) else value
-
-    @field_validator("data", "out", "cache")
-    @classmethod
-    def _at_home(cls, folder: Path | None) -> Path | None:
-        return folder and folder.expanduser()
-
-    @field_validator("frames")
-    @classmethod
-    def _whole_latents(cls, frames: tuple[int, ...]) -> tuple[int, ...]:
-        if not all(map(WAN.fits, frames)) or frames[0] > frames[-1]:
-            raise ValueError("Give a length of 4n+1 frames, or the shortest and the longest, such as [25, 81]")
-        return frames
 
     @model_validator(mode="after")
     def _consistent(self) -> "Config":
@@ -160,7 +141,7 @@ class Config(BaseModel):
 
     def recipe(self) -> dict[str, Any]:
         """List the settings that decide the weights."""
-        return self.model_dump(mode="json", exclude=OPERATIONAL)
+        return self.model_dump(mode="json", exclude=set(_Operation.model_fields))
 
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -211,7 +192,6 @@ PRESETS["miniature-warp"] = PRESETS["miniature"] | {
     "start_draws": 1,
     "steps": 5000,
     "batch_size": 32,
-    "learning_rate": 3e-3,
     "weight_decay": 0.05,
     "loss_knee": 0.3,
     "log_every": 100,
@@ -224,7 +204,7 @@ _LORA = {"warp": {"learning_rate": 1e-4}}
 
 
 def load_config(file: Path | None = None, settings: Mapping[str, Any] | None = None) -> Config:
-    given = (read_yaml(_text_of(file), str(file)) if file else {}) | dict(settings or {})
+    given = (_read_yaml(_text_of(file), str(file)) if file else {}) | dict(settings or {})
     try:
         config = Config(**PRESETS.get(str(given.get("preset")).lower(), {}) | given)
         preset = "miniature-warp" if config.preset == "warp" and _on_a_miniature(config) else config.preset
@@ -246,7 +226,15 @@ def _on_a_miniature(config: Config) -> bool:
     return any(record.get("preset", "").startswith("miniature") for record in records)
 
 
-def read_yaml(text: str, source: str) -> dict[str, Any]:
+def read_assignment(text: str) -> dict[str, Any]:
+    """Read a setting that is written as `name=value`."""
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"--set takes NAME=VALUE, not {text!r}.")
+    return _read_yaml(f"{name.strip()}: {value}", f"--set {text}")
+
+
+def _read_yaml(text: str, source: str) -> dict[str, Any]:
     """Read `name: value` pairs, in YAML or JSON. Names may be in any letter case, and have dashes for underscores."""
     text = text.replace("\t", " ")
     try:

@@ -2,18 +2,23 @@
 
 import json
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from accelerate import Accelerator
+from safetensors.torch import save_file
+from torch import Tensor
 
 from ..errors import InputError
-from ..media.files import check_own_folder, locked
+from ..generation.architecture import Part, part_of
+from ..generation.settings import Settings
+from ..media.files import atomic, check_own_folder, locked
 from ..media.text import write_text
-from .results import VAE
 
+MODEL, ADAPTER, LORA, VAE = (f"{name}.safetensors" for name in ("model", "adapter", "lora", "vae"))
+LORA_PREFIX = "diffusion_model."
 FORMAT = 1
 _MANIFEST = "run.json"
 _ONCE_FIXED = {"mirror_vertical": False, "depth_kind": "auto"}
@@ -36,10 +41,7 @@ class RunFolder:
 
         A recipe is binding from the first checkpoint on. Until the cooldown starts, the steps may change.
         """
-        if not (self.root / _MANIFEST).is_file():
-            return
-        stored = self.recipe()
-        if not self.step:
+        if not (stored := self.recipe()) or not self.step:
             return
         level_until = min(stored["steps"], recipe["steps"]) * (1 - recipe["cooldown"])
         free = {"steps"} if self.step <= level_until else set()
@@ -52,7 +54,7 @@ class RunFolder:
         """Lock the folder for the main process while it trains, and clear away what a killed run left."""
         with locked(self.root):
             self.check(recipe)
-            if (self.root / _MANIFEST).is_file() and self.recipe() != recipe and not self.step:
+            if not self.step and self.recipe() != recipe:
                 self.vae.unlink(missing_ok=True)
             write_text(self.root / _MANIFEST, json.dumps({"format": FORMAT, "recipe": recipe}, indent=1))
             for unfinished in (*self.root.glob(".partial-*"), *self.root.glob(".tmp??????")):  # Ours, and safetensors'.
@@ -82,11 +84,23 @@ class RunFolder:
             raise InputError(f"{state} can't be loaded ({error}). Delete it to go on from the one before.") from None
         accelerator.step = 0  # It counts passes, of which a step may now have another number.
 
+    def export(self, tensors: Mapping[str, Tensor], parts: Collection[Part], settings: Settings) -> list[Path]:
+        """Write the model, or else any camera adapter, and a LoRA with the key names that ComfyUI's loader takes."""
+        lora = {LORA_PREFIX + name.replace(".default.", "."): x for name, x in tensors.items() if ".lora_" in name}
+        model = {name: tensor for name, tensor in tensors.items() if part_of(name) in parts}
+        contents = {ADAPTER: model, LORA: lora} if lora else {MODEL: model}
+        files = {self.root / name: content for name, content in contents.items() if content}
+        for file, content in files.items():
+            write_tensors(file, {name: x.cpu().bfloat16() for name, x in content.items()}, settings.metadata())
+        return list(files)
+
     def _state(self, step: int) -> Path:
         return self._states / f"step-{step:08d}"
 
     def recipe(self) -> dict[str, Any]:
-        file = self.root / _MANIFEST
+        """Read the settings that the run was started with. A new folder has none."""
+        if not (file := self.root / _MANIFEST).is_file():
+            return {}
         try:
             manifest = json.loads(file.read_bytes())
             if manifest["format"] == FORMAT:
@@ -94,3 +108,15 @@ class RunFolder:
         except (ValueError, KeyError, TypeError):
             raise InputError(f"{file} is damaged, or is not a training run's.") from None
         raise InputError(f"{file} has format {manifest['format']}, and this PermaVid reads {FORMAT}. Update it.")
+
+
+def write_tensors(file: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> None:
+    """Write a safetensors file whole or not at all, with the usual permissions.
+
+    The library's own let only its owner read.
+    """
+    with atomic(file) as partial:
+        partial.touch()
+        mode = partial.stat().st_mode
+        save_file({name: tensor.contiguous() for name, tensor in tensors.items()}, partial, metadata)
+        partial.chmod(mode)

@@ -1,108 +1,91 @@
-"""A whole run. Whatever can be refused is refused before a model is downloaded or loaded."""
+"""A whole run and its training loop. Whatever can be refused is refused before a model is downloaded or loaded."""
 
 import logging
-from contextlib import nullcontext
-from dataclasses import dataclass
+import math
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, nullcontext
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 import torch
 from accelerate import Accelerator
 from accelerate.utils import GradientAccumulationPlugin, InitProcessGroupKwargs
+from torch.utils.tensorboard import SummaryWriter
+from tqdm import tqdm
 
+from ..engine.chunking import CHUNK_FRAMES
 from ..errors import InputError
-from ..generation.diffusers_wan.sources import RELEASED, ModelSources, check_local
-from ..generation.headers import read_header
-from ..hub import is_local, locate
-from .config import Config
-from .data.batches import Texts
+from ..generation.settings import Settings
+from ..limits import OVERLAP
+from ..media.video import write_video
+from ..memory.shortlist import spread
+from .config import MODELS, Config
+from .data.batches import Batcher, Texts
 from .data.feed import Feed
+from .data.samples import Sample
+from .denoiser import FlowMatching, Validation
 from .folder import RunFolder
-from .lora import without_lora
-from .pretrained import Start
-from .trainer import Trainer
+from .start import Start, check_models, trained_mirrored
 
 log = logging.getLogger(__name__)
 
 _PATIENCE = timedelta(hours=2)
 """How long a process waits for another, which may be downloading a model or writing 30 GB."""
+_VALIDATION_STEPS = 20
+"""The sampling steps for the validation clip of a model that states none."""
+_SHOWN = 5
+"""How many frames of the validation clip its picture shows."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Report:
+    """How far a run has come. The trainer fills it in as it goes."""
+
     steps: int
     resumed_at: int
     clips: int
     clips_left_out: int
-    loss: float | None
+    loss: float | None = None
     """The mean loss of the last steps, or None if the run was already finished."""
-    validation_loss: float | None
-    files: list[Path]
+    validation_loss: float | None = None
+    files: list[Path] = field(default_factory=list)
     """The files that hold the result. Every process but the main one has none."""
-    validation_loss_before: float | None
+    validation_loss_before: float | None = None
     """The held-out loss of the model that the run started from, or None on resuming."""
 
 
 def train(config: Config) -> Report:
     """Train, or go on with the run in `config.out`. Under `accelerate launch`, every process calls this."""
     folder = RunFolder(config.out)
-    sources = ModelSources(config.base_model, config.checkpoint, config.vae, config.text_encoder)
-    _check_models(config, sources)
+    check_models(config)
     if config.mirror_vertical is None:
-        mirrored = folder.recipe()["mirror_vertical"] if folder.step else _trained_mirrored(sources)
+        mirrored = folder.recipe()["mirror_vertical"] if folder.step else trained_mirrored(config)
         config = config.model_copy(update={"mirror_vertical": mirrored})
     accelerator = _accelerator(config)
     feed = Feed(config, accelerator.num_processes)
-    recipe = _recipe(config, feed)
+    # How a step's samples are divided among processes and passes makes no difference to the weights.
+    recipe = {name: value for name, value in config.recipe().items() if name not in ("batch_size", "accumulation")}
+    recipe |= {"samples_per_step": feed.batch, "dataset": feed.digest}
     folder.check(recipe)
     accelerator.wait_for_everyone()
     with folder.claimed(recipe) if accelerator.is_main_process else nullcontext():
         if accelerator.is_main_process:
             log.info("%d clips, and %d held out. A step takes %d.", len(feed.clips), len(feed.held_out), feed.batch)
-        start, resumed_at = _start(config, sources, accelerator.device), folder.step
+        start = Start(config, accelerator.device)
         if accelerator.is_main_process and not folder.vae.is_file():
             torch.manual_seed(config.seed)
             start.write_vae(folder.vae, feed.endless())
         texts = Texts(start.text_encoder, config.cache_folder / "text") if start.text_encoder else None
         if texts:
-            captions = feed.captions(range(resumed_at, config.steps))
+            captions = feed.captions(range(folder.step, config.steps))
             texts.prepare(captions[accelerator.process_index :: accelerator.num_processes], accelerator.device)
         accelerator.wait_for_everyone()
-        trainer = Trainer(config, accelerator, folder, feed, start, texts)
-        files = trainer.run()
+        report = _Trainer(config, accelerator, folder, feed, start, texts).run()
     accelerator.end_training()
-    losses = trainer.loss, trainer.validation_loss
-    return Report(
-        trainer.step, resumed_at, len(feed.clips), feed.left_out, *losses, files, trainer.validation_loss_before
-    )
-
-
-def _check_models(config: Config, sources: ModelSources) -> None:
-    if config.from_nothing:
-        return
-    weights = check_local(without_lora(sources))
-    if config.warps and (sources.checkpoint == RELEASED or (weights and weights.adapter)):
-        raise InputError(
-            f"{config.checkpoint or config.base_model} has a camera adapter, so it is not for the vace generator. "
-            f"Train it with the preset {'miniature' if config.miniature else 'memory'}."
-        )
-
-
-def _trained_mirrored(sources: ModelSources) -> bool:
-    """Tell whether the model is the authors', or was trained on from theirs.
-
-    Only theirs has an adapter and no record.
-    """
-    if sources.checkpoint == RELEASED:
-        return True
-    named = [
-        name for name in (sources.checkpoint, sources.base) if name and (name == sources.checkpoint or is_local(name))
-    ]
-    for header in (read_header(file) for file in map(locate, named) if file.is_file()):
-        if header.part("camera adapter"):
-            return bool(header.settings.training.get("mirror_vertical", not header.settings.training))
-    return False
+    return report
 
 
 def _accelerator(config: Config) -> Accelerator:
@@ -126,25 +109,141 @@ def _accelerator(config: Config) -> Accelerator:
     return accelerator
 
 
-def _recipe(config: Config, feed: Feed) -> dict[str, Any]:
-    """List what a resumed run must keep.
+class _Trainer:
+    def __init__(
+        self, config: Config, accelerator: Accelerator, folder: RunFolder, feed: Feed, start: Start, texts: Texts | None
+    ) -> None:
+        self._config, self._accelerator, self._folder, self._feed = config, accelerator, folder, feed
+        self._start, (encode, self._decode) = start, start.codec(folder.vae)
+        self._batcher = Batcher(encode, texts, accelerator.device)
+        self._loss = FlowMatching(config.shift, config.weighted_loss, start.dtype, config.seed, config.loss_knee)
+        self._validation = Validation(groups, self._batcher, self._loss) if (groups := feed.validation()) else None
+        torch.manual_seed(config.seed)
+        self._denoiser = start.denoiser().train()
+        if config.gradient_checkpointing:
+            self._denoiser.transformer.enable_gradient_checkpointing()
+        trained = [parameter for parameter in self._denoiser.parameters() if parameter.requires_grad]
+        if not (accelerator.is_fsdp2 or accelerator.state.deepspeed_plugin):  # These keep their own float32 copies.
+            for parameter in trained:
+                parameter.data = parameter.data.float()
+        if accelerator.is_fsdp2 and (policy := accelerator.state.fsdp_plugin.mixed_precision_policy):
+            # FSDP would round Wan's float32 rotations to bf16, and in torch 2.11 only until a block is recomputed.
+            accelerator.state.fsdp_plugin.mixed_precision_policy = replace(policy, cast_forward_inputs=False)
+        self._model, self._optimizer = accelerator.prepare(self._denoiser, _optimizer(trained, config))
+        self._report, self._waited = Report(folder.step, folder.step, len(feed.clips), feed.left_out), 0.0
+        if folder.step:
+            folder.load(accelerator)
+            log.info("Resuming after step %d.", folder.step)
+        self._board = SummaryWriter(folder.logs, purge_step=folder.step + 1) if accelerator.is_main_process else None
 
-    How a step's samples are divided among processes and passes makes no difference to the weights.
+    def run(self) -> Report:
+        """Train to the last step, and write the result."""
+        config, report, main = self._config, self._report, self._accelerator.is_main_process
+        if self._validation and not report.steps and not config.from_nothing:
+            report.validation_loss_before = self._validation.loss(self._model)
+        steps, losses, since = range(report.steps, config.steps), [], time.monotonic()
+        with closing(self._feed.batches(steps, self._accelerator.process_index)) as batches:
+            for step in tqdm(steps, "Training", config.steps, initial=steps.start, disable=None if main else True):
+                losses.append(self._update(step, batches))
+                report.steps, last = step + 1, step + 1 == config.steps
+                if last or report.steps % config.log_every == 0:
+                    self._log(losses, time.monotonic() - since)
+                    losses, since, self._waited = [], time.monotonic(), 0.0
+                if saves := last or report.steps % config.save_every == 0:
+                    self._folder.save(self._accelerator, report.steps, config.keep)
+                if self._validation and (last or report.steps % config.validate_every == 0):
+                    self._validate(self._validation, report.steps)
+                if saves and not last:
+                    self._export()
+        if self._board:
+            self._board.close()
+        self._export()
+        return report
+
+    def _update(self, step: int, batches: Iterator[list[Sample]]) -> float:
+        accelerator, config, losses = self._accelerator, self._config, []
+        for group in self._optimizer.param_groups:
+            group["lr"] = _learning_rate(config, step)
+        for _ in range(config.accumulation):
+            asked = time.monotonic()
+            samples = next(batches)
+            self._waited += time.monotonic() - asked
+            with accelerator.accumulate(self._model):
+                loss = self._loss(self._model, self._batcher(samples))
+                accelerator.backward(loss)
+                losses.append(loss.detach())
+        norm = accelerator.clip_grad_norm_(self._model.parameters(), config.max_grad_norm)
+        mean = accelerator.reduce(torch.stack(losses).mean(), "mean").item()
+        if not math.isfinite(mean + float(norm or 0)):
+            raise InputError(f"Step {step + 1} gave NaN, and nothing of it was saved. Lower the learning_rate.")
+        self._optimizer.step()
+        self._optimizer.zero_grad()
+        return mean
+
+    def _log(self, losses: list[float], seconds: float) -> None:
+        """Log the means over some steps, which took so many `seconds` in all."""
+        self._report.loss, step, count = sum(losses) / len(losses), self._report.steps, len(losses)
+        if self._board:
+            self._board.add_scalar("train/loss", self._report.loss, step)
+            self._board.add_scalar("train/learning_rate", _learning_rate(self._config, step - 1), step)
+            self._board.add_scalar("train/seconds_per_step", seconds / count, step)
+            self._board.add_scalar("train/samples_per_second", self._feed.batch * count / seconds, step)
+            self._board.add_scalar("train/seconds_waiting_for_samples", self._waited / count, step)
+
+    def _validate(self, validation: Validation, step: int) -> None:
+        self._report.validation_loss = loss = validation.loss(self._model)
+        steps = self._start.settings.steps or _VALIDATION_STEPS
+        clip = validation.clip(self._model, self._decode, steps, self._config.shift)
+        if self._board:
+            log.info("Step %d: loss %.4f, on held-out clips %.4f", step, self._report.loss, loss)
+            write_video(self._folder.validation / f"step-{step:08d}.mp4", clip)
+            self._board.add_scalar("validation/loss", loss, step)
+            picture = np.hstack(list(spread(clip, _SHOWN)))
+            self._board.add_image("validation/truth_above_generated", picture, step, dataformats="HWC")
+            self._board.flush()
+
+    def _export(self) -> None:
+        state = self._accelerator.get_state_dict(self._model)
+        if self._accelerator.is_main_process:
+            tensors = self._denoiser.released(state)
+            self._report.files = self._folder.export(tensors, self._start.parts, self._settings())
+
+    def _settings(self) -> Settings:
+        """Make the settings that travel with the weights.
+
+        The record leaves out where the files were, since checkpoints get shared.
+        """
+        config, feed = self._config, self._feed
+        record = {name: value for name, value in config.recipe().items() if name not in MODELS}
+        record |= {"step": self._report.steps, "clips": len(feed.clips), "samples_per_step": feed.batch}
+        longest = max(config.frames[-1] - (OVERLAP - 1) * config.warps, config.frames[0])
+        chunk_frames = min(max(CHUNK_FRAMES, config.frames[0]), longest)
+        trained_for = {"size": config.size, "chunk_frames": chunk_frames, "shift": config.shift, "training": record}
+        focal = [one for clip in feed.clips for one in clip.path.intrinsics[[0, -1], 0].tolist()]
+        known = [*focal, *(self._start.settings.focal_lengths or ())]
+        return self._start.settings.model_copy(update=trained_for | {"focal_lengths": (min(known), max(known))})
+
+
+def _optimizer(parameters: Sequence[torch.nn.Parameter], config: Config) -> torch.optim.Optimizer:
+    if config.optimizer == "adamw":
+        return torch.optim.AdamW(parameters, config.learning_rate, weight_decay=config.weight_decay)
+    from pytorch_optimizer import SOAP
+
+    return SOAP(
+        parameters,
+        config.learning_rate,
+        (0.95, 0.99),
+        weight_decay=config.weight_decay,
+        precondition_frequency=25,
+        max_precondition_dim=256,
+    )
+
+
+def _learning_rate(config: Config, step: int) -> float:
+    """Give a step's rate.
+
+    It rises for `warmup` steps, stays level, and falls to 0 over the last `cooldown` of the run.
     """
-    recipe = {name: value for name, value in config.recipe().items() if name not in ("batch_size", "accumulation")}
-    return recipe | {"samples_per_step": feed.batch, "dataset": feed.digest}
-
-
-def _start(config: Config, sources: ModelSources, device: torch.device) -> Start:
-    """Prepare the model that a run starts from.
-
-    Each kind needs a library that the other doesn't, and both are slow to import.
-    """
-    dtype = torch.bfloat16 if config.precision == "bf16" else torch.float32
-    if config.miniature:
-        from .miniature.start import MiniatureStart
-
-        return MiniatureStart(config, sources, dtype)
-    from .pretrained import Pretrained
-
-    return Pretrained(config, sources, dtype, device)
+    rising = (step + 1) / (config.warmup + 1)
+    falling = (1 - step / config.steps) / config.cooldown if config.cooldown else 1
+    return config.learning_rate * min(rising, falling, 1)

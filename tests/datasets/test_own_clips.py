@@ -14,10 +14,9 @@ from permavid.media.video import write_video
 from permavid.scenes import make_scene
 from permavid.scenes.generator import SceneGenerator
 from permavid.train.clips import find_clips
-from permavid.train.synthesis.footage import LEAST_FRAMES, import_footage, unbroken_shots
+from permavid.train.synthesis.footage import LEAST_FRAMES, find_recordings, import_footage, unbroken_shots
 from permavid.train.synthesis.recording import square_lens
 from permavid.train.synthesis.settings import DatasetSettings
-from permavid.train.synthesis.sources import find_recordings
 
 SCENE, SIZE = make_scene(3, "room"), (128, 96)
 
@@ -64,7 +63,7 @@ def test_a_folder_of_clips_becomes_posed_cropped_and_captioned(filmed, tmp_path,
     assert dataset(clips, out, "--size", "64x32") == 1 and "depth_kind '5000'" in capsys.readouterr().err
 
 
-def test_a_depth_model_and_a_captioner_fill_in_for_a_plain_clip(filmed, tmp_path, monkeypatch):
+def test_a_depth_model_and_a_captioner_fill_in_for_a_plain_clip(filmed, tmp_path):
     class Known:
         metric = True
 
@@ -72,8 +71,8 @@ def test_a_depth_model_and_a_captioner_fill_in_for_a_plain_clip(filmed, tmp_path
             return filmed[2][: len(frames)]
 
     write_video(tmp_path / "clip.mp4", filmed[1], crf=8)
-    monkeypatch.setattr("permavid.train.synthesis.footage.captioner_for", lambda _: lambda image: "described")
-    import_footage(tmp_path / "data", DatasetSettings(), find_recordings(tmp_path / "clip.mp4"), Known)
+    recordings = find_recordings(tmp_path / "clip.mp4")
+    import_footage(tmp_path / "data", DatasetSettings(), recordings, Known, lambda image: "described")
     (clip,) = find_clips(tmp_path / "data").clips
     assert (clip.caption, clip.size) == ("described", (128, 74))
     np.testing.assert_allclose(motion(clip.path), motion(filmed[0]), atol=0.04)

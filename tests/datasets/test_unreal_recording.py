@@ -50,10 +50,11 @@ def test_a_clip_holds_what_the_game_showed_from_where_it_stood(tmp_path, capsys)
 def test_the_survey_finds_the_walls_and_the_open_floor():
     scene = make_scene(1, "room", "simple")
     with serving(Game(scene)) as address, Unreal.at(address).visit(RNG) as stage:
-        places = Routes(stage.floor).places
+        floor = stage.floor()
+    places = Routes(floor).places
     truth = Routes(scene.floor)
     assert truth.clearance(places).min() > 0.3
-    assert len(places) * stage.floor.cell**2 > 0.7 * len(truth.places) * truth.floor.cell**2
+    assert len(places) * floor.cell**2 > 0.7 * len(truth.places) * truth.floor.cell**2
 
 
 def test_visits_share_one_camera():

@@ -15,7 +15,7 @@ from accelerate.commands.launch import _validate_launch_command, launch_command_
 from accelerate.state import AcceleratorState
 from accelerate.utils import prepare_multi_gpu_env
 
-from permavid.train import run, trainer
+from permavid.train import run
 from permavid.train.config import load_config
 
 
@@ -40,7 +40,7 @@ def main(settings, folder):
         run.train(load_config(settings=settings | {"out": folder / name} | changes))
 
     Accelerator.end_training = Accelerator.wait_for_everyone  # The process group serves every run here.
-    trainer._VALIDATION_STEPS = 1
+    run._VALIDATION_STEPS = 1
     train("ddp")
     environment = prepare_multi_gpu_env(launch_arguments("fsdp"))
     os.environ.update({name: value for name, value in environment.items() if name.startswith("FSDP_")})

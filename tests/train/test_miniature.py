@@ -20,7 +20,7 @@ from permavid.media.images import write_image
 from permavid.media.video import count_frames
 from permavid.train.clips import find_clips
 from permavid.train.data.batches import Batch
-from permavid.train.miniature import encoder
+from permavid.train.miniature import codec
 from permavid.train.miniature.network import Miniature
 
 
@@ -47,14 +47,14 @@ def test_the_saved_vae_encodes_as_training_did(trained, clip, frames):
     pixels = to_clip(clip.frames(range(frames)))
     for folder in (trained, MINIATURE.parent):
         saved = WanCodec(load_vae(folder / "vae.safetensors")).encode(pixels)
-        assert torch.allclose(saved, encoder.encode(pixels), atol=0.004 * encoder.GAIN)
+        assert torch.allclose(saved, codec.encode(pixels), atol=0.004 * codec.GAIN)
 
 
 @pytest.mark.parametrize("posed", [False, True])
 @torch.no_grad()
 def test_the_saved_model_computes_what_was_trained_whatever_the_text(clip, tmp_path, posed):
     torch.manual_seed(0)
-    model, path, poses = Miniature(torch.float32, posed), clip.path[8:17], clip.path[[0, 5]]
+    model, path, poses = Miniature(torch.float32, posed, False, None), clip.path[8:17], clip.path[[0, 5]]
     model.adapter.residual_blocks[0].conv2.reset_parameters()
     latents, context, timestep = torch.randn(1, 16, 5, 4, 8), torch.randn(1, 96, 5, 4, 8), torch.tensor([950.0])
     expected = model(latents, timestep, Batch(latents, context, [path], None, 2, serials=[0], reference_poses=[poses]))

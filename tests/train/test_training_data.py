@@ -23,11 +23,10 @@ from permavid.memory.repair import reference_pictures
 from permavid.train.clips import find_clips
 from permavid.train.config import load_config
 from permavid.train.data.batches import Batch, Batcher
-from permavid.train.data.feed import Feed
-from permavid.train.data.samples import Samples, draw_modalities, mirrored
-from permavid.train.data.schedule import Schedule, Ticket, slots_of, usable
-from permavid.train.data.windows import Windows
-from permavid.train.loss import FlowMatching
+from permavid.train.data.feed import Feed, Schedule, usable
+from permavid.train.data.samples import Samples, Ticket, draw_modalities, mirrored
+from permavid.train.data.windows import Windows, slots_of
+from permavid.train.denoiser import FlowMatching
 
 
 @pytest.fixture(scope="module")
@@ -42,10 +41,10 @@ def config(data, tmp_path):
 
 
 def sample_with(config, clip, as_depth):
-    samples, slot = Samples(config, slots_of(config)), slots_of(config)[0]
+    samples, slot = Samples(config), slots_of(config)[0]
     drawn = (samples[Ticket(clip, slot, serial)] for serial in range(100))
     sample = next(sample for sample in drawn if (sample.as_depth == as_depth).all())
-    return sample, Windows(config, slots_of(config)).find(clip, slot)
+    return sample, Windows(config).find(clip, slot)
 
 
 class CodecOnly(StandInCodec):
@@ -88,7 +87,7 @@ def test_a_clip_without_metric_depth_retrieves_by_pose_and_decodes_only_its_samp
     decoded, read = [], reader.read_frames
     monkeypatch.setattr(reader, "read_frames", lambda video, numbers: decoded.extend(numbers) or read(video, numbers))
     clip, slots = replace(clips[1], metric_depth=None), slots_of(config)
-    sample, window = Samples(config, slots)[Ticket(clip, slots[0], 0)], Windows(config, slots).find(clip, slots[0])
+    sample, window = Samples(config)[Ticket(clip, slots[0], 0)], Windows(config).find(clip, slots[0])
     assert len(sample.references) == 3 and max(window.references) < window.start
     assert sorted(decoded) == sorted({*window.references, *range(window.start, window.start + 17)})
 

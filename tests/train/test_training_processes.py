@@ -28,7 +28,7 @@ def runs(data, base, tmp_path_factory):
     command = [sys.executable, training_process.__file__, json.dumps(settings, default=str), folder]
     processes = [subprocess.Popen(command, env=os.environ | group | {"RANK": n, "LOCAL_RANK": n}) for n in "01"]
     try:
-        with patch("permavid.train.trainer._VALIDATION_STEPS", 1):
+        with patch("permavid.train.run._VALIDATION_STEPS", 1):
             run(**settings | {"out": folder / "one", "batch_size": 2})
             run(**settings | {"out": folder / "one-bf16", "batch_size": 2, "precision": "bf16"})
         assert [process.wait(timeout=900) for process in processes] == [0, 0]

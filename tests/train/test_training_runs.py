@@ -30,7 +30,7 @@ from permavid.media.video import count_frames
 from permavid.train.clips import find_clips
 from permavid.train.config import load_config
 from permavid.train.data.batches import Batch
-from permavid.train.pretrained import Pretrained
+from permavid.train.start import Start
 
 
 @pytest.fixture(scope="module")
@@ -53,9 +53,7 @@ def batch(data):
 
 def denoiser_of(**settings):
     config = load_config(settings=TINY_RUN | {"out": "unused"} | settings)
-    return Pretrained(
-        config, ModelSources(config.base_model, config.checkpoint, None, "none"), torch.float32, CPU
-    ).denoiser()
+    return Start(config, CPU).denoiser()
 
 
 @torch.no_grad()
@@ -160,7 +158,7 @@ def test_a_run_that_diverges_stops_and_saves_nothing_of_it(tiny, tmp_path):
 def test_bf16_with_text_logs_validation_and_fills_the_caches(tiny, tmp_path, monkeypatch):
     settings = tiny | {"text_encoder": None, "precision": "bf16", "validation_clips": 1, "steps": 1}
     settings |= {"cache": tmp_path / "cache", "cache_latents": True}
-    monkeypatch.setattr("permavid.train.trainer._VALIDATION_STEPS", 2)
+    monkeypatch.setattr("permavid.train.run._VALIDATION_STEPS", 2)
     report = run(**settings, out=tmp_path / "first")
     tags = EventAccumulator(str(tmp_path / "first" / "logs")).Reload().Tags()
     assert {"train/loss", "validation/loss"} <= set(tags["scalars"]) and tags["images"]

@@ -30,9 +30,9 @@ from permavid.train.data import warps
 from permavid.train.data.batches import Batch, Batcher
 from permavid.train.data.feed import Feed
 from permavid.train.data.windows import Window
-from permavid.train.miniature import encoder
+from permavid.train.miniature import codec
 from permavid.train.miniature.network import Miniature
-from permavid.train.pretrained import Pretrained
+from permavid.train.start import Start
 
 WARP, VAE = MINIATURE.with_name("warp.safetensors"), MINIATURE.with_name("vae.safetensors")
 NOW, WINDOW = 40, Window(40, range(0, 40, 4))
@@ -131,8 +131,8 @@ def test_clips_without_metres_are_refused_with_the_way_round(data, tmp_path):
 def test_an_untrained_miniature_already_copies_what_is_kept(clip):
     torch.manual_seed(0)
     frames = clip.frames(range(9))
-    context = Conditioner(encoder.encode).from_control(frames, np.zeros(frames.shape[:3], bool)).context
-    clean, model = encoder.encode(to_clip(frames)), Miniature(torch.float32, False, warps=True)
+    context = Conditioner(codec.encode).from_control(frames, np.zeros(frames.shape[:3], bool)).context
+    clean, model = codec.encode(to_clip(frames)), Miniature(torch.float32, False, warps=True, weights=None)
     noise = torch.randn_like(clean)
     found = noise - model(noise, torch.tensor([1000.0]), Batch(clean, context, [], None, 0, [0]))
     assert (found - clean).square().mean() < 0.15 * (clean - noise).square().mean()
@@ -153,7 +153,7 @@ def test_a_lora_is_one_file_that_gives_the_trained_model_and_trains_on(data, bas
 
     def denoiser(checkpoint=None, **changes):
         config = load_config(settings=TINY_RUN | settings | {"out": "unused", "checkpoint": checkpoint} | changes)
-        return Pretrained(config, ModelSources(base, config.checkpoint, None, "none"), torch.float32, CPU).denoiser()
+        return Start(config, CPU).denoiser()
 
     latents, context, time = torch.randn(1, 16, 3, 2, 4), torch.randn(1, 96, 3, 2, 4), torch.tensor([700.0])
     batch, trained = Batch(latents, context, [], None, 0, [0]), denoiser()

@@ -14,74 +14,13 @@ from ...media.depth_maps import DepthMaps
 from ...media.images import size_of
 from ...media.text import read_rows, read_text, slashed
 from ...media.video import count_frames, read_frames
-from .clip import Clip
-from .layout import DEPTH_VIDEO, INFO, METRIC_DEPTH, POSES, TABLE, ClipInfo, read_depths
+from .clip import DEPTH_VIDEO, INFO, METRIC_DEPTH, POSES, TABLE, Clip, ClipInfo, read_depths
 
+Row = dict[str, str]
+"""A clip's cells by column. Its `poses` are a camera file, or SpatialVID's folder of annotations."""
 _COLUMNS = {"video path": "video", "caption": "prompt", "annotation path": "poses"}
 """This maps the names of SpatialVID's table columns to UE-Mem's."""
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Entry:
-    name: str
-    video: Path | None
-    poses: Path | None
-    """The poses are in a camera file, or SpatialVID's folder of annotations."""
-    depth: Path | None = None
-    prompt: str = ""
-
-
-def list_entries(source: Path) -> list[Entry]:
-    if source.is_file():
-        return _from_table(source)
-    if not source.is_dir():
-        raise InputError(f"The dataset {source} does not exist.")
-    tables = [source / TABLE] if (source / TABLE).is_file() else sorted(source.glob("[!.]*.[cC][sS][vV]"))
-    if len(tables) > 1:
-        raise InputError(f"{source} has several tables. Name one: {', '.join(table.name for table in tables)}.")
-    if tables:
-        return _from_table(tables[0])
-    if (source / "videos").is_dir() and (source / "annotations").is_dir():
-        return _from_spatialvid(source)
-    raise InputError(f"{source} has neither a CSV of clips nor SpatialVID's videos and annotations folders.")
-
-
-def _from_spatialvid(root: Path) -> list[Entry]:
-    """List every clip with a video or with annotations, so that one which lacks the other is counted."""
-    names = {f"{file.parent.name}/{file.stem}" for file in root.glob("videos/*/[!.]*.mp4")}
-    names |= {f"{path.parent.name}/{path.name}" for path in root.glob("annotations/*/[!.]*") if path.is_dir()}
-    return [
-        Entry(f"videos/{name}.mp4", root / f"videos/{name}.mp4", root / "annotations" / name) for name in sorted(names)
-    ]
-
-
-def _from_table(file: Path) -> list[Entry]:
-    rows = read_rows(file, {"video", "poses"}, _COLUMNS)
-    root = _root(file, [slashed(row.get("video", "")) for row in rows.values()])
-
-    def locate(cell: str | None) -> Path | None:
-        return root / slashed(cell) if cell else None
-
-    return [
-        Entry(
-            slashed(row.get("video", "")) or f"line {line}",
-            locate(row.get("video")),
-            locate(row.get("poses")),
-            locate(row.get("depth")),
-            row.get("prompt", ""),
-        )
-        for line, row in rows.items()
-    ]
-
-
-def _root(table: Path, videos: list[str]) -> Path:
-    """Find the folder that a table's paths start from.
-
-    That is its own, or for SpatialVID one up to two levels above.
-    """
-    folders = table.absolute().parents[:3]
-    return next((folder for folder in folders if any((folder / video).is_file() for video in videos)), folders[0])
 
 
 @dataclass(frozen=True)
@@ -93,63 +32,86 @@ class Catalogue:
 
 def find_clips(source: str | Path, depth_kind: str = "auto", mirror_vertical: bool = False) -> Catalogue:
     """Open the clips of a dataset's folder or CSV. `mirror_vertical` reads UE-Mem as the released weights saw it."""
-    entries = list_entries(Path(source))
+    root, rows = _list_rows(Path(source))
+
+    def clip_or_reason(row: Row) -> Clip | str:
+        try:
+            return _open(root, row, depth_kind, mirror_vertical)
+        except (InputError, OSError) as error:
+            return str(error)
+
     with ThreadPoolExecutor() as pool:
-        results = list(pool.map(lambda entry: _clip_or_reason(entry, depth_kind, mirror_vertical), entries))
+        results = list(pool.map(clip_or_reason, rows.values()))
     clips = [result for result in results if isinstance(result, Clip)]
-    bad = {entry.name: result for entry, result in zip(entries, results, strict=True) if isinstance(result, str)}
+    names = (slashed(row.get("video", "")) or f"line {line}" for line, row in rows.items())
+    bad = {name: result for name, result in zip(names, results, strict=True) if isinstance(result, str)}
     for name, reason in bad.items():
         log.warning("Bad clip %s: %s", name, reason)
     if not clips:
-        raise InputError(f"{source} has no usable clip among {len(entries)}. {next(iter(bad.values()), '')}".strip())
+        raise InputError(f"{source} has no usable clip among {len(rows)}. {next(iter(bad.values()), '')}".strip())
     if bad:
-        log.warning("%d of %d clips are bad and left out.", len(entries) - len(clips), len(entries))
+        log.warning("%d of %d clips are bad and left out.", len(rows) - len(clips), len(rows))
     return Catalogue(clips, bad)
 
 
-def _clip_or_reason(entry: Entry, depth_kind: str, mirror_vertical: bool) -> Clip | str:
-    try:
-        return _open(entry, depth_kind, mirror_vertical)
-    except (InputError, OSError) as error:
-        return str(error)
+def _list_rows(source: Path) -> tuple[Path, dict[int, Row]]:
+    """Find the folder that a dataset's paths start from, and its table's rows by line.
+
+    That folder is the table's own, or for SpatialVID one up to two levels above. SpatialVID without a table gets a row
+    for every clip with a video or with annotations, so that one which lacks the other is counted.
+    """
+    if not source.exists():
+        raise InputError(f"The dataset {source} does not exist.")
+    named = [file for file in (source, source / TABLE) if file.is_file()]
+    if len(tables := named or sorted(source.glob("[!.]*.[cC][sS][vV]"))) > 1:
+        raise InputError(f"{source} has several tables. Name one: {', '.join(table.name for table in tables)}.")
+    if tables:
+        rows, folders = read_rows(tables[0], {"video", "poses"}, _COLUMNS), tables[0].absolute().parents[:3]
+        videos = [slashed(row.get("video", "")) for row in rows.values()]
+        return next((one for one in folders if any((one / video).is_file() for video in videos)), folders[0]), rows
+    if not ((source / "videos").is_dir() and (source / "annotations").is_dir()):
+        raise InputError(f"{source} has neither a CSV of clips nor SpatialVID's videos and annotations folders.")
+    names = {f"{file.parent.name}/{file.stem}" for file in source.glob("videos/*/[!.]*.mp4")}
+    names |= {f"{path.parent.name}/{path.name}" for path in source.glob("annotations/*/[!.]*") if path.is_dir()}
+    found = ({"video": f"videos/{name}.mp4", "poses": f"annotations/{name}"} for name in sorted(names))
+    return source, dict(enumerate(found))
 
 
-def _open(entry: Entry, depth_kind: str, mirror_vertical: bool) -> Clip:
-    if entry.video is None or entry.poses is None:
-        raise InputError(f"Its row names no {'video' if entry.video is None else 'poses'}.")
-    poses = entry.poses / "poses.npy" if entry.poses.is_dir() else entry.poses
-    folder, length = poses.parent, count_frames(entry.video)
+def _open(root: Path, row: Row, depth_kind: str, mirror_vertical: bool) -> Clip:
+    video, poses, depth = (root / slashed(row[name]) if row.get(name) else None for name in ("video", "poses", "depth"))
+    if video is None or poses is None:
+        raise InputError(f"Its row names no {'video' if video is None else 'poses'}.")
+    poses = poses / "poses.npy" if poses.is_dir() else poses
+    folder, length = poses.parent, count_frames(video)
     metric = folder / METRIC_DEPTH if (folder / INFO).is_file() else None
-    maps = None if metric else _depth_maps(entry, depth_kind)
+    maps = _depth_maps(depth, poses, depth_kind) if depth and not metric else None
     # Depth in metres needs the true poses. UE-Mem has none.
     path = CameraPath.load(poses, mirror_vertical=mirror_vertical and not metric and maps is None)
-    size = size_of(next(read_frames(entry.video, [0])))
+    size = size_of(next(read_frames(video, [0])))
     path = path.for_picture(size)
     posed = _annotated(folder, len(path), length) if poses.suffix == ".npy" else np.arange(min(len(path), length))
     if len(posed) < 2:
         raise InputError("It has fewer than two frames with a pose.")
-    if entry.depth and (depth_length := count_frames(entry.depth) if maps is None else len(maps)) <= posed[-1]:
-        raise InputError(f"{entry.depth} has {depth_length} frames, and the clip needs {posed[-1] + 1}.")
+    if depth and (depth_length := count_frames(depth) if maps is None else len(maps)) <= posed[-1]:
+        raise InputError(f"{depth} has {depth_length} frames, and the clip needs {posed[-1] + 1}.")
     lenses = (path if path.has_lens else path.fitted(size[0] / size[1])).intrinsics
     if metric:
         info = ClipInfo.read(folder / INFO)
         if not info.frames == length == len(path):
             raise InputError(f"It was recorded with {info.frames} frames, but has {length}, and {len(path)} poses.")
         if size_of(next(read_depths(metric, posed[-1:]))) != size:
-            raise InputError(f"{metric} and {entry.video.name} differ in size.")
+            raise InputError(f"{metric} and {video.name} differ in size.")
         lenses = np.array(info.intrinsics)
     path = CameraPath(path.camera_to_world, lenses)[: len(posed)]
-    caption, gray = entry.prompt or ("" if metric else _caption(folder)), entry.depth if maps is None else None
-    return Clip(entry.name, caption, path, size, entry.video, posed, gray, metric, maps)
+    caption, gray = row.get("prompt") or ("" if metric else _caption(folder)), depth if maps is None else None
+    return Clip(slashed(row["video"]), caption, path, size, video, posed, gray, metric, maps)
 
 
-def _depth_maps(entry: Entry, kind: str) -> DepthMaps | None:
-    """Open a clip's depth files. Gray pictures in which near is white, as UE-Mem's are, give None, as does no depth."""
-    if entry.depth is None or entry.poses is None:
+def _depth_maps(depth: Path, poses: Path, kind: str) -> DepthMaps | None:
+    """Open a clip's depth files. Gray pictures in which near is white, as UE-Mem's are, give None."""
+    if kind == "auto" and (depth.name, poses.name) == (DEPTH_VIDEO, POSES):
         return None
-    if kind == "auto" and (entry.depth.name, entry.poses.name) == (DEPTH_VIDEO, POSES):
-        return None
-    maps = DepthMaps.open(entry.depth, kind, guess=False)
+    maps = DepthMaps.open(depth, kind, guess=False)
     return None if maps.picture else maps
 
 
@@ -167,7 +129,7 @@ def _annotated(folder: Path, poses: int, frames: int) -> np.ndarray:
     numbers = np.array([int(row[1]) for row in rows if len(row) == 2 and all(map(str.isdecimal, row))])
     if len(numbers) != poses or (np.diff(numbers) <= 0).any():
         raise InputError(
-            f"{file} must list {poses} frames in rising order, one for each pose. It lists {len(numbers)}."
+            f"{file} lists {len(numbers)} frames. It must list {poses} in rising order, one for each pose."
         )
     if numbers[-1] >= frames:
         if poses == frames:  # The video was already cut down to its annotated frames.

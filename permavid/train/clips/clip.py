@@ -1,20 +1,33 @@
-"""One posed clip. Pixels stay on disk until they are asked for."""
+"""One posed clip, and the files that a clip of our own has beside those of UE-Mem. Pixels stay on disk until needed."""
 
-from collections.abc import Iterable, Sequence
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+import cv2
 import numpy as np
+from pydantic import BaseModel, ValidationError
 
 from ...camera import CameraPath
+from ...errors import InputError
 from ...geometry.projection import invert
 from ...media.depth_maps import DepthMaps
 from ...media.filters import nearest
 from ...media.images import resize
 from ...media.video import read_frames
 from ...memory.pictures import depth_pictures
-from .layout import GRAY_SPAN, read_depths, read_moving
+
+FORMAT = 1
+TABLE, RGB, DEPTH_VIDEO, POSES = "metadata.csv", "rgb.mp4", "depth.mp4", "pose.json"
+METRIC_DEPTH, INFO = "depth.zip", "clip.json"
+GRAY_SPAN = 48
+"""How many frames of a depth video share one gray scale, as a chunk's do at inference."""
+_MOVING = "moving/"
+_UNITS = 1_000_000
+"""The stored value for a depth of one metre. The sky's 1000 m is then a whole number."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,14 +74,14 @@ class Clip:
         """Decode frames as uint8 N×H×W×3, in the order asked for."""
         return self._decode(self.video, indices, size or self.size)
 
-    def depth_pictures(self, indices: Iterable[int], size: tuple[int, int] | None = None) -> np.ndarray | None:
-        """Draw depth as uint8 N×H×W×3 pictures in which near is white, if there is any.
+    def depth_pictures(self, indices: Iterable[int], size: tuple[int, int] | None = None) -> np.ndarray:
+        """Draw the depth of a clip that has any as uint8 N×H×W×3 pictures in which near is white.
 
         A gray video is taken as it is.
         """
         size = size or self.size
-        if self.depth_maps is None:
-            return self._decode(self.depth_video, indices, size) if self.depth_video else None
+        if self.depth_video:
+            return self._decode(self.depth_video, indices, size)
 
         @cache
         def inverse_depth_of(span: int) -> np.ndarray:
@@ -87,8 +100,11 @@ class Clip:
         """Read the bool N×H×W masks of what is known to move."""
         masks = np.zeros((len(indices), size[1], size[0]), bool)
         if self.metric_depth:
-            for position, mask in read_moving(self.metric_depth, self.video_frames[list(indices)]):
-                masks[position] = resize(mask, size) > 0
+            with _opened(self.metric_depth) as archive:
+                names = set(archive.namelist())
+                for mask, frame in zip(masks, self.video_frames[list(indices)], strict=True):
+                    if (name := _entry(frame, _MOVING)) in names:
+                        mask[:] = resize(_picture(archive, name, cv2.IMREAD_GRAYSCALE), size) > 0
         return masks
 
     def _depths(self, indices: Iterable[int], size: tuple[int, int]) -> np.ndarray:
@@ -107,3 +123,70 @@ class Clip:
         for position, image in enumerate(read_frames(video, numbers)):
             images[order == position] = resize(image, size)
         return images
+
+
+class _Versioned(BaseModel):
+    format: int = FORMAT
+
+
+class ClipInfo(_Versioned):
+    number: int
+    caption: str
+    intrinsics: tuple[float, float, float, float]
+    frames: int
+    revisit_rate: float
+    coverage: float | None
+    """The share of the floor that the camera passed near. It is None for footage, whose floor is unknown."""
+    metres_walked: float
+
+    @classmethod
+    def read(cls, file: Path) -> "ClipInfo":
+        try:
+            if (version := _Versioned.model_validate_json(file.read_bytes()).format) != FORMAT:
+                raise InputError(f"{file} has format {version}, and this PermaVid reads format {FORMAT}. Update it.")
+            return cls.model_validate_json(file.read_bytes())
+        except ValidationError as error:
+            raise InputError(f"{file} is damaged: {error.errors()[0]['msg']}.") from None
+
+
+def add_frame(archive: zipfile.ZipFile, frame: int, depth: np.ndarray, moving: np.ndarray | None = None) -> None:
+    """Store a frame's depth in a clip's archive, and its mask if anything moves in it.
+
+    The depth is 10⁶ / metres in a 24-bit PNG, with red as the high byte. Planes are linear in that, so it packs well.
+    """
+    units = np.rint(invert(depth) * _UNITS).clip(0, 2**24 - 1).astype("<u4")
+    picture = cv2.cvtColor(units[..., None].view(np.uint8), cv2.COLOR_BGRA2BGR)
+    png = cv2.imencode(".png", picture, [cv2.IMWRITE_PNG_COMPRESSION, 2])[1]  # Under half of OpenCV's default size.
+    archive.writestr(zipfile.ZipInfo(_entry(frame)), png.tobytes())
+    if moving is not None and moving.any():
+        png = cv2.imencode(".png", moving * np.uint8(255))[1]
+        archive.writestr(zipfile.ZipInfo(_entry(frame, _MOVING)), png.tobytes())
+
+
+def read_depths(file: Path, frames: Iterable[int]) -> Iterator[np.ndarray]:
+    """Read some frames' depth maps from a clip's archive, in metres."""
+    with _opened(file) as archive:
+        for frame in frames:
+            picture = _picture(archive, _entry(frame), cv2.IMREAD_COLOR)
+            units = cv2.cvtColor(picture, cv2.COLOR_BGR2BGRA).view("<u4")[..., 0] & 0xFFFFFF
+            yield np.divide(_UNITS, units, out=np.zeros(units.shape, np.float32), where=units > 0)
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[zipfile.ZipFile]:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            yield archive
+    except (zipfile.BadZipFile, KeyError, cv2.error) as error:
+        raise InputError(f"{file} is damaged: {error}") from None
+
+
+def _picture(archive: zipfile.ZipFile, name: str, how: int) -> np.ndarray:
+    picture = cv2.imdecode(np.frombuffer(archive.read(name), np.uint8), how)
+    if picture is None:
+        raise InputError(f"{archive.filename} is damaged: {name} is not a picture.")
+    return picture
+
+
+def _entry(frame: int, folder: str = "") -> str:
+    return f"{folder}{frame:06d}.png"

@@ -11,10 +11,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...camera import CameraPath
-from ...generation.conditioning import Conditioner, Conditioning, to_clip
+from ...generation.conditioning import Conditioner, to_clip
 from ...generation.sampling import TEXT_TOKENS
 from ...hub import fingerprint
-from ..results import write_tensors
+from ..folder import write_tensors
 from .samples import Sample
 
 _PROMPTS_AT_ONCE = 1000
@@ -22,8 +22,12 @@ _PROMPTS_AT_ONCE = 1000
 
 
 class TensorCache:
+    """A folder of tensors, each under a digest of what it was made from.
+
+    Runs may share the folder, since entries are kept apart by the `model` that made them.
+    """
+
     def __init__(self, folder: Path, model: Path) -> None:
-        """Runs may share the folder: entries are kept apart by the `model` that made them."""
         self._folder = folder / fingerprint(model)
 
     def file(self, source: bytes | memoryview, note: object = "") -> Path:
@@ -31,15 +35,15 @@ class TensorCache:
         digest.update(str(note).encode())
         return self._folder / digest.hexdigest()[:2] / f"{digest.hexdigest()[2:40]}.safetensors"
 
+    def of(self, encode: Callable[[Tensor], Tensor], dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
+        """Wrap a VAE's encoder, which computes in `dtype`, so that it encodes each clip only once."""
 
-def cached_encoder(encode: Callable[[Tensor], Tensor], cache: TensorCache, dtype: torch.dtype) -> Callable:
-    def cached(clip: Tensor) -> Tensor:
-        file = cache.file(clip.contiguous().numpy().data, (clip.shape, dtype))
-        if not file.is_file():
-            _write(file, encode(clip))
-        return _read(file)
+        def cached(clip: Tensor) -> Tensor:
+            if not (file := self.file(clip.contiguous().numpy().data, (clip.shape, dtype))).is_file():
+                write_tensors(file, {"value": encode(clip)})
+            return load_file(file)["value"]
 
-    return cached
+        return cached
 
 
 class Texts:
@@ -58,18 +62,12 @@ class Texts:
         for start in range(0, len(missing), _PROMPTS_AT_ONCE):
             some = missing[start : start + _PROMPTS_AT_ONCE]
             for caption, embedding in zip(some, TextEncoder(self._folder, device)(some), strict=True):
-                _write(self._cache.file(caption.encode()), embedding.bfloat16())
+                write_tensors(self._cache.file(caption.encode()), {"value": embedding.bfloat16()})
 
     def __getitem__(self, caption: str) -> Tensor:
-        return _read(self._cache.file(caption.encode())).float()
-
-
-def _write(file: Path, tensor: Tensor) -> None:
-    write_tensors(file, {"value": tensor})
-
-
-def _read(file: Path) -> Tensor:
-    return load_file(file)["value"]
+        """Read a caption's embedding, padded with zeros to the model's count of tokens."""
+        text = load_file(self._cache.file(caption.encode()))["value"].float()
+        return functional.pad(text, (0, 0, 0, TEXT_TOKENS - len(text)))
 
 
 @dataclass(frozen=True)
@@ -93,28 +91,18 @@ class Batcher:
     def __call__(self, samples: Sequence[Sample]) -> Batch:
         latents, contexts = [], []
         for sample in samples:
-            conditioning = self._conditioning(sample)
+            if sample.control:
+                conditioning = self._conditioner.from_control(sample.control.video, sample.control.mask)
+            else:
+                conditioning = self._conditioner.from_references(sample.frames[0], list(sample.references), sample.path)
             latents.append(torch.cat([conditioning.reference_latents, self._encode(to_clip(sample.frames))], dim=2))
             contexts.append(conditioning.context)
         return Batch(
             latents=torch.cat(latents).to(self._device),
             context=torch.cat(contexts).to(self._device),
             paths=[sample.path for sample in samples],
-            text=self._text(samples),
+            text=torch.stack([self._texts[one.caption] for one in samples]).to(self._device) if self._texts else None,
             references=len(samples[0].references),
             serials=[sample.serial for sample in samples],
             reference_poses=[sample.reference_poses for sample in samples],
-        )
-
-    def _conditioning(self, sample: Sample) -> Conditioning:
-        if sample.control:
-            return self._conditioner.from_control(sample.control.video, sample.control.mask)
-        return self._conditioner.from_references(sample.frames[0], list(sample.references), sample.path)
-
-    def _text(self, samples: Sequence[Sample]) -> Tensor | None:
-        if self._texts is None:
-            return None
-        texts = (self._texts[sample.caption] for sample in samples)
-        return torch.stack([functional.pad(text, (0, 0, 0, TEXT_TOKENS - len(text))) for text in texts]).to(
-            self._device
         )

@@ -1,6 +1,5 @@
 """The pixels of one sample. This is the work that loader processes do."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -14,13 +13,22 @@ from ...media.files import atomic
 from ...version import VERSION
 from ..clips import Clip
 from ..config import Config
-from .schedule import Slot, Ticket, stream
 from .warps import warp_sample
-from .windows import Windows
+from .windows import Slot, Windows, stream
 
 MODALITY_SHARES = {"rgb": 0.4, "depth": 0.4, "mixed": 0.2}
 """How often a sample's references are of each kind, as in the paper."""
 _MIRROR = np.diag([-1.0, 1, 1, 1])
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """Names one sample, so that any loader process can make it."""
+
+    clip: Clip
+    slot: Slot
+    serial: int
+    """The sample's number in the run, which seeds its modalities, augmentation and noise."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +48,8 @@ class Sample:
 
 
 class Samples(Dataset):
-    def __init__(self, config: Config, slots: Sequence[Slot]) -> None:
-        self._config, self._windows = config, Windows(config, slots)
+    def __init__(self, config: Config) -> None:
+        self._config, self._windows = config, Windows(config)
         self._held: dict[tuple[str, bool], np.ndarray] = {}
         self._held_warps: dict[tuple[str, int], dict[str, np.ndarray]] = {}
 
@@ -98,19 +106,14 @@ class Samples(Dataset):
         return Sample(frames, references, as_depth, poses[earlier], poses[shown], clip.caption, ticket.serial)
 
     def _pictures(self, clip: Clip, frames: np.ndarray, depth: bool) -> np.ndarray:
+        """Get some of a clip's colour frames, or its depth pictures with one channel."""
+        decode = clip.depth_pictures if depth else clip.frames
+        channels = slice(1, 2) if depth else slice(None)
         if not self._config.preload:
-            return self._decode(clip, frames, depth)
+            return decode(frames, self._config.size)[..., channels]
         if (clip.name, depth) not in self._held:
-            self._held[clip.name, depth] = self._decode(clip, np.arange(len(clip)), depth)
+            self._held[clip.name, depth] = decode(range(len(clip)), self._config.size)[..., channels].copy()
         return self._held[clip.name, depth][frames]
-
-    def _decode(self, clip: Clip, frames: np.ndarray, depth: bool) -> np.ndarray:
-        """Decode a clip's colour frames, or its depth pictures with one channel."""
-        if not depth:
-            return clip.frames(frames, self._config.size)
-        pictures = clip.depth_pictures(frames, self._config.size)
-        assert pictures is not None
-        return pictures[..., 1:2].copy()
 
 
 def draw_modalities(count: int, rng: np.random.Generator) -> np.ndarray:

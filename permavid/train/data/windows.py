@@ -1,7 +1,12 @@
-"""Where each slot lies in a clip, and which earlier frames are retrieved for it."""
+"""Where a clip's samples lie, and which earlier frames are retrieved for them.
+
+Every clip has the same numbered slots, each with a length and a count of references. A window is one slot's place in
+one clip.
+"""
 
 import hashlib
 import json
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, dataclass
 
@@ -14,12 +19,41 @@ from ...memory.index import Index
 from ...memory.retrieval import Retrieval, retrieve
 from ..clips import Clip
 from ..config import Config
-from .schedule import Slot, stream
 
 _SCENE_METRES = 3.0
 """The depth that views are compared at, so that a step this long counts as much as a turn of one radian."""
 _BLOCK = 144
 """How many frames are decoded at a time for a clip's index, which bounds the memory that takes."""
+
+
+def stream(seed: int, *name: str | int) -> np.random.Generator:
+    """Make the random numbers for one named purpose, which follow from the seed and that name alone."""
+    return np.random.default_rng([seed, *(zlib.crc32(str(part).encode()) for part in name)])
+
+
+@dataclass(frozen=True)
+class Slot:
+    number: int
+    frames: int
+    references: int
+    history: int
+    """The least number of frames that must come before the sample, to serve as its memory."""
+    warped: bool = False
+    """Whether the references are warped into a control video, which takes depth in metres."""
+
+    def fits(self, clip: Clip) -> bool:
+        has_depth = clip.has_metres if self.warped else clip.has_depth
+        return len(clip) >= max(self.history, clip.first_start) + self.frames and (has_depth or not self.references)
+
+
+def slots_of(config: Config) -> list[Slot]:
+    lengths = np.arange(config.frames[0], config.frames[-1] + 1, 4)
+    spread = lengths[np.arange(config.windows) * len(lengths) // config.windows]
+    counts = np.resize(config.references, config.windows)
+    return [
+        Slot(number, int(frames), int(count), config.history if count else 0, config.warps)
+        for number, (frames, count) in enumerate(zip(spread, counts, strict=True))
+    ]
 
 
 @dataclass(frozen=True)
@@ -35,8 +69,8 @@ class Windows:
     Retrieval needs a clip's whole history, so it runs once for all of the clip's slots and is kept on disk.
     """
 
-    def __init__(self, config: Config, slots: Sequence[Slot]) -> None:
-        self._config, self._slots = config, slots
+    def __init__(self, config: Config) -> None:
+        self._config, self._slots = config, slots_of(config)
 
     def find(self, clip: Clip, slot: Slot) -> Window:
         if not slot.references:

@@ -1,7 +1,6 @@
 """The miniature's transformer and adapter, with the work left out that could teach it nothing."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import torch
 from diffusers import WanVACETransformer3DModel
@@ -34,21 +33,20 @@ class Miniature(Denoiser):
 
     rays_per_cell = 1
 
-    def __init__(self, dtype: torch.dtype, posed_references: bool, warps: bool = False) -> None:
+    def __init__(self, dtype: torch.dtype, posed_references: bool, warps: bool, weights: Weights | None) -> None:
+        """It takes over any `weights` of a saved miniature, whose adapter reads a ray for every pixel."""
         transformer = new_transformer(ARCHITECTURE)
         _zero(transformer.condition_embedder.text_embedder)
         for block in (*transformer.blocks, *transformer.vace_blocks):
             _zero(block.norm2)
             _zero(block.attn2)
-            block.attn2.set_processor(_nothing)
+            block.attn2.set_processor(lambda attention, tokens, *args, **kwargs: tokens.new_zeros(()))
         if warps:
             start_by_copying(transformer)
         super().__init__(transformer, None if warps else _CellAdapter(ARCHITECTURE.width), dtype, posed_references)
-
-    def load(self, weights: Weights) -> None:
-        """Take over the weights of a saved miniature, whose adapter reads a ray for every pixel."""
-        self.transformer.load_state_dict({to_diffusers(name): x for name, x in weights.state_dict().items()})
-        if self.adapter and (adapter := weights.load_adapter()):
+        if weights:
+            transformer.load_state_dict({to_diffusers(name): x for name, x in weights.state_dict().items()})
+        if weights and self.adapter and (adapter := weights.load_adapter()):
             state = adapter.float().state_dict()
             state["conv.weight"] = state["conv.weight"].unflatten(1, (PACKED_RAYS, -1)).sum(dim=2)
             self.adapter.load_state_dict(state)
@@ -76,21 +74,14 @@ class _CellAdapter(nn.Module):
     def forward(self, rays: Tensor, references: int) -> Tensor:
         frames = rays.transpose(1, 2).flatten(0, 1)
         features = self.residual_blocks[0](self.conv(torch.cat([torch.zeros_like(frames[:1]), frames])))
-        blank, video = (
-            features[:1].expand(len(rays), references, -1, -1, -1),
-            features[1:].unflatten(0, (len(rays), -1)),
-        )
-        return torch.cat([blank, video], dim=1).transpose(1, 2)
+        blank = features[:1].expand(len(rays), references, -1, -1, -1)
+        return torch.cat([blank, features[1:].unflatten(0, (len(rays), -1))], dim=1).transpose(1, 2)
 
 
 @torch.no_grad()
 def _zero(module: nn.Module) -> None:
     for parameter in module.requires_grad_(False).parameters():
         parameter.zero_()
-
-
-def _nothing(attention: nn.Module, tokens: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-    return tokens.new_zeros(())
 
 
 @torch.no_grad()

@@ -1,31 +1,39 @@
-"""Everything that decides what a dataset's clips hold."""
+"""Everything that decides what a dataset's clips hold. The command's options follow from it, so it loads nothing."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from ...errors import InputError
 from ...limits import MAX_FRAMES, MAX_SIDE
+from ...options import option
 
 MAX_CLUTTER = 50
+"""The most further objects in a scene. Far fewer find room."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class DatasetSettings:
+class Simulation:
+    """The settings that only simulated clips have."""
+
+    frames: int = option(1000, "frames in a clip", type=int, metavar="N")
+    scenes: Literal["mixed", "room", "outdoor"] = option(
+        "mixed", "which procedural scenes", choices=("mixed", "room", "outdoor")
+    )
+    style: Literal["rich", "simple"] = option("rich", "textured scenes, or flat colours", choices=("rich", "simple"))
+    clutter: int = option(0, "further objects in each scene, such as local edits add", type=int, metavar="N")
+    motion: str = option("navigate", "explore and circle, or move as a script does", choices=("navigate", "script"))
+    seed: int = option(0, "another seed gives other scenes and paths (default: 0)", type=int, metavar="N")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DatasetSettings(Simulation):
     simulator: Literal["procedural", "unreal", "footage"] = "procedural"
-    style: Literal["rich", "simple"] = "rich"
-    scenes: Literal["mixed", "room", "outdoor"] = "mixed"
-    clutter: int = 0
-    """How many further objects stand near the start of each procedural scene, where there is room."""
-    motion: Literal["navigate", "script"] = "navigate"
-    """Whether the camera explores and circles in turn, or makes steady moves like those of a camera script."""
     size: tuple[int, int] = (832, 480)
-    frames: int = 1000
     crf: int = 16
     """H.264's quality setting.
 
     0 keeps every RGB value, which tiny frames need: halved chroma would smear whole objects.
     """
-    seed: int = 0
     caption: str = ""
     """A caption for every clip, in place of the scene's description."""
     caption_model: str = ""

@@ -11,8 +11,8 @@ import numpy as np
 from support.measures.miniature import WARP
 
 from permavid import World
+from permavid.evaluate.ablation.stage import last_frames
 from permavid.evaluate.ablation.study import load_miniature
-from permavid.evaluate.ablation.trials import last_frames
 from permavid.evaluate.score import Estimate
 from permavid.evaluate.similarity import psnr
 from permavid.generation.conditioning import to_clip, to_frames

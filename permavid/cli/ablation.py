@@ -38,8 +38,7 @@ def run(args: argparse.Namespace) -> None:
 
     from ..evaluate.ablation.probe import DepthProbe
     from ..evaluate.ablation.stage import unseen_seeds
-    from ..evaluate.ablation.study import load_miniature, run_scene
-    from ..evaluate.ablation.tables import Summary
+    from ..evaluate.ablation.study import Summary, load_miniature, run_scene
     from ..generation.diffusers_wan.sources import ModelSources, fetch_settings
     from ..media.images import write_image
 
@@ -53,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
     logger.info("Training a depth model for these scenes.")
     probe = DepthProbe(size)
     outcomes = [run_scene(seed, size, backbone, probe) for seed in tqdm(seeds, unit="scene", disable=None)]
-    summary = Summary([outcome.scores for outcome in outcomes])
+    summary = Summary([scores for scores, _ in outcomes])
     print(json.dumps(summary.as_json()) if args.json else summary.text())
     if args.picture:
-        write_image(args.picture, np.vstack([outcome.picture for outcome in outcomes[:_PICTURED_SCENES]]))
+        write_image(args.picture, np.vstack([picture for _, picture in outcomes[:_PICTURED_SCENES]]))

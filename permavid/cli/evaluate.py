@@ -9,9 +9,8 @@ from __future__ import annotations
 import argparse
 import json
 import logging
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
 from .models import ModelOptions, load_predictor
@@ -19,8 +18,7 @@ from .shared import cameras, options
 
 if TYPE_CHECKING:
     from ..depth import DepthPredictor
-    from ..evaluate import Evaluation, Footage
-    from ..evaluate.footage import EditTime
+    from ..evaluate import Footage
 
 logger = logging.getLogger(__name__)
 
@@ -32,11 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("source", type=Path, metavar="SOURCE", help="a saved world's folder, a video, or a folder of frames")
     add("--report", type=Path, metavar="FILE", help="also write an HTML page with curves and the worst revisits")
     add("--edit-prompt", action="append", default=[], metavar="TEXT", help="for CLIP: one for each global edit")
-    add(
-        "--depth-model",
-        metavar="MODEL",
-        help="for depth across global edits, or none (default: see docs/evaluation.md)",
-    )
+    add("--depth-model", metavar="MODEL", help="for depth across global edits, in place of the footage's own, or none")
     options.add_output(parser, overwrite="replace the report")
     add_scoring(parser)
     add("--device", default="auto", help="cpu, cuda, cuda:1, mps (default: the best one)")
@@ -53,7 +47,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--depth", type=Path, metavar="PATH", help="a folder of depth maps or a gray video, in place of a depth model")
     options.add_depth_kind(add)
     add("--chunk-frames", type=int, metavar="N", help="a chunk's length, with the frame that it shares (default: 49)")
-    parser.set_defaults(offload="auto")
 
 
 def add_scoring(parser: argparse.ArgumentParser) -> None:
@@ -70,20 +63,19 @@ def add_scoring(parser: argparse.ArgumentParser) -> None:
         "--tolerance",
         type=float,
         nargs=2,
-        default=(),
         metavar=("DEGREES", "METRES"),
         help="how far two poses may differ and be the same (default: 0.25 0.01, or 2 0.08 if the model strayed)",
     )
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..evaluate import write_report
+    from ..evaluate import evaluate, write_report
 
-    scoring = Scoring.of(args)
+    scoring = read_scoring(args)
     if args.report:
         check_new_file(args.report, (".html", ".htm"), args.overwrite)
     footage = _footage(args)
-    evaluation = scoring.score(footage, _predictor(ModelOptions.of(args), footage, scoring.metrics))
+    evaluation = evaluate(footage, predictor=_predictor(ModelOptions.of(args), footage, scoring["metrics"]), **scoring)
     print(json.dumps(evaluation.as_json()) if args.json else evaluation.text())
     if args.report:
         write_report(args.report, evaluation, args.source.resolve().name)
@@ -98,41 +90,21 @@ def check_new_file(file: Path, suffixes: tuple[str, ...], overwrite: bool) -> No
     check_free(file, overwrite)
 
 
-@dataclass(frozen=True)
-class Scoring:
-    metrics: list[str]
-    tolerance: list[float]
-    clip_model: str | None
-    device: str
+def read_scoring(args: argparse.Namespace) -> dict[str, Any]:
+    """Check the scoring options, and give them as arguments for `evaluate`."""
+    from ..evaluate.poses import Tolerance
+    from ..evaluate.scoring import METRICS, checked_metrics
 
-    @classmethod
-    def of(cls, args: argparse.Namespace) -> Scoring:
-        """Read the scoring options, and check every one."""
-        from ..evaluate.poses import Tolerance
-        from ..evaluate.scoring import METRICS, checked_metrics
+    if args.device != "auto":
+        from ..generation.placement import pick_device
 
-        Tolerance(*args.tolerance)
-        if args.device != "auto":
-            from ..generation.placement import pick_device
-
-            pick_device(args.device)
-        return cls(checked_metrics(args.metrics or METRICS), list(args.tolerance), args.clip_model, args.device)
-
-    def score(self, footage: Footage, predictor: DepthPredictor | None = None) -> Evaluation:
-        from ..evaluate import evaluate
-        from ..evaluate.learned import CLIP_MODEL
-        from ..evaluate.poses import Tolerance
-
-        tolerance = Tolerance(*self.tolerance) if self.tolerance else None
-        clip_model = self.clip_model or CLIP_MODEL
-        return evaluate(
-            footage, self.metrics, predictor=predictor, tolerance=tolerance, clip_model=clip_model, device=self.device
-        )
+        pick_device(args.device)
+    metrics, tolerance = checked_metrics(args.metrics or METRICS), args.tolerance and Tolerance(*args.tolerance)
+    return {"metrics": metrics, "tolerance": tolerance, "clip_model": args.clip_model, "device": args.device}
 
 
 def _footage(args: argparse.Namespace) -> Footage:
-    from ..engine.chunking import CHUNK_FRAMES
-    from ..evaluate import Footage
+    from ..evaluate.footage import Footage, read_edit_times
     from ..store.manifest import MANIFEST
     from ..world import World
 
@@ -144,34 +116,10 @@ def _footage(args: argparse.Namespace) -> Footage:
         return Footage.from_world(World.load(args.source), args.edit_prompt)
     if args.camera is None:
         raise InputError(f"{args.source} is not a saved world, so its poses are needed. Add --camera FILE.")
-    path = cameras.load(args)
-    edits = _edit_times(args.edit or [], args.mask or [])
-    chunk_frames = CHUNK_FRAMES if args.chunk_frames is None else args.chunk_frames
-    return Footage.from_files(
-        args.source,
-        path,
-        edits,
-        args.edit_prompt,
-        depth=args.depth,
-        depth_kind=args.depth_kind,
-        chunk_frames=chunk_frames,
-    )
-
-
-def _edit_times(texts: list[str], masks: list[Path]) -> list[EditTime]:
-    from ..evaluate.footage import EditTime
-    from ..media.images import read_mask
-
-    edits, unused = [], list(masks)
-    for text in ",".join(texts).split(",") if texts else []:
-        frame, _, scope = (part.strip() for part in text.lower().partition(":"))
-        if not frame.isdecimal() or scope not in ("", "local", "global"):
-            raise InputError(f"An edit is a frame number, such as 96, 96:local or 240:global; not {text!r}.")
-        mask = read_mask(unused.pop(0)) if unused and scope != "global" else None
-        edits.append(EditTime(int(frame), scope or "auto", mask))
-    if unused:
-        raise InputError(f"There is no local edit for the mask {unused[0]}. Add --edit FRAME:local.")
-    return edits
+    path, edits = cameras.load(args), read_edit_times(args.edit or [], args.mask or [])
+    names = ("depth", "depth_kind", "chunk_frames")
+    reading = {name: value for name in names if (value := getattr(args, name)) is not None}
+    return Footage.from_files(args.source, path, edits, args.edit_prompt, **reading)
 
 
 def _predictor(models: ModelOptions, footage: Footage, metrics: list[str]) -> DepthPredictor | None:
@@ -179,7 +127,7 @@ def _predictor(models: ModelOptions, footage: Footage, metrics: list[str]) -> De
 
     A model that the user named must load. Without the default one, the depth scores are only missing.
     """
-    from ..evaluate.similarity import SIMILARITIES
+    from ..evaluate.scoring import SIMILARITIES
 
     if set(metrics).isdisjoint(SIMILARITIES) or all(edit.scope != "global" for edit in footage.edits):
         return None

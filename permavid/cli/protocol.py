@@ -10,20 +10,16 @@ import argparse
 import json
 import logging
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .evaluate import Scoring, add_scoring
+from .evaluate import add_scoring, read_scoring
 from .models import add_model_options
 from .shared import options
 
 if TYPE_CHECKING:
     from ..evaluate.protocol import Case
     from ..generation.team import Team
-    from ..story.folder import Folder
-    from ..world import World
 
 logger = logging.getLogger(__name__)
 
@@ -48,59 +44,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, team: Team | None = None) -> None:
     """Run and score every case. The processes of a `team` take them in turn."""
-    from ..evaluate.protocol import list_cases
-    from ..evaluate.result import label
-    from ..evaluate.score import Estimate
-    from ..media.text import write_text
+    from ..evaluate.protocol import list_cases, summarise
 
     prompts = {"global": args.global_edit, "local": args.local_edit}
     cases = list_cases(args.images, args.edits, prompts, [args.only] if args.only else _SCOPES)
-    values: dict[str, dict[str, list[float]]] = {case.scope: {} for case in cases}
-    missing: dict[str, list[str]] = {}
     mine = cases[team.rank :: team.size] if team else cases
     records = dict(zip([case.name for case in mine], _scored_cases(mine, args), strict=True))
     if team:
         records = {name: record for share in team.gather(records) for name, record in share.items()}
-        if team.rank:
-            return
-    for case in cases:
-        record = records[case.name]
-        for key, value in record["values"].items():
-            values[case.scope].setdefault(key, []).append(value)
-        for key, reason in record["missing"].items():
-            missing.setdefault(f"{key}: {reason}", []).append(case.name)
-    means = {scope: {key: Estimate.of(each) for key, each in scores.items()} for scope, scores in values.items()}
-    summary: dict[str, Any] = {scope: {k: e._asdict() for k, e in row.items()} for scope, row in means.items()}
-    summary["missing"] = missing
-    write_text(args.out / "summary.json", json.dumps(summary, indent=1))
-    if args.json:
-        print(json.dumps(summary))
-        return
-    for scope, row in means.items():
-        print(f"After a {scope} edit, with 95% intervals over the cases:")
-        for key, estimate in row.items():
-            print(f"  {label(key).title:<34}{estimate.text(label(key).form)}, {estimate.cases} scored")
-    for what, names in missing.items():
-        print(f"Missing in {len(names)} of {len(cases)} cases, {what}")
-
-
-def _scores(case: Case, folder: Folder, world: World, scoring: Scoring) -> dict[str, Any]:
-    """Score a case, or read its `scores.json` if that is of these very frames and this scoring."""
-    from ..evaluate import Footage, write_report
-    from ..media.text import read_text, write_text
-
-    assert folder.store.manifest
-    file, options = folder.path / "scores.json", asdict(scoring)
-    wanted = {"files": sorted(folder.store.manifest.files), "scoring": options | {"device": None}}
-    with suppress(FileNotFoundError, ValueError, TypeError):  # Damaged scores are worked out again.
-        if wanted.items() <= (stored := dict(json.loads(read_text(file)))).items():
-            return stored
-    evaluation = scoring.score(Footage.from_world(world, [case.edit_prompt] if case.scope == "global" else []))
-    write_report(folder.path / "report.html", evaluation, case.name)
-    values = {key: one.value for key, one in evaluation.scores.items() if one.value is not None}
-    record = wanted | {"values": values, "missing": evaluation.missing}
-    write_text(file, json.dumps(record, indent=1))
-    return record
+    if not (team and team.rank):
+        summary, text = summarise(cases, records, args.out)
+        print(json.dumps(summary) if args.json else text)
 
 
 def _scored_cases(cases: list[Case], args: argparse.Namespace) -> Iterator[dict[str, Any]]:
@@ -111,13 +65,12 @@ def _scored_cases(cases: list[Case], args: argparse.Namespace) -> Iterator[dict[
     from .shared.running import Command
 
     def picture_of(case: Case) -> Picture:
-        return Picture.read(
-            case.image, case.depth, StartSettings(prompt=case.caption, size=args.size, depth_kind=args.depth_kind)
-        )
+        settings = StartSettings(prompt=case.caption, size=args.size, depth_kind=args.depth_kind)
+        return Picture.read(case.image, case.depth, settings)
 
     if not cases:
         return
-    scoring, commands = Scoring.of(args), [Command.of(args, Route(case.steps)) for case in cases]
+    scoring, commands = read_scoring(args), [Command.of(args, Route(case.steps)) for case in cases]
     for case, command in zip(cases, commands, strict=True):
         command.check_start(picture_of(case))
     every_step = Route(tuple(step for case in cases for step in case.steps))
@@ -127,4 +80,4 @@ def _scored_cases(cases: list[Case], args: argparse.Namespace) -> Iterator[dict[
         with Folder.open(args.out / case.name, args.overwrite) as folder:
             folder.check_starts_with((picture := picture_of(case)).image, picture.key)
             world = command.finish(folder, command.begin(folder, command.start_in(folder, picture, models), models))
-            yield _scores(case, folder, world, scoring)
+            yield case.scores(folder, world, scoring)

@@ -7,26 +7,31 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import cv2
 import numpy as np
 
 from ..camera import CameraPath
 from ..edits.analysis import analyse_edit
 from ..engine.chunking import CHUNK_FRAMES
 from ..errors import InputError
+from ..geometry.projection import between, pixels, project
 from ..media.depth_maps import DepthMaps
-from ..media.images import size_of
+from ..media.filters import beyond_nearby_colours, square
+from ..media.images import read_mask, size_of
 from ..media.video import count_frames, read_frames
 from ..memory import Memory
 from ..store.records import Edit, Frames
+from ..world import World
 from .poses import Poses, Tolerance
-from .views import changed_beyond_parallax, seen_from
-
-if TYPE_CHECKING:
-    from ..world import World
 
 Reader = Callable[[Iterable[int]], Iterator[np.ndarray]]
+_KINDS = {"local": "local", "removal": "local", "global": "global", "grade": "global"}
+"""How each scope of edit is scored. A grade changes the whole look, as a global edit does."""
+_PARALLAX = 0.02
+"""The share of the width by which a surface may move from one frame to the next."""
+_LEAST_CHANGE = 12
+"""A colour must be this many levels from all nearby ones to be new, which is more than compression moves it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +42,20 @@ class EditTime:
     """The first frame that shows the edit."""
     scope: str = "auto"
     mask: np.ndarray | None = None
+
+
+def read_edit_times(texts: Sequence[str], masks: Sequence[Path]) -> list[EditTime]:
+    """Read edits such as `96` and `240:global`. Each that is not global takes the next of the mask files."""
+    edits, unused = [], list(masks)
+    for text in ",".join(texts).split(",") if texts else []:
+        frame, _, scope = (part.strip() for part in text.lower().partition(":"))
+        if not frame.isdecimal() or scope not in ("", "local", "global"):
+            raise InputError(f"An edit is a frame number, such as 96, 96:local or 240:global; not {text!r}.")
+        mask = read_mask(unused.pop(0)) if unused and scope != "global" else None
+        edits.append(EditTime(int(frame), scope or "auto", mask))
+    if unused:
+        raise InputError(f"There is no local edit for the mask {unused[0]}. Add --edit FRAME:local.")
+    return edits
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,8 +128,10 @@ class Footage:
         path = path if path.has_lens else path.fitted(size[0] / size[1])
         read, joins = partial(_read_sized, source, size), range(chunk_frames, count, chunk_frames - 1)
         changes = [_change_at(edit, path, read) for edit in sorted(edits, key=lambda edit: edit.frame)]
-        depths = None if depth is None else _depth_reader(Path(depth), depth_kind, count)
-        return cls(path, size, read, joins, _prompted(changes, prompts), depths)
+        maps = None if depth is None else DepthMaps.open(depth, depth_kind, guess=False)
+        if maps is not None and len(maps) != count:
+            raise InputError(f"{depth} has {len(maps)} depth maps for {count} frames. Give one for each frame.")
+        return cls(path, size, read, joins, _prompted(changes, prompts), maps.read if maps else None)
 
 
 def _changes(memory: Memory) -> Iterator[Change]:
@@ -125,7 +146,7 @@ def _changes(memory: Memory) -> Iterator[Change]:
             before, after = newest.read("rgb", position), record.segment.read("rgb", 0)
             depths = np.array([newest.read("depth", position), record.segment.read("depth", 0)], np.float32)
             if record.mask.any():  # A removed thing may have left the picture before this frame.
-                yield Change(record.frame, _kind(record.scope), before, after, record.mask, depths)
+                yield Change(record.frame, _KINDS[record.scope], before, after, record.mask, depths)
             newest, position = record.segment, 0
 
 
@@ -151,28 +172,24 @@ def _change_at(edit: EditTime, path: CameraPath, read: Reader) -> Change:
             f"Frame {edit.frame} shows no edit. Give the first frame that does, counting from 0, "
             "or say that the edit is global, or give its mask."
         )
-    return Change(edit.frame, _kind(analysis.scope), before, after, analysis.mask, unknown)
+    return Change(edit.frame, _KINDS[analysis.scope], before, after, analysis.mask, unknown)
 
 
 def _region_on_the_move(edit: EditTime, before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """Find a local edit's region in two frames that were taken from different places.
 
-    Between two places every edge moves, which can pass for a global edit and would swamp a local one.
+    Between two places every edge moves, which can pass for a global edit and would swamp a local one. So only those
+    patches count in which either picture has a colour that the other has nowhere nearby.
     """
     cause = f"No earlier frame was taken from the place of frame {edit.frame}"
     if edit.scope == "auto":
         raise InputError(f"{cause}, so its edit's scope can't be told. Give {edit.frame}:local or {edit.frame}:global.")
-    if not (region := changed_beyond_parallax(before, after)).any():
+    radius = round(_PARALLAX * after.shape[1])
+    novelty = np.maximum(beyond_nearby_colours(before, after, radius), beyond_nearby_colours(after, before, radius))
+    region = cv2.morphologyEx((novelty >= _LEAST_CHANGE).view(np.uint8), cv2.MORPH_OPEN, square(1)).view(bool)
+    if not region.any():
         raise InputError(f"{cause}, and it shows no edit that parallax wouldn't explain. Give the edit's mask.")
     return region
-
-
-def _kind(scope: str) -> str:
-    """Say whether an edit is scored as local or as global.
-
-    A grade changes the whole look, so it is scored as a global edit.
-    """
-    return "local" if scope in ("local", "removal") else "global"
 
 
 def _prompted(edits: list[Change], prompts: Sequence[str]) -> list[Change]:
@@ -190,7 +207,14 @@ def _read_sized(source: str | Path, size: tuple[int, int], numbers: Iterable[int
         yield frame
 
 
-def _depth_reader(source: Path, kind: str, frames: int) -> Reader:
-    if len(maps := DepthMaps.open(source, kind, guess=False)) != frames:
-        raise InputError(f"{source} has {len(maps)} depth maps for {frames} frames. Give one for each frame.")
-    return maps.read
+def seen_from(
+    view: CameraPath, inverse_depth: np.ndarray, image: np.ndarray, taken: CameraPath
+) -> tuple[np.ndarray, np.ndarray]:
+    """Warp an image that was `taken` from one camera into another `view`, with a mask of the pixels that it covers.
+
+    `inverse_depth` belongs to `view`. Zeros are right for a camera that has only turned.
+    """
+    u, v, _ = project(between(view, taken)[0], pixels(inverse_depth))
+    (width, height), (u, v) = size_of(image), np.reshape([u, v], (2, *inverse_depth.shape)).clip(-1, 2)
+    picture = cv2.remap(image, u * width - 0.5, v * height - 0.5, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return picture, (u >= 0) & (u < 1) & (v >= 0) & (v < 1)

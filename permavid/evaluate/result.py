@@ -132,15 +132,6 @@ class Evaluation:
         return np.vstack(rows) if rows else np.zeros((16, 32, 3), np.uint8)
 
 
-@dataclass(frozen=True)
-class _Chart:
-    title: str
-    note: str
-    low: float
-    high: float
-    points: list[tuple[int, float]]
-
-
 def write_report(file: str | Path, evaluation: Evaluation, name: str = "") -> None:
     """Write one HTML page that holds everything it shows. `name` says in its heading what was scored."""
     from jinja2 import Environment, StrictUndefined
@@ -152,13 +143,14 @@ def write_report(file: str | Path, evaluation: Evaluation, name: str = "") -> No
     write_text(file, page.render(name=name, result=evaluation, charts=charts))
 
 
-def _chart(key: str, by_frame: Mapping[int, float]) -> _Chart:
+def _chart(key: str, by_frame: Mapping[int, float]) -> dict[str, Any]:
+    """Lay out one score's curve for the page, between round limits."""
     values = np.array(list(by_frame.values()))
     low, high = min(0.0, values.min()), max(1.0, values.max())
     unit = 10 ** np.floor(np.log10(high - low)) / 2
     points = [(frame, by_frame[frame]) for frame in spread(np.sort(list(by_frame)), _MOST_POINTS).tolist()]
-    title, _, hint = label(key)
-    return _Chart(title, _CURVE_NOTES.get(key, hint), np.floor(low / unit) * unit, np.ceil(high / unit) * unit, points)
+    limits = {"low": np.floor(low / unit) * unit, "high": np.ceil(high / unit) * unit}
+    return {"title": label(key).title, "note": _CURVE_NOTES.get(key, label(key).hint), "points": points, **limits}
 
 
 def _data_address(image: np.ndarray) -> str:

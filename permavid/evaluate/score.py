@@ -1,9 +1,8 @@
 """A single figure or the reason why there is none, and the mean of many with its uncertainty."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,19 +18,6 @@ class Score:
     def mean(cls, by_frame: Mapping[int, float], otherwise: str) -> "Score":
         """Take the mean of some frames' values. `otherwise` says why there might be none."""
         return cls(float(np.mean(list(by_frame.values()))), by_frame) if by_frame else cls(missing=otherwise)
-
-
-class Unavailable(Exception):
-    """A metric's package or weights can't be had. The metric is then missing; nothing stands in for it."""
-
-
-@contextmanager
-def needing(what: str) -> Iterator[None]:
-    """Turn a failure to import a metric's package, or to load its weights, into `Unavailable`."""
-    try:
-        yield
-    except (ImportError, OSError, RuntimeError, ValueError) as error:
-        raise Unavailable(f"It needs {what} ({' '.join(str(error).split())[:200]}).") from error
 
 
 class Estimate(NamedTuple):
@@ -53,3 +39,17 @@ class Estimate(NamedTuple):
     def text(self, form: str) -> str:
         """Write the mean and its interval. `form` is a format for one number. A single case has no interval."""
         return form.format(self.mean) + (f" ({form.format(self.low)} to {form.format(self.high)})" * (self.cases > 1))
+
+
+Table = Mapping[str, Mapping[str, Estimate]]
+"""Estimates by row, and then by the name of a score."""
+
+
+def estimates(cases: Sequence[Mapping[str, float]]) -> dict[str, Estimate]:
+    """Estimate the mean of each score, over those of the cases that have it."""
+    keys = dict.fromkeys(key for case in cases for key in case)
+    return {key: Estimate.of([case[key] for case in cases if key in case]) for key in keys}
+
+
+def table_as_json(table: Table) -> dict[str, Any]:
+    return {name: {key: estimate._asdict() for key, estimate in row.items()} for name, row in table.items()}

@@ -1,41 +1,24 @@
-"""PSNR, SSIM and LPIPS between two pictures."""
+"""PSNR and SSIM between two pictures."""
 
-import logging
 from collections.abc import Callable
-from contextlib import redirect_stdout
-from io import StringIO
-from pathlib import Path
 
 import cv2
 import numpy as np
 
-from .score import Unavailable, needing
-
-logger = logging.getLogger(__name__)
-
 Measure = Callable[[np.ndarray, np.ndarray], float]
 
-SIMILARITIES = ("psnr", "ssim", "lpips")
 IDENTICAL_PSNR = 100.0
 """The decibels that are given to equal pictures, whose PSNR is infinite."""
-_LEAST_SIDES = {"psnr": 1, "ssim": 11, "lpips": 32}
 _RIM = 5
 """The radius of SSIM's window."""
 _STRIP_PIXELS = 60_000
 """The pixels in a strip that still fits in the processor's cache."""
 _WINDOW = cv2.getGaussianKernel(2 * _RIM + 1, 1.5, cv2.CV_32F)
 _C1, _C2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
-_ALEXNET = "checkpoints/alexnet-owt-7be5be79.pth"
 
 
 def psnr(a: np.ndarray, b: np.ndarray) -> float:
     return min(cv2.PSNR(a, b), IDENTICAL_PSNR)
-
-
-def load_measure(name: str, size: tuple[int, int], device: str) -> Measure:
-    if min(size) < _LEAST_SIDES[name]:
-        raise Unavailable(f"It needs frames of at least {_LEAST_SIDES[name]} pixels a side.")
-    return _lpips(device) if name == "lpips" else {"psnr": psnr, "ssim": ssim}[name]
 
 
 def ssim(a: np.ndarray, b: np.ndarray) -> float:
@@ -71,24 +54,3 @@ def _ssim_sum(a: np.ndarray, b: np.ndarray) -> float:
     ratio *= spread_s - spread_d
     ratio /= spread_s + spread_d
     return cv2.sumElems(ratio[:, _RIM:-_RIM])[0]
-
-
-def _lpips(device: str) -> Measure:
-    with needing("the package torchmetrics"):
-        import torch
-        from torchmetrics.image.lpip import LearnedPerceptualImagePatchSimilarity
-
-    from ..generation.placement import pick_device
-
-    where = pick_device(device)
-    if not Path(torch.hub.get_dir(), _ALEXNET).is_file():
-        logger.warning("Downloading AlexNet for LPIPS: 0.24 GB.")
-    with needing("AlexNet's weights"), redirect_stdout(StringIO()):  # torch announces downloads amid our JSON.
-        network = LearnedPerceptualImagePatchSimilarity("alex").net.to(where)
-
-    @torch.inference_mode()
-    def measure(a: np.ndarray, b: np.ndarray) -> float:
-        pictures = torch.from_numpy(np.stack([a, b])).to(where).permute(0, 3, 1, 2) / 127.5 - 1
-        return float(network(pictures[:1], pictures[1:]))
-
-    return measure

@@ -6,10 +6,8 @@ from support.posed_clips import turning
 
 from permavid.cli import main
 from permavid.evaluate.ablation import probe
-from permavid.evaluate.ablation.stage import Staging
-from permavid.evaluate.ablation.study import CEILING, MEMORIES, load_miniature
-from permavid.evaluate.ablation.tables import Summary
-from permavid.evaluate.ablation.trials import trials
+from permavid.evaluate.ablation.stage import Staging, trials
+from permavid.evaluate.ablation.study import CEILING, MEMORIES, Summary, load_miniature
 from permavid.generation.conditioning import to_clip
 from permavid.generation.diffusers_wan.backbone import DiffusersBackbone
 from permavid.generation.diffusers_wan.sources import ModelSources

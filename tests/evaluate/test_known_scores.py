@@ -8,7 +8,7 @@ from support.posed_clips import OUT, ROOM, SIZE, THERE_AND_BACK, WEIGHTLESS, fil
 from permavid import CameraPath, World
 from permavid.evaluate import Footage, evaluate
 from permavid.evaluate.score import Estimate
-from permavid.evaluate.similarity import load_measure
+from permavid.evaluate.similarity import ssim
 from permavid.generation.generator import Chunk
 from permavid.scenes import Scene
 from permavid.scenes.edits import local_edit
@@ -44,13 +44,13 @@ def test_ssim_is_scikit_images(shape, white):
     noise = np.random.default_rng(0).normal(0, 1 if white else 12, photo.shape)
     a, b = photo.astype(np.uint8), (photo + noise).clip(0, 255).astype(np.uint8)
     expected = structural_similarity(a, b, channel_axis=2, gaussian_weights=True, use_sample_covariance=False)
-    assert load_measure("ssim", shape, "cpu")(a, b) == pytest.approx(expected, abs=1e-4)
+    assert ssim(a, b) == pytest.approx(expected, abs=1e-4)
 
 
 def test_ssim_of_two_plain_pictures_is_its_luminance_term():
     a, b = (np.full((32, 32, 3), level, np.uint8) for level in (50, 100))
     expected = (2 * 50 * 100 + 2.55**2) / (50**2 + 100**2 + 2.55**2)
-    assert load_measure("ssim", (32, 32), "cpu")(a, b) == pytest.approx(expected, abs=1e-4)
+    assert ssim(a, b) == pytest.approx(expected, abs=1e-4)
 
 
 def test_the_worst_pair_is_the_spoilt_one():

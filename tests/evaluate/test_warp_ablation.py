@@ -4,9 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from permavid.evaluate.ablation.stage import Staging
+from permavid.evaluate.ablation.stage import Staging, trials
 from permavid.evaluate.ablation.study import load_miniature
-from permavid.evaluate.ablation.trials import trials
 from permavid.generation.conditioning import to_clip, to_frames
 from permavid.generation.diffusers_wan.sources import ModelSources
 from permavid.generation.generator import Chunk

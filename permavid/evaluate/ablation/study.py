@@ -1,6 +1,6 @@
-"""Running a miniature model through every trial of one scene, under each setting that is compared."""
+"""Running a miniature through the trials under each setting that is compared, and what the scores come to."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,10 +15,12 @@ from ...generation.diffusers_wan.sources import ModelSources
 from ...generation.diffusers_wan.vae import WanCodec
 from ...generation.generator import Chunk
 from ...generation.wan import make_generator
+from ...media.filters import Size
 from ...memory import Retrieval
+from ...memory.shortlist import spread
 from ...world import World
-from .stage import Staging
-from .trials import Trial, last_frames, trials
+from ..score import Table, estimates, table_as_json
+from .stage import Staging, Trial, last_frames, trials
 
 MEMORIES = {
     "disentangled": Retrieval(fill=False),
@@ -32,16 +34,17 @@ CEILING = "truth through the VAE"
 """The name of the row that a perfect model would score."""
 _SHOWN = 4
 """How many frames of each trial the picture shows."""
+_COLUMNS = {
+    "appearance": ("Global: appearance, dB", "{:.2f}"),
+    "structure": ("Global: structure, dB", "{:.2f}"),
+    "reversion": ("Local: reversion", "{:.1%}"),
+    "return": ("Local: return, dB", "{:.2f}"),
+    "walk": ("Walk, dB", "{:.2f}"),
+    "references": ("References a chunk", "{:.1f}"),
+}
 
 Scores = Mapping[str, Mapping[str, float]]
 """One scene's scores, by setting and then by measure."""
-
-
-@dataclass(frozen=True)
-class Outcome:
-    scores: Scores
-    picture: np.ndarray
-    """Rows of frames: the truth, the truth through the VAE, then each setting. The trials stand side by side."""
 
 
 def load_miniature(sources: ModelSources, device: str, steps: int | None) -> DiffusersBackbone:
@@ -58,8 +61,11 @@ def load_miniature(sources: ModelSources, device: str, steps: int | None) -> Dif
     return backbone
 
 
-def run_scene(seed: int, size: tuple[int, int], backbone: Backbone, probe: DepthPredictor) -> Outcome:
-    """Score one scene. A model without a camera adapter has one setting: the `vace` generator's defaults."""
+def run_scene(seed: int, size: Size, backbone: Backbone, probe: DepthPredictor) -> tuple[Scores, np.ndarray]:
+    """Score one scene, and draw its trials side by side: the truth, the truth through the VAE, then each setting.
+
+    A model without a camera adapter has one setting, the `vace` generator's defaults.
+    """
     settings: Mapping[str, Retrieval | None] = MEMORIES if backbone.has_camera else {"the defaults": None}
     scene_trials = trials(Staging.of(seed, size), seed, probe)
     made: dict[tuple, World] = {}
@@ -90,7 +96,7 @@ def run_scene(seed: int, size: tuple[int, int], backbone: Backbone, probe: Depth
         for trial, end in zip(scene_trials, worlds, strict=True):
             scores.setdefault(name, {}).update(trial.score(end))
             rows[-1].append(last_frames(end, len(trial.path)))
-    return Outcome(scores, np.vstack([np.hstack([_strip(frames) for frames in row]) for row in rows]))
+    return scores, np.vstack([np.hstack([_strip(frames) for frames in row]) for row in rows])
 
 
 def _reconstructed(trial: Trial, backbone: Backbone) -> World:
@@ -100,6 +106,44 @@ def _reconstructed(trial: Trial, backbone: Backbone) -> World:
 
 
 def _strip(frames: np.ndarray) -> np.ndarray:
-    shown = frames[np.linspace(0, len(frames) - 1, _SHOWN).round().astype(int)]
-    framed = np.hstack(list(np.pad(shown, ((0, 0), (1, 1), (1, 1), (0, 0)), constant_values=255)))
+    framed = np.hstack(list(np.pad(spread(frames, _SHOWN), ((0, 0), (1, 1), (1, 1), (0, 0)), constant_values=255)))
     return np.pad(framed, ((0, 0), (3, 3), (0, 0)), constant_values=255)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What the scores of many scenes come to."""
+
+    scenes: Sequence[Scores]
+
+    def means(self) -> Table:
+        return {name: estimates([scene[name] for scene in self.scenes]) for name in self.scenes[0]}
+
+    def differences(self) -> Table:
+        """Subtract the first setting from each other one scene by scene, so that the scenes' own spread drops out."""
+        baseline, *others = (name for name in self.scenes[0] if name != CEILING)
+        return {name: estimates([_less(scene[name], scene[baseline]) for scene in self.scenes]) for name in others}
+
+    def as_json(self) -> dict[str, Any]:
+        tables = {"means": table_as_json(self.means()), "differences": table_as_json(self.differences())}
+        return tables | {"scenes": self.scenes}
+
+    def text(self) -> str:
+        """Write the means as a Markdown table, and their differences as another if there are several settings."""
+        text = f"Means over {len(self.scenes)} scenes, with 95% intervals:\n\n{_markdown(self.means())}"
+        if table := self.differences():
+            text += f"\n\nEach setting less {next(iter(MEMORIES))}, scene by scene:\n\n{_markdown(table, signed=True)}"
+        return text
+
+
+def _less(scores: Mapping[str, float], baseline: Mapping[str, float]) -> dict[str, float]:
+    return {key: value - baseline[key] for key, value in scores.items() if key in baseline}
+
+
+def _markdown(table: Table, signed: bool = False) -> str:
+    columns = {key: column for key, column in _COLUMNS.items() if any(key in row for row in table.values())}
+    forms = {key: form.replace(":", ":+") if signed else form for key, (_, form) in columns.items()}
+    lines = [["Setting", *(title for title, _ in columns.values())], ["---"] * (len(columns) + 1)]
+    for name, row in table.items():
+        lines.append([name, *(row[key].text(forms[key]) if key in row else "" for key in forms)])
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

@@ -1,1 +1,1 @@
-"""All that touches ComfyUI beside the node classes: its models, caches, folders, tensors and routes."""
+"""All that touches ComfyUI beside the nodes themselves: its models, caches, folders, tensors and routes."""

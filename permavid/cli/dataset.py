@@ -53,7 +53,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     own("--depth-model", metavar="MODEL", help=f"for clips without depth, as in generate (default: {DEPTH_MODEL})")
     own("--fov", type=float, metavar="DEGREES", help="across the clips (default: measured)")
     own("--device", default="auto", help="cpu, cuda, cuda:1, mps (default: the best one)")
-    add("--json", action="store_true", help="report as JSON")
+    options.add_output(parser)
 
 
 def run(args: argparse.Namespace) -> None:

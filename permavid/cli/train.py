@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_depth_kind(add)
     parser.set_defaults(depth_kind=None)
     add("--set", action="append", default=[], metavar="NAME=VALUE", help="any other setting; may be repeated")
-    add("--json", action="store_true", help="report as JSON")
+    options.add_output(parser)
 
 
 def run(args: argparse.Namespace) -> None:

@@ -10,7 +10,7 @@ from typing import TypeVar, get_args
 import numpy as np
 
 from ..errors import InputError
-from . import buildings, furniture, props
+from . import props
 from .floor import Floor
 from .objects import COLOURS, Colour, Material, Part, SceneObject, Shape, pose
 from .scene import Kind, Scene, Style
@@ -31,7 +31,7 @@ _WOODS = ((176, 130, 84), (132, 90, 58), (204, 170, 124))
 _FOLIAGE = (props.LEAF, props.LEAF, (112, 160, 60), (222, 140, 48), (240, 164, 190), (176, 62, 48))
 _BLOCKS: dict[str, Shape] = {"box": "box", "pillar": "cylinder", "pyramid": "pyramid", "tent": "gable"}
 _OUTDOOR = (props.bench, props.planter, props.post_box, props.parasol, props.billboard, props.stall, props.car)
-_INDOOR = (furniture.armchair, furniture.table, furniture.chair, furniture.plant)
+_INDOOR = (props.armchair, props.table, props.chair, props.plant)
 
 
 def make_scene(seed: int, kind: Kind = "outdoor", style: Style = "rich", light: str = "day") -> Scene:
@@ -144,7 +144,7 @@ def _ring(rng: Random) -> Scene:
 
 def _square(rng: Random) -> Scene:
     extent = (rng.uniform(12, 18), rng.uniform(12, 18))
-    fixed = buildings.land(extent, _hue(rng, (0.04, 0.14), (0.62, 0.8)))
+    fixed = props.land(extent, _hue(rng, (0.04, 0.14), (0.62, 0.8)))
     signs = [str(sign) for sign in rng.permutation(_SHOPS * 2)]
     for yaw, landmark in zip(_SIDES, rng.permutation(["tower", "museum", "park", "shops"]), strict=True):
         half, distance = _side(extent, yaw)
@@ -168,13 +168,13 @@ def _row(rng: Random, landmark: str, half: float, signs: list[str]) -> list[tupl
         return [(tree, (i / 2.5 - 1) * half, rng.uniform(3, 9)) for i, tree in enumerate(trees)]
     width, row = 2 * half / 3, []
     for along in (-width, 0, width):
-        brick, roof = rng.random() < 0.4, pick(rng, (buildings.TILES, buildings.SLATE))
+        brick, roof = rng.random() < 0.4, pick(rng, (props.TILES, props.SLATE))
         colour = pick(rng, _BRICKS) if brick else _hue(rng, (0.15, 0.45), (0.78, 0.95))
-        item = buildings.house(colour, width - 0.2, int(rng.integers(1, 4)), signs.pop(), _paint(rng), brick, roof)
+        item = props.house(colour, width - 0.2, int(rng.integers(1, 4)), signs.pop(), _paint(rng), brick, roof)
         if along == 0 and landmark == "tower":
-            item = buildings.clock_tower(colour, _paint(rng))
+            item = props.clock_tower(colour, _paint(rng))
         elif along == 0 and landmark == "museum":
-            item = buildings.temple(_hue(rng, (0.05, 0.15), (0.85, 0.95)), width - 0.2)
+            item = props.temple(_hue(rng, (0.05, 0.15), (0.85, 0.95)), width - 0.2)
         row.append((item, along, rng.uniform(0.4, 1.2)))
     return row
 
@@ -185,24 +185,22 @@ def _room(rng: Random) -> Scene:
     fixed = [
         _slab("floor", span, -0.2, Material(pick(rng, _WOODS), "planks")),
         _slab("ceiling", span, _CEILING, Material((250, 248, 242))),
-        buildings.meadow((104, 148, 70)),
-        furniture.rug(_paint(rng)).placed(rng.uniform(-1, 1), rng.uniform(-1, 1), pick(rng, _SIDES)),
-        furniture.pendant(_CEILING).placed(*rng.uniform(-1, 1, 2)),
+        props.meadow((104, 148, 70)),
+        props.rug(_paint(rng)).placed(rng.uniform(-1, 1), rng.uniform(-1, 1), pick(rng, _SIDES)),
+        props.pendant(_CEILING).placed(*rng.uniform(-1, 1, 2)),
     ]
-    large = [furniture.sofa(_paint(rng)), furniture.bookcase(pick(rng, _WOODS)), furniture.dresser(_paint(rng))]
-    large.append(furniture.floor_lamp())
+    large = [props.sofa(_paint(rng)), props.bookcase(pick(rng, _WOODS)), props.dresser(_paint(rng))]
+    large.append(props.floor_lamp())
     for yaw, index, window in zip(_SIDES, rng.permutation(4), rng.permutation([True, True, True, False]), strict=True):
         half, distance = _side(extent, yaw)
         along = pick(rng, (-0.42, 0.42)) * half
         fixed += [
             _against(_wall(rng, half + 0.2, along if window else None), yaw, 0, distance),
             _against(large[index], yaw, -along, distance - 0.5),
-            _against(
-                furniture.painting(_paint(rng), pick(rng, _SHOPS)), yaw, along * (0.02 if window else 1), distance
-            ),
+            _against(props.painting(_paint(rng), pick(rng, _SHOPS)), yaw, along * (0.02 if window else 1), distance),
             _against(props.tree(pick(rng, _FOLIAGE), rng.uniform(4, 6)), yaw, along * 2.5, distance + 9),
         ]
-    items = [furniture.table(pick(rng, _WOODS)), *(random_object(rng, "room", "rich") for _ in range(5))]
+    items = [props.table(pick(rng, _WOODS)), *(random_object(rng, "room", "rich") for _ in range(5))]
     return Scene("A living room", "room", "rich", extent, _scatter(rng, extent, fixed, items, 0.5, 1.5))
 
 

@@ -1,8 +1,8 @@
 """The demo's scene: a town square with a different landmark in each direction."""
 
 from . import props
-from .buildings import SLATE, clock_tower, house, land, temple
 from .objects import COLOURS, Material, Part, SceneObject
+from .props import SLATE, clock_tower, house, land, temple
 from .scene import Scene
 
 

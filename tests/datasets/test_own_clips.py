@@ -10,6 +10,7 @@ import pytest
 from permavid import CameraPath, Preview, World
 from permavid.cli import main
 from permavid.errors import InputError
+from permavid.generation.captions import QwenCaptioner
 from permavid.media.video import write_video
 from permavid.scenes import make_scene
 from permavid.scenes.generator import SceneGenerator
@@ -76,6 +77,24 @@ def test_a_depth_model_and_a_captioner_fill_in_for_a_plain_clip(filmed, tmp_path
     (clip,) = find_clips(tmp_path / "data").clips
     assert (clip.caption, clip.size) == ("described", (128, 74))
     np.testing.assert_allclose(motion(clip.path), motion(filmed[0]), atol=0.04)
+
+
+def test_the_caption_model_runs_on_the_device_that_was_named(filmed, tmp_path, monkeypatch):
+    World.from_footage(filmed[1], filmed[2], filmed[0]).save(tmp_path / "world")
+    (tmp_path / "config.json").write_text('{"vision_config": {}}')
+    monkeypatch.setattr(QwenCaptioner, "__call__", lambda self, image: f"made on {self.device}")
+    assert dataset(tmp_path / "world", tmp_path / "data", "--caption-model", tmp_path, "--device", "cpu") == 0
+    assert find_clips(tmp_path / "data").clips[0].caption == "made on cpu"
+
+
+def test_a_crop_of_odd_width_keeps_its_pixels_and_its_lens(filmed, tmp_path):
+    path, images, depths = filmed
+    World.from_footage(images, depths, path).save(tmp_path / "world")
+    assert dataset(tmp_path / "world", tmp_path / "data", "--size", "480x832") == 0
+    (clip,) = find_clips(tmp_path / "data").clips
+    assert clip.size == (55, 96) and np.abs(clip.frames([9])[0].astype(int) - images[9, :, 36:91]).mean() < 3
+    np.testing.assert_allclose(clip.depths([9])[0], depths[9, :, 36:91], rtol=2e-3)
+    np.testing.assert_allclose(clip.path.intrinsics[0] * (55, 96, 55, 96), (64, 64, 64 - 36, 48))
 
 
 def test_a_world_is_cut_at_its_edits_and_keeps_what_moves(tmp_path):

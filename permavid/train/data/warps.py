@@ -14,11 +14,14 @@ import numpy as np
 from ...camera import CameraPath
 from ...generation.control import Control
 from ...generation.wan import control_for
-from ...geometry.projection import invert, typical_inverse_depth
+from ...geometry.projection import invert, projections, typical_inverse_depth
 from ...limits import OVERLAP
 from ...media.filters import Size, fill_holes
+from ...media.images import size_of
 from ...memory import Memory
 from ...memory.moving import ROAMS, stored
+from ...scenes.objects import Material, Part, SceneObject
+from ...scenes.tracing import Rays, Solids, trace
 from ...store.records import Frames
 from ...store.segment import Segment
 from ...world import World
@@ -63,29 +66,20 @@ class Ball:
         row, column = (int(side * rng.uniform(0.25, 0.75)) for side in depth.shape)
         inverse_depth = invert(depth)
         distance = rng.uniform(0.6, 0.9) / max(inverse_depth[row, column], typical_inverse_depth(inverse_depth))
-        pose, radius = view.camera_to_world[0], distance * rng.uniform(*_RADII)
-        centre = pose[:3, 3] + pose[:3, :3] @ _rays(view, depth.shape)[row, column] * distance
+        pixel = (column + 0.5) / depth.shape[1], (row + 0.5) / depth.shape[0], 1, 1 / distance
+        centre, radius = np.linalg.solve(projections(view)[0], pixel)[:3] * distance, distance * rng.uniform(*_RADII)
         return cls(centre, radius, rng.uniform(0, 255, 3), moves * rng.normal(0, _SPEED * radius, 3))
 
     def draw(self, image: np.ndarray, depth: np.ndarray, view: CameraPath, time: int) -> np.ndarray:
         """Draw the ball into an image and its depth, `time` frames after it was placed, and return its mask."""
-        centre = np.linalg.solve(view.camera_to_world[0], [*(self.centre + time * self.velocity), 1])[:3]
-        rays = _rays(view, depth.shape)
-        # A ray's point at depth z is z·ray. It is on the ball where |z·ray - centre| is the radius.
-        along, length = rays @ centre.astype(np.float32), np.einsum("yxk,yxk->yx", rays, rays)
-        inside = along**2 - length * np.float32(centre @ centre - self.radius**2)
-        front = (along - np.sqrt(inside.clip(0))) / length
-        shown = (inside > 0) & (front > 0) & ((front < depth) | (depth <= 0))
-        downwards = (front[shown] * rays[shown][:, 1] - centre[1]) / self.radius
+        x, y, z = np.linalg.solve(view.camera_to_world[0], [*(self.centre + time * self.velocity), 1])[:3]
+        part = Part("ball", (2 * self.radius,) * 3, (x, -y - self.radius, z), Material((0, 0, 0)))
+        rays = Rays(CameraPath(np.eye(4)[None], view.intrinsics), size_of(depth))
+        front = invert(trace(Solids([SceneObject("ball", (part,))]), rays)[1][0, 0])
+        shown = (front > 0) & ((front < depth) | (depth <= 0))
+        downwards = ((front * rays.y[0, 0, :, None])[shown] - y) / self.radius
         image[shown], depth[shown] = self.colour * (0.8 - 0.2 * downwards[:, None]), front[shown]
         return shown
-
-
-def _rays(view: CameraPath, shape: tuple[int, ...]) -> np.ndarray:
-    """Compute each pixel's ray in the camera's axes, as H×W×3 vectors with a z of 1."""
-    fx, fy, cx, cy = view.intrinsics[0].tolist()
-    v, u = ((np.arange(side, dtype=np.float32) + 0.5) / side for side in shape)
-    return np.dstack(np.broadcast_arrays((u - cx) / fx, (v[:, None] - cy) / fy, np.float32(1)))
 
 
 @dataclass(frozen=True)

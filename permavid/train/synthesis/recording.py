@@ -46,7 +46,9 @@ _PIXELS_AT_ONCE = 2_000_000
 _PLAN_SIDE = 256
 """The width and height of the picture of a clip's path, in pixels."""
 _BLOCKED, _OUT_OF_REACH, _REACHABLE = (70, 74, 82), (214, 214, 210), (250, 250, 246)
+"""The colours of the floor in that picture."""
 _FIRST, _LAST = (30, 100, 220), (235, 80, 30)
+"""The colours of the path's two ends."""
 
 
 class Stage(NamedTuple):

@@ -25,10 +25,11 @@ _GUARDED = re.compile(f"^'(?={_FORMULA.pattern})")
 
 
 def read_text(file: Path) -> str:
+    """Read Unicode text, with any line ends as `\\n`. Bytes that are no characters become U+FFFD."""
     if file.stat().st_size > _MOST_BYTES:
         raise InputError(f"{file.name} is larger than 1 GB, the limit for a text file.")
     data = file.read_bytes()
-    text = data.decode(json.detect_encoding(data), errors="replace")
+    text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors="replace").read()
     if "\0" in text:
         raise InputError(f"{file.name} is not a text file.")
     return text

@@ -246,9 +246,10 @@ def test_an_exported_camera_has_the_crop_of_the_exported_picture(tmp_path):
     assert lens[0] == pytest.approx(lens[1], rel=0.02)
 
 
-def test_a_camera_node_as_nuke_writes_it(tmp_path):
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r", " \n"])
+def test_a_camera_node_as_nuke_writes_it(line_end, tmp_path):
     node = "Camera3 {\n inputs 0\n translate {{curve x1001 1 2} 2 {curve x1001 3 3}}\n focal 24.576\n name Camera1\n}\n"
-    (tmp_path / "a.nk").write_text("version 13.2 v4\n" + node)
+    (tmp_path / "a.nk").write_bytes(("version 13.2 v4\n" + node).replace("\n", line_end).encode())
     path = CameraPath.load(tmp_path / "a.nk")
     np.testing.assert_allclose(path.camera_to_world[:, :3, 3], [(1, -2, -3), (2, -2, -3)])
     np.testing.assert_allclose(path.intrinsics[0], (1, 24.576 / 18.672, 0.5, 0.5))

@@ -51,6 +51,7 @@ ROS = ",".join(
             {},
         ),
         ("a.csv", TIMED, ROS, {}),
+        ("a.csv", TIMED[:, [0, 3, 2, 1, 4, 5, 6, 7]], "time,z,y,x,qw,qx,qy,qz\ns,m,m,m,-,-,-,-", {}),
         ("a.csv", TIMED, ",X (m),Y (m),Z (m),q0,q1,q2,q3", {}),
         ("a.txt", TIMED[:, [4, 5, 6, 7, 1, 2, 3]], "# Format: QW QX QY QZ TX TY TZ", {}),
         ("a.txt", TIMED, "# each line is a time, a position and a quaternion in wxyz order", {}),

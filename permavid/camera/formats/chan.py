@@ -67,7 +67,7 @@ def write_chan(file: Path, path: Trajectory, first_frame: int, order: str | None
 
 def read_nk(file: Path) -> Recording:
     """Read the first Camera node of a Nuke script. Each animated setting must have a key on every frame."""
-    if not (node := re.search(r"(?ms)^\s*Camera\d? \{$(.*?)^\s*\}$", read_text(file))):
+    if not (node := re.search(r"(?ms)^\s*Camera\d? \{[ \t]*$(.*?)^\s*\}[ \t]*$", read_text(file))):
         raise InputError("It holds no Camera node.")
     knobs, columns = dict(re.findall(r"(?m)^\s*(\w+) (.*)$", node[1])), []
     for name, usual in _KNOBS.items():

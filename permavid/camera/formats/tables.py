@@ -87,12 +87,12 @@ def _is_title(row: Row) -> bool:
 
 
 def _header(above: list[str], width: int) -> list[str]:
-    """Find the last line that has a name for each column. The first name may be empty, as pandas leaves it."""
+    """Find the last line that names each column, with a pose among them. Pandas leaves the first name empty."""
     for line in reversed(above):
         bare = _UNIT.sub("", line.lower()).rpartition(":")[2].strip(' \t#%,;"')  # Without a label such as "Format:".
         names = re.split(r"\s*[,;\t]\s*" if re.search("[,;\t]", line) else " +", bare)
         names = [re.sub(r"\s+", "_", name.strip('" ')) for name in names]
-        if len(names) in (width, width - 1):
+        if len(names) in (width, width - 1) and _pose_columns(names):
             return [""] * (width - len(names)) + names
     return []
 

@@ -15,6 +15,19 @@ from ..media.filters import Size
 
 TINY = 1e-12
 """Added to a divisor that may be 0."""
+_GPU_BYTES_PER_PIXEL = 400
+"""Memory that must be free on a GPU for each pixel that is worked on, with a margin."""
+
+
+def device_with_room(pixels: int) -> torch.device:
+    """Choose where to work on so many pixels: on the GPU, unless a model has filled it.
+
+    The forked workers of a data loader can't use a GPU at all.
+    """
+    if torch.utils.data.get_worker_info() or not torch.cuda.is_available():
+        return torch.device("cpu")
+    free = torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
+    return torch.device("cuda" if free > _GPU_BYTES_PER_PIXEL * pixels else "cpu")
 
 
 def ramp(values: Tensor, zero: float, one: float) -> Tensor:
@@ -34,8 +47,24 @@ def pixel_centres(size: Size, device: torch.device) -> Tensor:
 
 
 def look_up(maps: Tensor, coordinates: Tensor, mode: str = "bilinear") -> Tensor:
-    """The values of C×H×W maps at 2×h×w coordinates. Beyond its border, a map repeats its edge."""
-    return functional.grid_sample(maps[None], coordinates.permute(1, 2, 0)[None], mode, "border", False)[0]
+    """The values of C×H×W maps at 2×h×w coordinates, or of batches of both. A map repeats its edge outwards."""
+    if maps.dim() == 3:
+        return look_up(maps[None], coordinates[None], mode)[0]
+    return functional.grid_sample(maps, coordinates.movedim(1, -1), mode, "border", False)
+
+
+def displaced(maps: Tensor, flow: Tensor) -> Tensor:
+    """Maps whose every pixel is taken from where a flow points. The shapes are those of `look_up`."""
+    return look_up(maps, flow + pixel_centres((flow.shape[-1], flow.shape[-2]), flow.device))
+
+
+def gradient(maps: Tensor) -> Tensor:
+    """The change of maps from one pixel to the next, across and down, as 2×...×H×W."""
+    padded = functional.pad(maps[None], (1, 1, 1, 1), "replicate")[0]
+    return (
+        torch.stack([padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2], padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1]])
+        / 2
+    )
 
 
 def resized(maps: Tensor, size: Size, mode: str = "bilinear") -> Tensor:

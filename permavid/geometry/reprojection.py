@@ -14,7 +14,7 @@ from torch import Tensor
 
 from ..camera.path import CameraPath
 from ..media.filters import Size
-from .maps import TINY, blurred, dilated, eroded, look_up, pixel_centres, positive, ramp
+from .maps import TINY, blurred, dilated, eroded, gradient, look_up, pixel_centres, positive, ramp
 from .projection import between
 from .source_view import SourceView
 from .visibility import depth_gap
@@ -66,7 +66,7 @@ class Reprojection:
 def reproject(source: SourceView, camera: CameraPath, pixels: Tensor) -> Reprojection:
     """Find a source view's surfaces at the 2×h×w `pixels` of a camera."""
     height, width = pixels.shape[1:]
-    to_view = _CENTRED @ between(source.camera, camera)[0] @ np.linalg.inv(_CENTRED)
+    to_view = centred(between(source.camera, camera)[0])
     to_source, zoom = np.linalg.inv(to_view), float(camera.intrinsics[0, 0] / source.camera.intrinsics[0, 0])
     maps = torch.from_numpy(source.surface(width * max(zoom, 1))).to(pixels.device)
     inverse_depth = _z_buffer(maps[0], to_view, (width, height), zoom * width / maps.shape[2])
@@ -91,6 +91,11 @@ def reproject(source: SourceView, camera: CameraPath, pixels: Tensor) -> Reproje
     shown, stretch = shown * ramp(area, -0.3, -0.1) * ramp(density, _SPECK, 1.2 * _SPECK), 1 / area.clamp(min=1e-3)
     found = inverse_depth, shown, valid, doubt * ratio, parallax, magnification, stretch
     return Reprojection(source, to_source, maps[4], coordinates, *found)
+
+
+def centred(matrix: np.ndarray) -> np.ndarray:
+    """Restate a 4×4 matrix between two cameras' pixels for coordinates that run from -1 to 1, as `transfer` needs."""
+    return _CENTRED @ matrix @ np.linalg.inv(_CENTRED)
 
 
 def transfer(matrix: np.ndarray, coordinates: Tensor, inverse_depth: Tensor) -> tuple[Tensor, Tensor]:
@@ -140,7 +145,5 @@ def _z_buffer(inverse_depth: Tensor, to_view: np.ndarray, size: Size, zoom: floa
 
 def _area(coordinates: Tensor) -> Tensor:
     """The share of the source's picture that each cell covers, over its own share of the new view."""
-    height, width = coordinates.shape[1:]
-    padded = torch.nn.functional.pad(coordinates, (1, 1, 1, 1), "replicate")
-    across, down = padded[:, 1:-1, 2:] - padded[:, 1:-1, :-2], padded[:, 2:, 1:-1] - padded[:, :-2, 1:-1]
-    return (across[0] * down[1] - across[1] * down[0]) * (width * height / 16)
+    across, down = gradient(coordinates)
+    return (across[0] * down[1] - across[1] * down[0]) * (coordinates[0].numel() / 4)

@@ -19,7 +19,7 @@ from torch import Tensor
 
 from ..camera.path import CameraPath
 from ..media.filters import Size
-from .maps import TINY, blurred, halved, look_up, pixel_centres, positive, ramp, resized
+from .maps import TINY, blurred, device_with_room, halved, look_up, pixel_centres, positive, ramp, resized
 from .matching import aligning_flows, matching_gains
 from .reprojection import Reprojection, dot, margin, reproject
 from .source_view import Layer, Warped
@@ -27,8 +27,6 @@ from .visibility import depth_gap
 
 _CELLS = 105_000
 """The most cells on which geometry is worked out: half of 832×480 each way. A quarter loses about 1 dB."""
-_GPU_BYTES_PER_PIXEL = 400
-"""Memory that must be free on a GPU for each pixel of the output and the largest source, with a margin."""
 _SENIORITY = 3
 """How much more the sources of one rank count in a dispute over a surface than those of the next."""
 _COLOURLESS = 0.01
@@ -69,7 +67,9 @@ _SHADING = 6
 def warp(layers: Sequence[Layer], camera: CameraPath, size: Size, device: str | None = None) -> Warped:
     """Show the layers' source views from a camera, at a width and height. By default a GPU is used if it has room."""
     step = math.ceil(math.sqrt(size[0] * size[1] / _CELLS))
-    pixels = pixel_centres((-(-size[0] // step), -(-size[1] // step)), torch.device(device or _device(layers, size)))
+    largest = max((one.source.rgb.size // 3 for one in layers if one.source.rgb is not None), default=0)
+    where = torch.device(device) if device else device_with_room(size[0] * size[1] + largest + len(layers) * _CELLS)
+    pixels = pixel_centres((-(-size[0] // step), -(-size[1] // step)), where)
     views = [reproject(layer.source, camera, pixels) for layer in layers]
     importance = _importance(layers, pixels)
     visible = _unoccluded(views, importance, pixels)
@@ -98,15 +98,6 @@ def warp(layers: Sequence[Layer], camera: CameraPath, size: Size, device: str | 
     rgb = rgb.mul_(positive(masks[0] - 0.5) / (masks[0] + TINY)).round_().clamp_(0, 255).byte()
     picture = torch.stack(rgb.unbind(), -1).cpu().numpy()
     return Warped(picture, inverse_depth.cpu().numpy(), *(masks.cpu().numpy() > 0.5))
-
-
-def _device(layers: Sequence[Layer], size: Size) -> str:
-    """The GPU, unless a model has filled it. The forked workers of a data loader can't use it at all."""
-    if torch.utils.data.get_worker_info() or not torch.cuda.is_available():
-        return "cpu"
-    largest = max((one.source.rgb.size // 3 for one in layers if one.source.rgb is not None), default=0)
-    free = torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
-    return "cuda" if free > _GPU_BYTES_PER_PIXEL * (size[0] * size[1] + largest + len(layers) * _CELLS) else "cpu"
 
 
 def _each(views: Sequence[Reprojection], name: str) -> Tensor:
@@ -198,13 +189,10 @@ def _matched(
     cells, small = (pixels.shape[2], pixels.shape[1]), (known.shape[2], known.shape[1])
 
     colours = torch.stack([_colours(views[source], halved(coordinates[source]), small[0]) for source in used])
-    found = matching_gains(*(maps[..., ::2, ::2].cpu().numpy() for maps in (colours, known, weights)))
-    gains[used] = gains.new_tensor(found)[..., None, None]
+    gains[used] = matching_gains(*(maps[..., ::2, ::2] for maps in (colours, known, weights)))[..., None, None]
     colours *= gains[used]
-    for row, flow in aligning_flows(*(maps.cpu().numpy() for maps in (colours.mean(1), known, weights))).items():
-        moved = pixels + resized(
-            pixels.new_tensor(flow * 2 / np.array(small, np.float32)).permute(2, 0, 1).contiguous(), cells
-        )
+    for row, flow in aligning_flows(colours.mean(1), known, weights).items():
+        moved = pixels + resized(flow, cells)
         coordinates[used[row]] = moved + look_up(coordinates[used[row]] - pixels, moved)
     # Aligning makes the blend sharp, but doesn't show which source was right. So they are compared as they lay.
     residuals = (colours - (colours * weights[:, None]).sum(0)) * known[:, None]

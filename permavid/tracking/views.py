@@ -8,8 +8,9 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from ..geometry.projection import invert, typical_inverse_depth
-from ..media.filters import Size, blur, fill_holes, nearest, square
+from ..camera import CameraPath
+from ..geometry.projection import invert, projections, typical_inverse_depth
+from ..media.filters import Size, blur, fill_holes, grid, nearest, square
 from ..media.images import resize, size_of
 
 SIDES = (192, 448)
@@ -28,6 +29,10 @@ _MOST_IGNORED = 0.85
 """If more of a picture is marked as moving, as on open water, then it is better to track that than nothing."""
 _NOISE = 2.0
 """Detail that is fainter than this many levels is noise, and is not amplified."""
+_SMALL_PIXELS = 30_000
+"""What moves is looked for in pictures of about this many pixels."""
+OTHER_SURFACE = 0.15
+"""Beyond this `depth_gap`, two points of small frames lie on different surfaces."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +107,29 @@ class View:
         """Look up the inverse depth and its error, as K×2, at K×2 pixels."""
         columns, rows = np.rint(pixels).astype(int).clip(0, np.subtract(self.size, 1)).T
         return np.stack([self.inverse_depth[rows, columns], self.error[rows, columns]], axis=1).astype(np.float64)
+
+
+@dataclass(frozen=True)
+class SmallFrame:
+    """A frame at the size at which motion is looked for, with its depth and its camera. All maps are H×W."""
+
+    rgb: np.ndarray
+    inverse_depth: np.ndarray
+    """The inverse depth, with holes filled from their surroundings."""
+    measured: np.ndarray
+    """Where the depth was known."""
+    error: np.ndarray
+    """How far the inverse depth may be off, at edges and in holes. That much parallax is never taken for motion."""
+    projection: np.ndarray
+
+    @classmethod
+    def of(cls, image: np.ndarray, depth: np.ndarray, view: CameraPath) -> SmallFrame:
+        size = grid(_SMALL_PIXELS, size_of(image))
+        known = invert(nearest(np.asarray(depth, np.float32), size))
+        inverse_depth = fill_holes(known, known > 0, typical_inverse_depth(known[::4, ::4]))
+        step = cv2.morphologyEx(inverse_depth, cv2.MORPH_GRADIENT, square(2))
+        error = inverse_depth * (known == 0) + step
+        return cls(resize(image, size), inverse_depth, known > 0, error, projections(view)[0])
 
 
 def working_size(size: Size) -> Size:

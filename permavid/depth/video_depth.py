@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
+from torch.nn import functional
 
 from ..errors import InputError
 from ..hub import fingerprint
@@ -20,7 +20,8 @@ from .models import DEFAULT_MODEL, locate_model
 from .network import Network, read_network
 from .windows import predict_in_windows
 
-_MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
+_MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+"""ImageNet's statistics of red, green and blue, by which the network's input is normalised."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,9 +106,10 @@ class _Clip:
         return np.stack([self._finish(mixed[slot : slot + 1], frames[slot]) for slot in slots])
 
     def _encode(self, frame: int) -> list[torch.Tensor]:
-        resized = cv2.resize(self.images[frame].astype(np.float32) / 255, self.size, interpolation=cv2.INTER_CUBIC)
-        normalised = torch.from_numpy((resized - _MEAN) / _DEVIATION)
-        return self.network.pyramid(normalised.permute(2, 0, 1)[None].to(self.device))
+        image = torch.tensor(self.images[frame].transpose(2, 0, 1).copy(), device=self.device)[None] / 255
+        resized = functional.interpolate(image, self.size[::-1], mode="bicubic")
+        mean, deviation = image.new_tensor([_MEAN, _DEVIATION])[..., None, None]
+        return self.network.pyramid((resized - mean) / deviation)
 
     def _finish(self, mixed: torch.Tensor, frame: int) -> np.ndarray:
         first, second, _, _ = self.pyramids[frame]

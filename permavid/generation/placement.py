@@ -36,11 +36,16 @@ def fits(module: nn.Module, device: torch.device, working_bytes: float) -> bool:
     """Tell whether a model and `working_bytes` more fit in a device's free memory. On a CPU everything does."""
     if device.type == "cpu":
         return True
-    empty_cache(device)
     weights = sum(stored_bytes(parameter) for parameter in module.parameters() if parameter.device.type != device.type)
+    if weights + working_bytes > _free_bytes(device):
+        empty_cache(device)  # Only if need be, since each chunk would then have to ask the driver for its memory again.
+    return weights + working_bytes <= _free_bytes(device)
+
+
+def _free_bytes(device: torch.device) -> int:
     if device.type == "mps":
-        return weights + working_bytes <= torch.mps.recommended_max_memory() - torch.mps.driver_allocated_memory()
-    return weights + working_bytes <= torch.cuda.mem_get_info(device)[0]
+        return torch.mps.recommended_max_memory() - torch.mps.driver_allocated_memory()
+    return torch.cuda.mem_get_info(device)[0]
 
 
 def stored_bytes(weight: torch.Tensor) -> int:

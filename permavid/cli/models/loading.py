@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from ...story.checks import Abilities
     from ...tracking.segmenter import Sam
 
+_VIDEO_MODEL_BYTES = 44e9
+"""The room that Wan 14B needs to sample. A larger depth model stays on a card that has this much free beside it."""
+
 
 def abilities(options: ModelOptions, lacks_depth: bool) -> Abilities:
     """Tell from the options alone what the models will be able to do, so that a script is checked before they load.
@@ -78,11 +81,13 @@ def load_predictor(options: ModelOptions, needed: bool = True) -> DepthPredictor
     if not _uses_predictor(options, needed):
         return None
     from ...depth import VideoDepthAnything
-    from ...generation.placement import pick_device
+    from ...generation.placement import fits, pick_device
 
-    name, device = options.depth_model or DEPTH_MODEL, pick_device(options.device)
+    name = options.depth_model or DEPTH_MODEL
+    model = VideoDepthAnything.load(name, device=pick_device(options.device))
     small = name.startswith("small")  # Its 60 MB are not worth moving off the card between chunks.
-    return VideoDepthAnything.load(name, device=device, offload=not small and options.offload != "none")
+    room = options.offload == "auto" and fits(model.network, model.device, _VIDEO_MODEL_BYTES)
+    return replace(model, offload=not (small or room or options.offload == "none"))
 
 
 def load_segmenter(options: ModelOptions, wanted: bool) -> Sam | None:

@@ -47,7 +47,7 @@ Offload = Literal["auto", "none", "model", "block"]
 ALLOCATOR_SLACK = 1.2
 """The factor on a pass's activations that allows for the gaps which torch's allocator leaves between them."""
 OTHER_MODELS_BYTES = 8e9
-"""The room that the VAE or the depth model needs beside a transformer that stays on the card."""
+"""The room that the camera adapter, the VAE and the depth model need beside a transformer that stays on the card."""
 _FEW_STEPS = 10
 """Compiling takes about 20 s, which a run with no more steps to a chunk hardly wins back."""
 
@@ -235,10 +235,9 @@ class DiffusersBackbone:
 
     def _place(self, offload: Offload) -> None:
         self.offload = offload
-        if isinstance(self.codec, WanCodec):
-            self.codec.vae.to(self.device if offload == "none" else CPU)
+        for model in filter(None, (getattr(self.codec, "vae", None), self.adapter, *self.transformers)):
+            model.to(self.device if offload == "none" else CPU)
         for transformer in self.transformers:
-            transformer.to(self.device if offload == "none" else CPU)
             if offload == "block":
                 # With `low_cpu_mem_usage` the weights stay in RAM. Otherwise every pass would copy them back there.
                 transformer.enable_group_offload(

@@ -45,12 +45,16 @@ class Chunking:
         chunks = -(-frames // self.most)
         return min(self.strides.padded(1 + -(-frames // chunks)) - 1, frames)
 
+    def spans(self, frames: int) -> list[tuple[int, int]]:
+        """Divide so many new frames into chunks. Each is given by how many are made before it, and after it."""
+        joins = [0]
+        while left := frames - joins[-1]:
+            joins.append(joins[-1] + self.first(left))
+        return list(pairwise(joins))
+
     def split(self, path: CameraPath) -> list[CameraPath]:
         """Divide a path into chunks of about equal length, each starting at the last pose of the one before."""
-        joins = [0]
-        while left := len(path) - 1 - joins[-1]:
-            joins.append(joins[-1] + self.first(left))
-        return [path[start : end + 1] for start, end in pairwise(joins)]
+        return [path[start : end + 1] for start, end in self.spans(len(path) - 1)]
 
 
 @dataclass(frozen=True, order=True)

@@ -17,7 +17,7 @@ from ..memory.moving import packed
 from ..store.layers import Layer, layer_arrays
 from ..store.recipe import Recipe
 from ..store.records import Frames, Record
-from ..store.segment import Segment
+from ..store.segment import Segment, frame_arrays
 from ..store.timeline import consecutive_runs, locate, start_of
 
 
@@ -105,8 +105,8 @@ def record_finished(
     extra |= {name: bits for name, bits in zip(("moving", "invented", "edited"), masks, strict=True) if bits.any()}
     old, position = locate(memory.records, numbers[0])
     source = old.source and old.source.at(range(position, position + len(numbers)))
-    write = Segment.write_compact if source and "rgb.ends" in old.segments[0].names else Segment.write
-    segment = write(scratch, CameraPath.concatenate(cameras), rgb, depth, **extra)
+    arrays = frame_arrays(CameraPath.concatenate(cameras), rgb, depth) | extra
+    segment = Segment.of_arrays(scratch, arrays, compact=source is not None and old.segments[0].compact)
     grades, canvas = finisher.grades(numbers[0]) if source else (), None if source and source.size == full else full
     return Frames((segment,), len(numbers), old.original, recipe, False, source, grades, canvas, old.stills)
 
@@ -137,9 +137,8 @@ def joined(records: Sequence[Frames], given: int) -> list[Frames]:
         if result and not record.cut and _kind(last := result[-1]) == _kind(record):
             frames = (*last.source.frames, *record.source.frames) if last.source and record.source else ()
             source = last.source and replace(last.source, frames=frames)
-            result[-1] = replace(
-                last, segments=last.segments + record.segments, count=len(last) + len(record), source=source
-            )
+            segments = last.segments + record.segments
+            result[-1] = replace(last, segments=segments, count=len(last) + len(record), source=source)
         else:
             result.append(record)
     assert result[0].recipe

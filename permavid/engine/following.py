@@ -1,12 +1,12 @@
 """Reporting how closely a generator followed the camera path that it was sent along."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from ..memory import Memory
-from ..store.records import Frames
+from ..store.timeline import placed
 
 _NOTICEABLE_TURN = 2.0
 """Degrees. Of a smaller turn no share is reported, since tracking errs by about as much."""
@@ -35,22 +35,17 @@ class Following:
     @classmethod
     def of(cls, memory: Memory, since: int = 0) -> "Following | None":
         """Measure the generated frames after frame `since`. None if there are none: a preview is always in place."""
-        from scipy.spatial.transform import Rotation
-
         index, poses = memory.index, memory.index.path.camera_to_world
-        chunks = [record for record in memory.records if isinstance(record, Frames)]
-        joins = pairwise(np.cumsum([0, *map(len, chunks)]) - 1)
-        made, sent, measured = [], [], []
-        for chunk, (before, last) in zip(chunks, joins, strict=True):
-            if before >= since and chunk.original and "sent" in chunk.segments[0].names:
-                meant = np.concatenate([poses[before, None], chunk.segments[0].read("sent")[: len(chunk)]])
-                made.append(np.linalg.solve(poses[before:last], poses[before + 1 : last + 1]))
+        frames, sent = list[int](), []
+        for first, chunk in placed(memory.records):
+            if first > since and chunk.original and "sent" in chunk.segments[0].names:
+                frames += range(first, first + len(chunk))
+                meant = np.concatenate([poses[first - 1, None], chunk.segments[0].read("sent")[: len(chunk)]])
                 sent.append(np.linalg.solve(meant[:-1], meant[1:]))
-                measured.append(index.measured[before + 1 : last + 1])
-        if not made:
+        if not frames:
             return None
-        sure = np.concatenate(measured)
-        steps = [np.concatenate(one) for one in (made, sent)]
+        sure = index.measured[frames]
+        steps = np.linalg.solve(poses[np.subtract(frames, 1)], poses[frames]), np.concatenate(sent)
         turns = [Rotation.from_matrix(one[:, :3, :3]).as_rotvec(degrees=True)[sure] for one in steps]
         off = np.linalg.solve(index.asked[-1], poses[-1])
         return cls(

@@ -5,16 +5,12 @@ from dataclasses import replace
 from itertools import accumulate, pairwise
 from pathlib import Path
 
-import numpy as np
-
 from ..camera import CameraPath
-from ..camera.script import Move, Step
-from ..camera.script.motions import Cut, Surroundings
-from ..camera.trajectory import Trajectory
+from ..camera.script import Move, PromptStep, Step
+from ..camera.script.motions import Cut
 from ..errors import InputError
 from ..generation.generator import ChunkRequest
 from ..generation.preview import Preview
-from ..media.filters import grid
 from ..memory import Memory
 from ..memory.finishing import Finisher
 from ..memory.full_size import full_size
@@ -25,11 +21,8 @@ from ..store.segment import Segment
 from ..store.timeline import opening
 from .chunking import Plan, Position
 from .finished_frames import record_finished
-from .paths import course
+from .paths import course, surroundings
 from .step import Engine, Job, OnStep, chunk_seed
-
-_PIVOT_PIXELS = 20_000
-"""The size of the depth map in which an orbit finds its pivot. Finer would only be slower."""
 
 
 def next_frames(
@@ -39,13 +32,12 @@ def next_frames(
     move, recipe = plan.steps[at.step], recipe_for(plan, at, plan.next_chunk(at), prompt, engine)
     assert isinstance(move, Move)
     if isinstance(move.motion, Cut):
-        return cut_to_frame(
-            memory, memory.checked_frame(move.motion.frame or opening(memory.records)), recipe, engine.scratch
-        )
+        return _cut_to_frame(memory, move.motion.frame or opening(memory.records), recipe, engine.scratch)
     poses = _poses(memory, plan.steps[at.step :], recipe.parts)
     if move.cuts:
         return cut_to_view(memory, poses[-1], recipe, engine.scratch)
-    return engine.run(move_job(memory, poses, recipe), on_step)
+    job = move_job(memory, poses, recipe)
+    return engine.commit(job, engine.generate(job, on_step))
 
 
 def recipe_for(plan: Plan, at: Position, parts: tuple[Part, ...], prompt: str, engine: Engine) -> Recipe:
@@ -67,22 +59,20 @@ def move_job(memory: Memory, path: CameraPath, recipe: Recipe) -> Job:
     if fading and fading.recipe and prompt == fading.prompt:
         prompt = fading.recipe.prompt
     seed = chunk_seed(recipe.seed or 0, len(memory) - 1)
-    return Job(memory=memory, asked=asked, sent=sent, prompt=prompt, seed=seed, recipe=recipe)
+    return Job(memory, asked, sent, prompt, seed, recipe)
 
 
-def surroundings(memory: Memory, frames: int | None = None) -> Surroundings:
-    """What a move may need to know of a world. Depth is as it was when the world had so many `frames`."""
-
-    def depth_then(view: Trajectory) -> np.ndarray:
-        rewound = frames is not None and frames < len(memory)
-        return depth_from(memory.become(history.rewound(memory.records, frames or 0)) if rewound else memory, view)
-
-    return Surroundings(memory.down, depth_then, memory.index.path, memory.cuts, opening=opening(memory.records))
-
-
-def depth_from(memory: Memory, view: Trajectory) -> np.ndarray:
-    """A small depth map of what memory shows from one pose, in which an orbit or a `look at` finds its target."""
-    return memory.render(CameraPath.concatenate([view]), grid(_PIVOT_PIXELS, memory.size)).depth[0]
+def single_job(
+    memory: Memory, path: CameraPath, steps: Sequence[Step], prompt: str, seed: int | None, engine: Engine
+) -> Job:
+    """The job that films a whole path as one chunk. The `steps` of its script may name another prompt or seed."""
+    moves = [step for step in steps if isinstance(step, Move)]
+    if any(move.cuts for move in moves):
+        raise InputError("One chunk can't hold a cut. Film this path with Move, or cut to the frame beforehand.")
+    prompts = [prompt, *(step.prompt for step in steps if isinstance(step, PromptStep))]
+    seed = moves[0].seed if moves and moves[0].seed is not None else seed
+    part = Part(step=Move.along(path).text, end=len(path) - 1)
+    return move_job(memory, path, Recipe(parts=(part,), prompt=prompts[-1], seed=seed, settings=engine.key))
 
 
 def _poses(memory: Memory, moves: Sequence[Step], parts: Sequence[Part]) -> CameraPath:
@@ -119,9 +109,8 @@ def check_depth(memory: Memory, plan: Plan, path: CameraPath, has_predictor: boo
     moves = [step for step in plan.steps if isinstance(step, Move)]
     starts = accumulate((move.frames - 1 for move in moves), initial=0)
     cuts = {start for start, move in zip(starts, moves, strict=False) if move.cuts}
-    chunks = [
-        path[start : end + 1] for start, end in pairwise(accumulate(plan.chunks(), initial=0)) if start not in cuts
-    ]
+    spans = pairwise(accumulate(plan.chunks(), initial=0))
+    chunks = [path[start : end + 1] for start, end in spans if start not in cuts]
     if chunks and chunks[0].travels and not memory.index.inverse_depth[-1].any():
         raise InputError(
             "This generator needs the depth of the current view in order to travel; turning needs none. "
@@ -131,9 +120,9 @@ def check_depth(memory: Memory, plan: Plan, path: CameraPath, has_predictor: boo
         raise InputError("This generator needs the depth of each chunk to travel on from it. Add a depth model.")
 
 
-def cut_to_frame(memory: Memory, frame: int, recipe: Recipe, scratch: Path | None) -> Frames:
+def _cut_to_frame(memory: Memory, frame: int, recipe: Recipe, scratch: Path | None) -> Frames:
     """One new frame: an earlier one with every later edit in force. After a global edit it is a preview of that."""
-    recipe = recipe.with_found({"frame": frame})
+    recipe = recipe.with_found({"frame": (frame := memory.checked_frame(frame))})
     if memory.relit(frame):
         return cut_to_view(memory, memory.index.path[frame], recipe, scratch)
     finisher = Finisher(memory, completes_fades=False)

@@ -5,14 +5,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from ..camera import DEFAULT_INTRINSICS, CameraPath
 from ..camera.formats.transforms import recentred, to_y_down
-from ..camera.script import Move, Step
+from ..camera.refilming import reframed, stabilised, with_move
+from ..camera.script import Move, Step, at_rate, follow
 from ..camera.script.motions import Loop, Recorded, Surroundings, gravity
+from ..camera.trajectory import Trajectory
 from ..errors import InputError
+from ..limits import MAX_SIDE
+from ..media.filters import Size, grid
 from ..memory import Memory
+from ..memory.full_size import full_size
+from ..store import history
 from ..store.records import Lens
+from ..store.timeline import opening, shots, video_frames
 from ..strides import WAN_FPS
 
 logger = logging.getLogger(__name__)
@@ -29,6 +37,27 @@ _FASTEST_STEP = 0.1
 """The same limit for travel, in metres per frame."""
 _FASTEST_ZOOM = 0.03
 """The same limit for zooming, as a share of the focal length per frame."""
+_PIVOT_PIXELS = 20_000
+"""The size of the depth map in which an orbit finds its pivot. Finer would only be slower."""
+_LEAST_SIDE = 8
+"""The smallest width or height that a world can have."""
+_USUAL_PIXELS = 832 * 480
+"""A reframed world works at its full size up to this area, which is the one that Wan was trained at."""
+
+
+def surroundings(memory: Memory, frames: int | None = None) -> Surroundings:
+    """What a move may need to know of a world. Depth is as it was when the world had so many `frames`."""
+
+    def depth_then(view: Trajectory) -> np.ndarray:
+        rewound = frames is not None and frames < len(memory)
+        return depth_from(memory.become(history.rewound(memory.records, frames or 0)) if rewound else memory, view)
+
+    return Surroundings(memory.down, depth_then, memory.index.path, memory.cuts, opening=opening(memory.records))
+
+
+def depth_from(memory: Memory, view: Trajectory) -> np.ndarray:
+    """A small depth map of what memory shows from one pose, in which an orbit or a `look at` finds its target."""
+    return memory.render(CameraPath.concatenate([view]), grid(_PIVOT_PIXELS, memory.size)).depth[0]
 
 
 def settled(memory: Memory, lens_assumed: bool, path: CameraPath) -> Memory:
@@ -59,6 +88,13 @@ def in_axes(memory: Memory, path: CameraPath) -> CameraPath:
     if path.notes.level and lenses is not None:  # Exporting turned the camera, to stand in for an off-centre lens.
         poses, lenses = recentred(poses, lenses, memory.index.path.intrinsics[0, 2:])
     return CameraPath(poses, lenses).noted(replace(path.notes, level=False, known_focal=None))
+
+
+def worked_out(memory: Memory, fps: float, path: CameraPath) -> CameraPath:
+    """A script's path at a world's frame rate, and worked out from that world's frames if the script asks for it."""
+    if path.follows_world:
+        return follow(at_rate(path.steps, fps), memory.index.asked_path, surroundings(memory))
+    return path.at_rate(fps) if path.steps else path
 
 
 def fitted(
@@ -144,8 +180,6 @@ def steered(asked: CameraPath, actual: CameraPath) -> CameraPath:
 
     That curve is flat at both ends, so neither join gains a jerk.
     """
-    from scipy.spatial.transform import Rotation
-
     start, there = asked.camera_to_world[0], actual.camera_to_world[0]
     zoom = np.log(actual.intrinsics[0, :2] / asked.intrinsics[0, :2])
     if np.allclose(start, there, rtol=0, atol=1e-9) and np.allclose(zoom, 0):
@@ -163,3 +197,35 @@ def steered(asked: CameraPath, actual: CameraPath) -> CameraPath:
     lenses = asked.intrinsics.copy()
     lenses[:, :2] *= np.exp(left(zoom, _FASTEST_ZOOM))
     return CameraPath(poses, lenses)
+
+
+def other_camera(
+    memory: Memory, fps: float, path: CameraPath | None, size: Size | None, stabilise: str | None, script: str | None
+) -> tuple[CameraPath | None, Size, Size]:
+    """A camera for each frame of a memory, or None to keep their own, then the replay's working size and full size.
+
+    A given path is stabilised, then moved by the script, then reframed. Each shot is treated by itself.
+    """
+    own, full = memory.index.path, full_size(memory)
+    if size is not None and not _LEAST_SIDE <= min(size) <= max(size) <= MAX_SIDE:
+        raise InputError(
+            f"Each side of a replay must be from {_LEAST_SIDE} to {MAX_SIDE} pixels, not {size[0]}×{size[1]}."
+        )
+    if path is None and not stabilise and not script and size in (None, full):
+        return None, memory.size, full
+    poses, lenses = own.camera_to_world.copy(), own.intrinsics.copy()
+    if path is not None:
+        frames = list(range(len(memory))) if len(path) == len(memory) else video_frames(memory.records)
+        if len(path) != len(frames):
+            raise InputError(f"The other camera has {len(path)} poses for {len(frames)} frames. Give one for each.")
+        poses[frames] = (path := in_axes(memory, path)).camera_to_world
+        lenses[frames] = path.intrinsics if path.has_lens else lenses[frames]
+    for shot in map(list, shots(memory.records)):
+        cameras = CameraPath(poses[shot], lenses[shot])
+        cameras = stabilised(cameras, stabilise, fps) if stabilise else cameras
+        cameras = with_move(cameras, script, fps, surroundings(memory)) if script else cameras
+        poses[shot], lenses[shot] = cameras.camera_to_world, cameras.intrinsics
+    if size is None:
+        return CameraPath(poses, lenses), memory.size, full
+    working = grid(max(int(np.prod(memory.size)), _USUAL_PIXELS), size)
+    return reframed(CameraPath(poses, lenses), full, size), working, size

@@ -18,16 +18,17 @@ from ..identity import identity_of
 from ..memory import Memory
 from ..store.recipe import Recipe
 from ..store.records import Frames
+from ..store.segment import Segment
 from ..strides import WAN, Strides
 from .chunking import Chunking
-from .intake import Intake
+from .intake import measured_chunk
 from .settings import RunSettings
 
 OnStep = Callable[[int, int], None]
 """Told how many of a chunk's sampling steps are done, and how many there are. It may raise to interrupt."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Job:
     """One chunk that is to be made. Its first pose is that of the newest frame in `memory`."""
 
@@ -40,16 +41,8 @@ class Job:
     seed: int
     recipe: Recipe
     """What is stored with the frames, by which a later run knows that it need not make them again."""
-    depth: np.ndarray | None = None
-    """T×H×W metres, if the frames' depth is known beforehand, as it is in a replay."""
     plate: Plate | None = None
     """Existing pictures of which only some pixels are to be generated."""
-
-    def record(self, chunk: Chunk, intake: Intake, scratch: Path | None) -> Frames:
-        """Measure the generated frames, correct their colour and write them, less the first, which memory has."""
-        chunk = chunk if self.depth is None else replace(chunk, depth=self.depth)
-        segment = intake.stored(self.memory, self.asked, self.sent, chunk, scratch)
-        return Frames((segment,), len(self.asked) - 1, chunk.original, self.recipe)
 
 
 @dataclass(frozen=True)
@@ -71,31 +64,30 @@ class Engine:
     @property
     def key(self) -> dict[str, Any]:
         """All that a recipe must record of the engine, so that work by other models or settings is never mixed in."""
-        return {
-            "generator": identity_of(self.generator),
-            "depth_model": identity_of(self.predictor),
-        } | self.settings.key
+        models = {"generator": identity_of(self.generator), "depth_model": identity_of(self.predictor)}
+        return models | self.settings.key
 
     def prepare(self, job: Job) -> ChunkRequest:
         """Everything that a generator needs for a job, with the path padded to a length that the model takes."""
         strides = getattr(self.generator, "strides", self.host_strides)
         return ChunkRequest(job.memory, pad(job.sent, strides), job.prompt, job.seed, strides=strides, plate=job.plate)
 
+    def generate(self, job: Job, on_step: OnStep | None = None) -> Chunk:
+        """Prepare a job, and have the generator make its frames."""
+        assert self.generator is not None
+        request = self.prepare(job)
+        return self.generator.generate(replace(request, on_step=on_step or request.on_step))
+
     def commit(self, job: Job, chunk: Chunk) -> Frames:
-        """The record that a generated chunk adds to a history."""
+        """Measure a generated chunk, correct its colour and write it. The result is its record for a history."""
         request = self.prepare(job)
         # A generator that copies a control video's length returns its frames of overlap too.
         if (lead := len(chunk.frames) - len(request.path)) > 0 and lead == request.lead_in(lead + 1):
             depth = None if chunk.depth is None else chunk.depth[-len(request.path) :]
             chunk = replace(chunk, frames=chunk.frames[lead:], depth=depth)
-        intake = Intake(self.predictor, self.settings.match_colour, self.settings.measure_poses)
-        return job.record(chunk, intake, self.scratch)
-
-    def run(self, job: Job, on_step: OnStep | None = None) -> Frames:
-        """Prepare a job, generate its frames and commit them."""
-        assert self.generator is not None
-        request = self.prepare(job)
-        return self.commit(job, self.generator.generate(replace(request, on_step=on_step or request.on_step)))
+        arrays = measured_chunk(job.memory, job.sent, chunk, self.predictor, self.settings)
+        arrays |= {"asked": job.asked.camera_to_world[1:], "asked_lenses": job.asked.intrinsics[1:]}
+        return Frames((Segment.of_arrays(self.scratch, arrays),), len(job.asked) - 1, chunk.original, job.recipe)
 
 
 def pad(path: CameraPath, strides: Strides = WAN) -> CameraPath:

@@ -27,6 +27,8 @@ class Moment:
 
 @dataclass(frozen=True)
 class MadeStep:
+    """A move or an edit that a history holds: its script text, where it began, and the seed and prompt that it had."""
+
     text: str
     began: Moment
     seed: int | None = None
@@ -111,12 +113,11 @@ def leads_to(earlier: History, later: History) -> bool:
 
 def grew_from(later: History, earlier: History) -> bool:
     """Whether `later` has all the frames and edits of `earlier`, whatever recipes they were made by."""
-    earlier, later = (tuple(map(_without_recipe, records)) for records in (earlier, later))
-    return leads_to(earlier, later)
+    return leads_to(_without_recipes(earlier), _without_recipes(later))
 
 
-def _without_recipe(record: Record) -> Record:
-    return record if isinstance(record, Lens) else replace(record, recipe=None)
+def _without_recipes(records: History) -> History:
+    return tuple(record if isinstance(record, Lens) else replace(record, recipe=None) for record in records)
 
 
 @dataclass(frozen=True)

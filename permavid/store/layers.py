@@ -7,8 +7,7 @@ import cv2
 import numpy as np
 
 from ..errors import InputError
-from .compression import jpeg
-from .segment import Segment
+from .segment import Segment, jpeg
 
 _LARGE = 500_000
 """Pixels. An opaque layer of more is a whole picture, of which a PNG would take megabytes for every frame."""

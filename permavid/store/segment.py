@@ -1,4 +1,9 @@
-"""Pixels on disk: one file for each chunk, written once and shared by every world that holds those frames."""
+"""Pixels on disk: one file for each chunk, written once and shared by every world that holds those frames.
+
+The files of large footage are compact. There each frame is compressed alone, so that it can be read alone, and an array
+is stored as three: `name` with no frames, which keeps its type and a frame's shape; `name.data`, the frames' bytes one
+after another; and `name.ends`, where each frame's bytes end.
+"""
 
 from __future__ import annotations
 
@@ -6,25 +11,33 @@ import hashlib
 import os
 import tempfile
 import weakref
+import zlib
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+import cv2
 import numpy as np
 import safetensors.numpy
 from safetensors import safe_open
 
 from ..camera import CameraPath
+from ..errors import InputError
 from ..media.filters import Size
 from ..media.images import size_of
-from .compression import compressed, decompressed
 from .thumbnails import THUMBNAILS, thumbnails
 
 _DEPTH_RANGE = (1e-3, 6e4)
 """The metres that float16 can hold, along with their inverses."""
 _COMPRESSED = ("rgb", "depth", "moving", "invented", "edited")
 """The arrays that are large enough to be compressed in a compact file."""
+_JPEG_QUALITY = 90
+"""About 42 dB. These pictures only serve memory, since delivery reads the source."""
+_DEPTH_BITS_DROPPED = 2
+"""Depth stays within 0.2%, which is finer than any sensor or network, and takes a third less room."""
+_OFFSET = 128
+"""Added to differences between rows, so that small negative ones leave the high byte at zero too."""
 _File = TypeVar("_File", bound="StoredFile")
 
 
@@ -107,35 +120,23 @@ class Segment(StoredFile):
     def write(
         cls, folder: Path | None, path: CameraPath, rgb: np.ndarray, depth: np.ndarray, **extra: np.ndarray
     ) -> Segment:
-        """Write a temporary file in `folder` or in the system's."""
-        return cls._of_arrays(folder, frame_arrays(path, rgb, depth) | extra, compact=False)
+        """Write some frames and any `extra` arrays to a temporary file, in `folder` or in the system's."""
+        return cls.of_arrays(folder, frame_arrays(path, rgb, depth) | extra)
 
     @classmethod
-    def write_compact(
-        cls, folder: Path | None, path: CameraPath, rgb: np.ndarray, depth: np.ndarray, **extra: np.ndarray
-    ) -> Segment:
-        """Write a file a tenth the size, with slight losses, for frames whose true pixels are kept in a source."""
-        return cls._of_arrays(folder, frame_arrays(path, rgb, depth) | extra, compact=True)
+    def of_arrays(cls, folder: Path | None, arrays: dict[str, np.ndarray], compact: bool = False) -> Segment:
+        """Write a temporary file. A `compact` one is a tenth the size, with slight losses that a source makes good."""
+        return cls.of_bytes(folder, safetensors.numpy.save(_encoded(arrays, compact)))
 
     def with_arrays(self, arrays: dict[str, np.ndarray], folder: Path | None) -> Segment:
         """Write a copy in which these arrays are added or replaced. A compact file stays compact."""
         if not arrays:
             return self
-        return self._of_arrays(folder, arrays, "rgb.ends" in self.names, safetensors.numpy.load_file(self.file))
+        return self.of_arrays(folder, safetensors.numpy.load_file(self.file) | _encoded(arrays, self.compact))
 
-    @classmethod
-    def _of_arrays(
-        cls,
-        folder: Path | None,
-        arrays: dict[str, np.ndarray],
-        compact: bool,
-        kept: dict[str, np.ndarray] | None = None,
-    ) -> Segment:
-        stored = dict(kept or {})
-        for name, array in arrays.items():
-            array = np.ascontiguousarray(array)
-            stored |= compressed(name, array) if compact and name in _COMPRESSED else {name: array}
-        return cls.of_bytes(folder, safetensors.numpy.save(stored))
+    @property
+    def compact(self) -> bool:
+        return "rgb.ends" in self.names
 
     @cached_property
     def names(self) -> list[str]:
@@ -163,7 +164,7 @@ class Segment(StoredFile):
                 return file.get_tensor(name) if frame is None else file.get_slice(name)[frame : frame + 1][0]
             data, ends = file.get_slice(f"{name}.data"), [0, *file.get_tensor(f"{name}.ends").tolist()]
             wanted = range(len(ends) - 1) if frame is None else [frame]
-            frames = [decompressed(name, data[ends[n] : ends[n + 1]], file.get_tensor(name)) for n in wanted]
+            frames = [_decompressed(name, data[ends[n] : ends[n + 1]], file.get_tensor(name)) for n in wanted]
         return np.stack(frames) if frame is None else frames[0]
 
     def read_range(self, name: str, start: int, end: int) -> np.ndarray:
@@ -179,3 +180,49 @@ def frame_arrays(path: CameraPath, rgb: np.ndarray, depth: np.ndarray) -> dict[s
         frame[:] = np.where(values > 0, values.clip(*_DEPTH_RANGE), 0)
     arrays = {"rgb": rgb, "depth": stored, "camera_to_world": path.camera_to_world, "intrinsics": path.intrinsics}
     return arrays | thumbnails(len(rgb), size_of(rgb[0]), stored, rgb)
+
+
+def _encoded(arrays: dict[str, np.ndarray], compact: bool) -> dict[str, np.ndarray]:
+    stored: dict[str, np.ndarray] = {}
+    for name, array in arrays.items():
+        array = np.ascontiguousarray(array)
+        stored |= compressed(name, array) if compact and name in _COMPRESSED else {name: array}
+    return stored
+
+
+def compressed(name: str, frames: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the three arrays that store these frames. `rgb` and `depth` lose a little; any other loses nothing."""
+    if name == "depth":
+        step = 1 << _DEPTH_BITS_DROPPED
+        frames = ((frames.view(np.uint16) + step // 2) // step * step).view(np.float16)
+    parts = [jpeg(frame, _JPEG_QUALITY) if name == "rgb" else _deflated(frame) for frame in frames]
+    ends = np.cumsum([len(part) for part in parts])
+    return {name: frames[:0], f"{name}.data": np.concatenate(parts), f"{name}.ends": ends}
+
+
+def _decompressed(name: str, data: np.ndarray, empty: np.ndarray) -> np.ndarray:
+    """Return one frame from its bytes. `empty` is the stored array with no frames."""
+    shape, width = empty.shape[1:], empty.itemsize
+    try:
+        if name == "rgb":
+            return np.asarray(cv2.imdecode(data, cv2.IMREAD_COLOR)).reshape(shape)[..., ::-1].copy()
+        planes = np.frombuffer(zlib.decompressobj().decompress(data.tobytes(), width * int(np.prod(shape))), np.uint8)
+        rows = np.column_stack(list(planes.reshape(width, -1))).view(f"u{width}").reshape(shape)
+    except (ValueError, zlib.error, cv2.error):
+        raise InputError(f"The world is damaged: a frame of '{name}' can't be decompressed.") from None
+    return np.cumsum(rows - _OFFSET, axis=0, dtype=rows.dtype).view(empty.dtype)
+
+
+def jpeg(image: np.ndarray, quality: int) -> np.ndarray:
+    """Return the bytes of an RGB image as a JPEG that keeps colour at full resolution."""
+    full_colour = cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444
+    options = cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1, *full_colour
+    return cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), options)[1]
+
+
+def _deflated(frame: np.ndarray) -> np.ndarray:
+    """Deflate the differences between rows, low bytes first. Smooth maps come to two thirds of a PNG's size."""
+    bits = frame.view(f"u{frame.itemsize}")
+    differences = np.diff(bits, axis=0, prepend=np.zeros_like(bits[:1])) + _OFFSET
+    planes, packer = differences.view(np.uint8).reshape(-1, frame.itemsize).T, zlib.compressobj(strategy=zlib.Z_RLE)
+    return np.frombuffer(packer.compress(planes.tobytes()) + packer.flush(), np.uint8)

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..media.filters import Size
+from ..media.framing import Framing
 from ..media.images import IMAGE_SUFFIXES, as_image, size_of
 from ..media.photos import open_photo
 from ..media.playback import Box, Player
@@ -32,9 +33,8 @@ class SourceFile(StoredFile):
     @classmethod
     def copy_of(cls, file: Path, folder: Path | None, on_bytes: Callable[[int], object] = int) -> SourceFile:
         """Copy a file, and report each block's length. A link would change when the user writes the file again."""
-        copy = cls.new(
-            folder, suffix if (suffix := file.suffix.lower()) in (*IMAGE_SUFFIXES, *CLIP_SUFFIXES) else ".bin"
-        )
+        suffix = file.suffix.lower()
+        copy = cls.new(folder, suffix if suffix in (*IMAGE_SUFFIXES, *CLIP_SUFFIXES) else ".bin")
         digest = hashlib.sha256()
         with file.open("rb") as original, copy.file.open("wb") as target:
             while block := original.read(2**24):
@@ -83,17 +83,14 @@ class Source:
         number, video = self.frames[position], self.video
         if number >= len(video or self.files):
             raise InputError(f"The world is damaged: its source has no frame {number}.")
-        picture = video.picture(number, deep) if video else cropped(_photo(self.files[number].file), self.crop).copy()
+        picture = video.picture(number, deep) if video else _photo(self.files[number].file, self.crop).copy()
         if size_of(picture) != self.size:
             raise InputError("The world is damaged: its source is not {}×{}.".format(*self.size))
         return picture
 
 
-def cropped(picture: np.ndarray, box: Box | None) -> np.ndarray:
-    return picture if box is None else picture[box[1] : box[1] + box[3], box[0] : box[0] + box[2]]
-
-
 @lru_cache(1)
-def _photo(file: Path) -> np.ndarray:
+def _photo(file: Path, crop: Box | None) -> np.ndarray:
     """Decode a photo. The last one is kept, since every chunk of a shot asks for it again."""
-    return as_image(open_photo(file))
+    picture = as_image(open_photo(file))
+    return Framing(size_of(picture), crop).cut(picture)

@@ -1,43 +1,30 @@
-"""Saved worlds: a manifest, and chunk files named by their SHA-256. One folder holds all of a world's takes."""
+"""Saved worlds: a manifest, and chunk files named by their SHA-256. One folder holds all of a world's takes.
+
+Before a take is used, its files are checked: that they are as they were saved, and hold what a world needs.
+"""
 
 import os
 import re
 import shutil
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError
+import numpy as np
+from safetensors import SafetensorError, safe_open
 
 from ..errors import InputError
-from ..limits import MAX_FRAMES
 from ..media.files import atomic
+from ..media.filters import Size, grid
 from .history import Take, leads_to
-from .integrity import Ledger, check_record
-from .manifest import (
-    FILE_NAME,
-    FORMAT_VERSION,
-    MANIFEST,
-    EditEntry,
-    Entry,
-    FramesEntry,
-    LensEntry,
-    Manifest,
-    SavedWorld,
-    SourceEntry,
-    read_manifest,
-)
-from .records import Edit, Frames, Lens, Record, files_of, segments_of
+from .manifest import FILE_NAME, FORMAT_VERSION, MANIFEST, Manifest, check_saved, manifest_of, read_manifest
+from .records import Edit, Frames, Record, files_of, segments_of
 from .segment import Segment, StoredFile
-from .sources import Source, SourceFile
-from .timeline import consecutive_runs
-
-_PLAIN_FIELDS = ("original", "recipe", "cut", "canvas", "stills")
-"""The fields that a `Frames` record and its entry in the manifest have alike."""
+from .thumbnails import THUMBNAIL_CELLS
+from .traces import Trace
 
 
 class Store:
@@ -52,19 +39,21 @@ class Store:
 
     @classmethod
     def existing(cls, folder: Path) -> "Store":
-        store = cls(folder)
-        store.manifest = store.manifest or read_manifest(folder)
-        return store
+        check_saved(folder)
+        return cls(folder)
 
     @property
     def current(self) -> Take:
         assert self.manifest
-        return self._take(self.manifest.current)
+        with self.reading():
+            return self.manifest.opened(self._stored)
 
     @property
     def takes(self) -> dict[int, Take]:
         """The takes by number. Their files are not yet checked."""
-        return {number: self._take(one) for number, one in self.manifest.all_takes.items()} if self.manifest else {}
+        saved = self.manifest.all_takes if self.manifest else {}
+        with self.reading():
+            return {number: one.opened(self._stored) for number, one in saved.items()}
 
     def take(self, number: int) -> Take:
         if number not in (takes := self.takes):
@@ -73,9 +62,26 @@ class Store:
 
     def check(self, take: Take, thorough: bool = False) -> None:
         """Refuse a take whose files are not as they were saved. With `thorough`, every file is hashed again."""
-        check = partial(check_record, size=take.size, folder=self.folder, ledger=self.ledger, thorough=thorough)
         with self.reading(), ThreadPoolExecutor(2) as pool:
-            list(pool.map(check, take.records))
+            list(pool.map(lambda record: self._check_record(record, take.size, thorough), take.records))
+
+    def _check_record(self, record: Record, size: Size, thorough: bool) -> None:
+        """Refuse a record whose files are missing, changed, outside the world's folder, or of the wrong shape."""
+        for stored in files_of(record):
+            name = f"{stored.subfolder}/{stored.file.name}"
+            if not stored.file.is_file():
+                raise InputError(f"{name} is missing.")
+            if not (stored.temporary or stored.file.is_relative_to(self.folder.resolve())):
+                raise InputError(f"{name} is a link to a file outside the world's folder.")
+            if not (stored.temporary or self.ledger.intact(stored, thorough)):
+                raise InputError(f"{name} has changed since it was saved.")
+        for segment in segments_of(record):
+            if not segment.temporary:
+                _check_arrays(segment, size, record if isinstance(record, Edit) else None)
+        if isinstance(record, Frames) and record.source and len(record.source.frames) < len(record):
+            raise InputError(f"its source names fewer than {len(record)} frames.")
+        if isinstance(record, Frames) and len(record) > sum(map(len, record.segments)):
+            raise InputError(f"chunks/{record.segments[0].file.name} holds fewer than {len(record)} frames.")
 
     def sound_part(self, take: Take) -> Take:
         """Return a take up to its first damaged record."""
@@ -103,8 +109,7 @@ class Store:
         If several takes begin with this history, `prefer` picks which one stays current. By default that is the current
         take. Files go first and the manifest last, so that an interruption leaves the earlier world whole.
         """
-        before = self.manifest
-        saved, takes = _saved(take), before.all_takes if before else {}
+        takes = before.all_takes if (before := self.manifest) else {}
         there = {name for one in takes.values() for name in one.files}
         for name, stored in {one.saved_name: one for record in take.records for one in files_of(record)}.items():
             if name not in there or not (self.folder / name).exists():
@@ -115,9 +120,7 @@ class Store:
         if whole:
             takes.pop(number, None)
         notes = ({"videos": before.videos, "pieces": before.pieces} if before else {}) | notes
-        self._write(
-            Manifest(format="permavid-world", version=FORMAT_VERSION, **dict(saved), take=number, takes=takes, **notes)
-        )
+        self._write(manifest_of(take, number, takes=takes, **notes))
 
     def note(self, **notes: Any) -> None:
         assert self.manifest
@@ -156,78 +159,18 @@ class Store:
         """Delete what a killed save left, and files that no take needs, unless a world in this process reads them."""
         needed = {name for one in manifest.all_takes.values() for name in one.files}
         self._files = {name: stored for name, stored in self._files.items() if name in needed}
-        in_use = {stored.file for stored in StoredFile.alive.values()}
+        # Another thread may name new files meanwhile, and only the list of references is copied in one step.
+        in_use = {stored.file for reference in StoredFile.alive.valuerefs() if (stored := reference()) is not None}
         for file in [*self.folder.glob("chunks/*"), *self.folder.glob("sources/*")]:
             unneeded = re.fullmatch(FILE_NAME, file.name) and f"{file.parent.name}/{file.name}" not in needed
             if file.name.startswith(".partial-") or (unneeded and file.resolve() not in in_use):
                 file.unlink()
-
-    def _take(self, saved: SavedWorld) -> Take:
-        with self.reading():
-            return Take(self._records(saved), saved.size, saved.prompt, saved.lens_assumed, saved.fps)
-
-    def _records(self, saved: SavedWorld) -> tuple[Record, ...]:
-        records: list[Record] = []
-        frames = 0
-        for entry in saved.history:
-            if isinstance(entry, FramesEntry) and (frames or entry.original):
-                segments = tuple(map(self._segment, entry.files))
-                count = entry.frames or sum(map(len, segments))
-                plain = {name: getattr(entry, name) for name in _PLAIN_FIELDS}
-                source = self._source(entry.source) if entry.source else None
-                grades = tuple(map(self._segment, entry.grades))
-                records.append(Frames(segments, count, source=source, grades=grades, **plain))
-                frames += count
-            elif isinstance(entry, EditEntry) and frames:
-                segment = self._segment(entry.files[0])
-                records.append(
-                    Edit(frames - 1, entry.scope, entry.geometry, segment, entry.prompt, entry.recipe, entry.fade)
-                )
-            elif isinstance(entry, LensEntry) and frames == 1:
-                records.append(Lens(entry.intrinsics, entry.pose, entry.down))
-            else:
-                raise InputError(f"its history can't have an entry of kind '{entry.kind}' after {frames} frames.")
-        if frames > MAX_FRAMES:
-            raise InputError(f"it has {frames:,} frames, and the limit is {MAX_FRAMES:,}.")
-        return tuple(records)
-
-    def _source(self, entry: SourceEntry) -> Source:
-        if sum(count for _, count in entry.frames) > MAX_FRAMES:
-            raise InputError(f"a source names more than {MAX_FRAMES:,} frames.")
-        frames = tuple(frame for first, count in entry.frames for frame in range(first, first + count))
-        return Source(tuple(self._stored(SourceFile, name) for name in entry.files), frames, entry.size, entry.crop)
-
-    def _segment(self, digest: str) -> Segment:
-        return self._stored(Segment, f"{digest}.safetensors")
 
     def _stored(self, kind: type[StoredFile], name: str) -> Any:
         """Return the one object for a file, which all takes share along with what it has read."""
         if (path := f"{kind.subfolder}/{name}") not in self._files:
             self._files[path] = kind(self.folder / path, Path(name).stem)
         return self._files[path]
-
-
-def _saved(take: Take) -> SavedWorld:
-    history = list(map(_entry, take.records))
-    return SavedWorld(size=take.size, prompt=take.prompt, lens_assumed=take.lens_assumed, fps=take.fps, history=history)
-
-
-def _entry(record: Record) -> Entry:
-    files = [segment.digest for segment in segments_of(record)]
-    if isinstance(record, Frames):
-        plain = {name: getattr(record, name) for name in _PLAIN_FIELDS}
-        source, grades = _source_entry(record.source) if record.source else None, [one.digest for one in record.grades]
-        return FramesEntry(files=files, frames=len(record), source=source, grades=grades, **plain)
-    if isinstance(record, Edit):
-        decision = {name: getattr(record, name) for name in ("scope", "geometry", "prompt", "recipe", "fade")}
-        return EditEntry(files=files, **decision)
-    return LensEntry(intrinsics=record.intrinsics, pose=record.pose, down=record.down)
-
-
-def _source_entry(source: Source) -> SourceEntry:
-    files = [Path(one.saved_name).name for one in source.files]
-    frames = [(run[0], len(run)) for run in consecutive_runs(source.frames)]
-    return SourceEntry(files=files, frames=frames, size=source.size, crop=source.crop)
 
 
 def _place(segment: StoredFile, target: Path) -> None:
@@ -246,3 +189,84 @@ def _place(segment: StoredFile, target: Path) -> None:
 def _flush(file: Path) -> None:
     with file.open("rb+") as stream:
         os.fsync(stream.fileno())
+
+
+class Ledger:
+    """The files that were found whole, each with its size, inode and times of that moment.
+
+    As in git's index, a file is hashed again only when one of those has changed. So a command that adds a chunk doesn't
+    pay for reading the whole world.
+    """
+
+    def __init__(self, chunks: Path) -> None:
+        self._file = chunks / ".checked"
+        self._earlier: set[str] = set()
+        self._whole: dict[Path, tuple[int, ...]] = {}
+        """The files that this process has hashed or written, each with its stamp."""
+        with suppress(OSError, ValueError):  # Without it, every file is hashed.
+            self._earlier = set(self._file.read_text("ascii").splitlines())
+
+    def intact(self, segment: StoredFile, thorough: bool) -> bool:
+        stamp = _stamp(segment.file)
+        if self._whole.get(segment.file) == stamp or (_line(segment.file) in self._earlier and not thorough):
+            return True
+        if intact := segment.intact:
+            self._whole[segment.file] = stamp
+        return intact
+
+    def wrote(self, file: Path) -> None:
+        self._whole[file] = _stamp(file)
+
+    def write(self) -> None:
+        """Save the list. Call this once temporary links to the files are gone, since removing one changes a time."""
+        files = [*self._file.parent.glob("*.safetensors"), *self._file.parents[1].glob("sources/*")]
+        unchanged = {file for file in files if self._whole.get(file, ())[:-1] == _stamp(file)[:-1]}
+        whole = [file for file in files if file in unchanged or _line(file) in self._earlier]
+        with suppress(OSError):  # On a full disk, the files are hashed again next time.
+            self._file.write_text("\n".join(map(_line, whole)), "ascii")
+
+
+def _stamp(file: Path) -> tuple[int, ...]:
+    status = file.stat()
+    return status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _line(file: Path) -> str:
+    return ascii((file.stem, *_stamp(file)))
+
+
+def _check_arrays(segment: Segment, size: Size, edit: Edit | None) -> None:
+    scope = edit.scope if edit else None
+    frame, cells, bits = [*size[::-1]], [*grid(THUMBNAIL_CELLS, size)[::-1]], -(-size[0] * size[1] // 8)
+    count = len(segment) if scope is None else 1
+    wanted = {"rgb": ("U8", [count, *frame, 3]), "depth": ("F16", [count, *frame])}
+    if scope is not None:
+        wanted |= {"mask": ("BOOL", frame), "camera_to_world": ("F64", [1, 4, 4])}
+    if edit and scope == "removal":
+        wanted |= {"removed": ("U8", [edit.frame + 1, bits])}
+    if scope == "grade":
+        wanted |= {"grade_matrix": ("F32", [3, 4]), "grade_curves": ("U8", [256, 3])}
+    optional = {
+        **dict.fromkeys(("asked", "sent"), ("F64", [count, 4, 4])),
+        **dict.fromkeys(("nearness", "farthest"), ("F16", [count, *cells])),
+        "brightness": ("U8", [count, *cells]),
+        "asked_lenses": ("F64", [count, 4]),
+        "layer_places": ("I64", [count, 3]),
+        "measured": ("BOOL", [count]),
+        "moving": ("U8", [count, 2, bits]),
+        "moved": ("U8", [1, 2, bits]),
+        **dict.fromkeys(("invented", "edited"), ("U8", [count, bits])),
+    }
+    wanted |= {name: kind for name, kind in optional.items() if name in segment.names}
+    with safe_open(segment.file, "np") as file:
+        for name, (dtype, shape) in wanted.items():
+            array = file.get_slice(name)
+            found = array.get_shape()
+            if f"{name}.ends" in segment.names:
+                found = [*file.get_slice(f"{name}.ends").get_shape(), *found[1:]]
+            if (array.get_dtype(), found) != (dtype, shape):
+                raise InputError(f"'{name}' in chunks/{segment.file.name} is not {dtype} of shape {shape}.")
+    if scope == "local" and not np.any(segment.read("mask")):
+        raise InputError(f"the mask in chunks/{segment.file.name} is empty.")
+    if (trace := Trace.stored_in(segment)) and not trace.fits(size):
+        raise InputError(f"the arrays that place the edit in chunks/{segment.file.name} don't fit together.")

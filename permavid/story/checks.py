@@ -1,15 +1,15 @@
 """All that can be refused before a script runs. No model has to be loaded for it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate
 from pathlib import Path
 
-from ..camera.script import EditStep, Move, ScriptError, Step
+from ..camera.script import EditStep, Move, ScriptError
 from ..engine.chunking import Plan
+from ..errors import InputError
+from ..media.depth_maps import read_depth
+from ..media.filters import Size
+from ..media.images import check_orientation, read_image, read_mask
 from ..world import World
-from .edit_steps import check_edits
-from .models import Models
 
 
 @dataclass(frozen=True)
@@ -20,33 +20,32 @@ class Abilities:
     has_predictor: bool
     has_editor: bool
 
-    @classmethod
-    def of(cls, models: Models) -> "Abilities":
-        needs_depth = getattr(models.generator, "needs_depth", False)
-        return cls(needs_depth, models.predictor is not None, models.editor is not None)
-
 
 def check_script(world: World, plan: Plan, folder: Path, abilities: Abilities) -> None:
     """Refuse a script that can't be run from this world, with models that have these abilities."""
     world.check_moves(plan, abilities.needs_depth, abilities.has_predictor)
-    check_edits(plan.steps, folder, abilities.has_editor, world.size)
-    _check_fades(world, plan)
-
-
-def _timed(plan: Plan) -> Iterator[tuple[int, Step]]:
-    """Each step, with the number of frames that those before it add."""
-    lengths = (step.frames - 1 if isinstance(step, Move) else 0 for step in plan.steps)
-    return zip(accumulate(lengths, initial=0), plan.steps, strict=False)
-
-
-def _check_fades(world: World, plan: Plan) -> None:
     fading = world.memory.fading
-    ends = fading.frame + fading.fade + 1 - len(world) if fading else 0
-    for frame, step in _timed(plan):
-        if isinstance(step, EditStep):
-            if frame < ends:
-                problem = (
-                    f"comes {ends - frame} frames before a grade has faded in. Shorten the fade, or move on first."
-                )
+    fade_left = fading.frame + fading.fade + 1 - len(world) if fading else 0
+    for step in plan.steps:
+        if isinstance(step, Move):
+            fade_left -= step.frames - 1
+        elif isinstance(step, EditStep):
+            _check_edit(step, folder, abilities.has_editor, world.size)
+            if fade_left > 0:
+                problem = f"comes {fade_left} frames before a grade has faded in. Shorten the fade, or move on first."
                 raise ScriptError(f"The step {step.text} {problem}", step.span)
-            ends = frame + step.fade
+            fade_left = step.fade
+
+
+def _check_edit(step: EditStep, folder: Path, has_editor: bool, size: Size) -> None:
+    """Refuse an edit whose files can't be read or whose prompt nothing can carry out."""
+    if step.image:
+        read_image(folder / step.image)
+    elif not has_editor:
+        raise InputError(f"The step {step.text} needs an image editor. Give one, or name a ready image.")
+    if step.depth:
+        check_orientation(f"depth map {step.depth}", read_depth(folder / step.depth, step.depth_kind), size)
+    if step.mask:
+        if not (mask := read_mask(folder / step.mask)).any():
+            raise InputError(f"The mask {step.mask} is empty. Paint the edited region white, or give no mask.")
+        check_orientation(f"mask {step.mask}", mask, size)

@@ -3,7 +3,7 @@
 import logging
 import shutil
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,6 +16,7 @@ from ..errors import InputError
 from ..hub import fingerprint
 from ..media.files import check_free, locked
 from ..media.images import resize
+from ..memory import Memory
 from ..store import history
 from ..store.history import Take
 from ..store.manifest import MANIFEST, check_saved, read_manifest
@@ -23,11 +24,9 @@ from ..store.records import Edit, segments_of
 from ..store.storage import Store
 from ..store.timeline import start_of
 from ..world import World
-from ..world.folder_video import SCRATCH, VIDEO, own_videos, publish, save_with_video, saved_rate, video_place
-from ..world.video_file import write_film
-from .edit_steps import file_digests, recorded_text
+from ..world.video_file import SCRATCH, VIDEO, own_videos, publish, save_with_video, saved_rate, video_place, write_film
 from .route import Route
-from .run import Run
+from .run import Run, file_digests, recorded_text
 
 logger = logging.getLogger(__name__)
 
@@ -154,37 +153,46 @@ class Folder:
         takes = [*in_use, *reversed(self.store.takes.values())]
         records, at = run.reusable(takes)
         self.store.check(replace(run.world.take, records=records[len(run.world.memory.records) :]))
-        resumed = run.resumed(takes)
         if at != run.at:
-            logger.info("Frames 0 to %d are already made.", len(resumed.world) - 1)
-        return resumed
+            logger.info("Frames 0 to %d are already made.", history.Moment.at_end(records).frames - 1)
+        return run.resumed(takes)
 
     @contextmanager
     def filming(
         self, world: World, began: history.Moment | None = None, on_frames: Callable[[int], object] = int
     ) -> Iterator[Callable[[World], None]]:
-        """Save this world and each later one that it is handed, and encode the video meanwhile.
+        """Save this world and each later one that it is handed, and encode the video, while the caller goes on.
 
-        However the block ends, the video holds every frame that was saved. Unless it ends well, the folder notes
-        where the command `began`, so that the same command takes it up.
+        One thread saves and another encodes. However the block ends, it waits for both, so every world that was handed
+        over is saved, and the video holds its frames. A failed save is raised at the next hand-over, or at the end.
+        Unless the block ends well, the folder notes where the command `began`, so that the same command takes it up.
         """
-        worlds: SimpleQueue[World | None] = SimpleQueue()
+        saved: SimpleQueue[Memory | None] = SimpleQueue()
+        saves: list[Future[None]] = []
         ours, draft = own_videos(self.path), self.scratch / VIDEO
         self.video, began = video_place(self.path, ours), began or (BEFORE_ALL if self._overwrite else None)
         pieces = self.store.manifest.pieces if self.store.manifest else []
 
-        def keep(later: World) -> None:
+        def save(later: World) -> None:
             self.store.save(later.take, unfinished=began, videos=ours)
-            worlds.put(later)
+            saved.put(later.memory)
 
+        def keep(later: World) -> None:
+            saves.append(saver.submit(save, later))  # This comes first, since it may succeed where the last one failed.
+            if len(saves) > 1:
+                saves.pop(0).result()
+
+        save(world)
         try:
-            with ThreadPoolExecutor(1) as encoder:
+            with ThreadPoolExecutor(1) as encoder, ThreadPoolExecutor(1) as saver:
                 try:
-                    keep(world)
-                    written = encoder.submit(write_film, draft, iter(worlds.get, None), self.video, pieces, on_frames)
+                    memories = iter(saved.get, None)
+                    written = encoder.submit(write_film, draft, memories, world.fps, self.video, pieces, on_frames)
                     yield keep
+                    for last in saves:
+                        last.result()
                 finally:
-                    worlds.put(None)
+                    saver.submit(saved.put, None)
         finally:
             if draft.exists():
                 publish(self.store, draft, self.video)
@@ -192,7 +200,7 @@ class Folder:
 
     def show(self, world: World, take: int | None = None) -> None:
         """Make a finished world the current one, as the take of this number if it is part of several."""
-        self.video = save_with_video(self.store, world, world.take, own_videos(self.path), take)
+        self.video = save_with_video(self.store, world.memory, world.take, own_videos(self.path), take)
 
 
 def _holds_unfinished_world(path: Path) -> bool:

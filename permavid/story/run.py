@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from ..camera.script import EditStep, Move, PromptStep, Step, parse_script
 from ..depth.predictor import DepthPredictor
@@ -14,6 +17,9 @@ from ..engine.moves import recipe_for
 from ..engine.settings import RunSettings
 from ..engine.step import Engine, OnStep
 from ..generation.generator import Generator
+from ..identity import digest, identity_of
+from ..media.depth_maps import read_depth
+from ..media.images import read_mask
 from ..store import history
 from ..store.history import Take
 from ..store.recipe import Part, Recipe
@@ -21,8 +27,24 @@ from ..store.records import Edit, Frames, Record
 from ..tracking.segmenter import Segmenter
 from ..world import World
 from .checks import Abilities, check_script
-from .edit_steps import apply_edit, edit_recipe
-from .models import Captioner, Editor, Models
+from .painting import read_painting
+
+logger = logging.getLogger(__name__)
+
+Editor = Callable[[np.ndarray, str, int], np.ndarray]
+"""An image editor, which takes a picture, an instruction and a seed, and gives the edited picture."""
+Captioner = Callable[[np.ndarray], str]
+
+
+@dataclass(frozen=True)
+class Models:
+    """The video generator, and the optional models that estimate depth, edit, caption and segment pictures."""
+
+    generator: Generator
+    predictor: DepthPredictor | None = None
+    editor: Editor | None = None
+    captioner: Captioner | None = None
+    segmenter: Segmenter | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +61,9 @@ class Run:
     def begin(cls, world: World, steps: Sequence[Step], models: Models, settings: RunSettings) -> Run:
         """Start a script, after refusing anything in it that can't be run."""
         world, plan = world.planned(steps, Chunking.of(models.generator, settings.chunk_frames), settings.seed)
-        check_script(world, plan, settings.folder, Abilities.of(models))
+        needs_depth = getattr(models.generator, "needs_depth", False)
+        abilities = Abilities(needs_depth, models.predictor is not None, models.editor is not None)
+        check_script(world, plan, settings.folder, abilities)
         return cls(world, plan, models, settings)
 
     @property
@@ -68,10 +92,8 @@ class Run:
 
     def advanced(self, on_step: OnStep | None = None, stand_ins: Models | None = None) -> Run:
         """The run after one more chunk or edit. `stand_ins` return results that ComfyUI's own nodes gave."""
-        step, models = self.next_step, stand_ins or self.models
-        if isinstance(step, EditStep):
-            recipe = self._edit_recipe(step, self.world.prompt)
-            world, at = apply_edit(self.world, step, recipe, self.settings.folder, models), Position(self.at.step + 1)
+        if isinstance(step := self.next_step, EditStep):
+            world, at = self._edited(step, stand_ins or self.models), Position(self.at.step + 1)
         else:
             world, at = self.world.advanced(self.plan, self.at, self._engine, on_step)
         return replace(self, world=world, at=at)
@@ -129,7 +151,51 @@ class Run:
         return (record.first(sum(part.frames for part in parts)), parts) if parts else None
 
     def _edit_recipe(self, step: EditStep, prompt: str) -> Recipe:
-        return edit_recipe(step, prompt, self.plan.seed_of(step), self.settings.folder, self.models)
+        """List what decides an edit. A new seed or editor leaves a ready picture alone, since that uses neither."""
+        return Recipe.of_step(
+            recorded_text(step),
+            prompt,
+            self.plan.seed_of(step) if step.prompt else None,
+            files=file_digests(step, self.settings.folder),
+            editor=identity_of(self.models.editor if step.prompt else None),
+            captioner=identity_of(None if step.caption else self.models.captioner),
+            depth_model=identity_of(self.models.predictor),
+            segmenter=identity_of(self.models.segmenter),
+        )
+
+    def _edited(self, step: EditStep, models: Models) -> World:
+        folder = self.settings.folder
+        if step.image:
+            image, mask = read_painting(folder / step.image, self.world.view)
+        else:
+            assert models.editor is not None and step.prompt
+            image, mask = models.editor(self.world.view, step.prompt, self.plan.seed_of(step)), None
+        world = self.world.edit(
+            image,
+            read_mask(folder / step.mask) if step.mask else mask,
+            step.scope,
+            prompt=step.caption,
+            depth=read_depth(folder / step.depth, step.depth_kind) if step.depth else None,
+            geometry=step.geometry,
+            fade=step.fade,
+            predictor=models.predictor,
+            segmenter=models.segmenter,
+            instruction=step.prompt,
+            captioner=models.captioner,
+            recipe=self._edit_recipe(step, self.world.prompt),
+        )
+        logger.info("The edit is %s. The prompt is now %r.", world.edits[-1].scope, world.prompt)
+        return world
+
+
+def file_digests(step: EditStep, folder: Path) -> list[str]:
+    return [digest((folder / name).read_bytes()) for name in step.files if (folder / name).is_file()]
+
+
+def recorded_text(step: EditStep) -> str:
+    """The step as a world records it. Files go by their bare names, so that a shared world tells of no folders."""
+    image, mask, depth = (name and Path(name).name for name in (step.image, step.mask, step.depth))
+    return replace(step, image=image, mask=mask, depth=depth).text
 
 
 def tell(

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -11,8 +12,8 @@ from tqdm import tqdm
 from ..camera import DEFAULT_INTRINSICS, CameraPath
 from ..camera.lens import lens_for
 from ..camera.script import Move
-from ..depth.predictor import DepthPredictor
 from ..errors import InputError
+from ..generation.preview import Preview
 from ..hub import fingerprint
 from ..identity import digest, identity_of
 from ..media.depth_maps import DepthMaps, depth_files, read_depth
@@ -22,17 +23,17 @@ from ..media.photos import open_photo
 from ..media.video import CLIP_SUFFIXES, count_frames, count_masks, image_files, read_masks
 from ..store.history import Take
 from ..store.recipe import Recipe
-from ..store.records import Frames
 from ..store.timeline import start_of
-from ..tracking.segmenter import Segmenter
 from ..world import World
 from ..world.creation import PIXELS, snapped_size
 from ..world.footage import FootageFiles, footage_in
-from .models import Models
+from .run import Models
 
 
 @dataclass(frozen=True, kw_only=True)
 class StartSettings:
+    """What a command is told about the picture or the clip that it starts from."""
+
     prompt: str = ""
     size: Size | None = None
     """The working size. None is the picture's shape, at no more than the area that Wan was trained at."""
@@ -92,25 +93,12 @@ class Picture:
     def stand_in(self, will_have_depth: bool) -> World:
         """Make a cheap world on which a script can be checked before any depth model has run."""
         flat = np.ones(grid(PIXELS, size_of(self.image))[::-1], np.float32) if will_have_depth else None
-        return replace(self, depth=flat if self.depth is None else self.depth)._world(None, None, None)
+        return replace(self, depth=flat if self.depth is None else self.depth).world(None, Models(Preview()))
 
     def world(self, scratch: Path | None, models: Models) -> World:
-        return _described(self._world(scratch, models.predictor, models.segmenter), self, models)
-
-    def _world(self, scratch: Path | None, predictor: DepthPredictor | None, segmenter: Segmenter | None) -> World:
-        fov = self.settings.fov
-        return World.from_image(
-            self.file,
-            self.depth,
-            predictor=predictor,
-            intrinsics=lens_for(fov, size_of(self.image)) if fov else None,
-            size=self.settings.size,
-            max_pixels=PIXELS,
-            projection=self.settings.projection,
-            moving=self.settings.moving and read_masks(self.settings.moving),
-            segmenter=segmenter,
-            scratch=scratch,
-        )
+        options = _options(self, scratch, models, max_pixels=PIXELS, projection=self.settings.projection)
+        moving = self.settings.moving and read_masks(self.settings.moving)
+        return _described(World.from_image(self.file, self.depth, moving=moving, **options), self, models)
 
 
 @dataclass(frozen=True)
@@ -166,26 +154,21 @@ class Clip:
         return World.from_footage(np.zeros((*shape, 3), np.uint8), depths, still, camera_scale=1)
 
     def world(self, scratch: Path | None, models: Models) -> World:
-        own, fov, size = size_of(self.image), self.settings.fov, self.settings.size
+        options = _options(self, scratch, models, camera_scale=self.settings.camera_scale, photos=self.settings.photos)
         with tqdm(unit="", disable=self.quiet, leave=False, delay=1) as bar:
-            world = World.from_footage(
-                self.footage,
-                self._depths(),
-                self.footage.path,
-                predictor=models.predictor,
-                moving=self._masks(),
-                segmenter=models.segmenter,
-                intrinsics=lens_for(fov, own) if fov else None,
-                size=size and snapped_size(size),
-                camera_scale=self.settings.camera_scale,
-                scratch=scratch,
-                photos=self.settings.photos,
-                on_progress=partial(_show, bar),
-            )
+            options |= {"moving": self._masks(), "on_progress": partial(_show, bar)}
+            world = World.from_footage(self.footage, self._depths(), self.footage.path, **options)
         return _described(world, self, models)
 
 
 Start = Picture | Clip
+
+
+def _options(start: Start, scratch: Path | None, models: Models, **more: Any) -> dict[str, Any]:
+    """The options that a world takes from the settings and the models, whether it starts from a picture or a clip."""
+    size, fov = start.settings.size, start.settings.fov
+    view = {"size": size and snapped_size(size), "intrinsics": lens_for(fov, size_of(start.image)) if fov else None}
+    return view | {"predictor": models.predictor, "segmenter": models.segmenter, "scratch": scratch} | more
 
 
 def _show(bar: tqdm, stage: str, done: int, total: int) -> None:
@@ -222,8 +205,8 @@ def _described(world: World, start: Start, models: Models) -> World:
 
 
 def with_start_recipe(world: World, recipe: Recipe) -> World:
-    first, *rest = world.memory.records
-    assert isinstance(first, Frames)
+    """Say how a new world's first frames came about, and keep what was found out about them."""
+    first, rest = start_of(world.memory.records), world.memory.records[1:]
     recipe = recipe.with_found(first.recipe.found if first.recipe else {})
     stored = replace(world.memory.stored, records=(replace(first, recipe=recipe), *rest))
     return replace(world, memory=replace(world.memory, stored=stored))

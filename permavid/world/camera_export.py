@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,19 +18,18 @@ def export_camera(
     frames: Sequence[float] | np.ndarray | None = None,
     fps: float | None = None,
     points: Cloud | None = None,
-    order: str | None = None,
-    up: str = "y",
-    scale: float = 1.0,
     framing: Framing | None = None,
     first_frame: int = 0,
+    **how: Any,
 ) -> None:
     """Write where the frames really are, in the format of the file's suffix. `frames` may lie between the world's.
 
     A range of frames keeps its numbers, so that it lines up with the same range of pictures; otherwise they count
-    from `first_frame`. With a `framing`, the lens is that of the part of the picture that is delivered.
+    from `first_frame`. With a `framing`, the lens is that of the part of the picture that is delivered. `how`
+    sets further fields of `Saving`, such as `order`, `up` and `scale`.
     """
     path = world.path if frames is None else world.path.at(np.asarray(frames, np.float64))
     path = CameraPath(path.camera_to_world, framing.lens(path.intrinsics)) if framing else path
     first = frames.start if isinstance(frames, range) else first_frame
-    how = {"fps": fps or world.fps, "down": world.memory.down, "points": points}
-    path.save(file, overwrite=True, first_frame=first, order=order, up=up, scale=scale, **how)
+    how |= {"fps": fps or world.fps, "down": world.memory.down, "points": points}
+    path.save(file, overwrite=True, first_frame=first, **how)

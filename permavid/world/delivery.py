@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import accumulate, pairwise
 from pathlib import Path
 
@@ -199,10 +199,8 @@ class Shot:
     def _master(self) -> Master | None:
         if not (clip := self._clip):
             return None
-        master, same_rate = (
-            Master(clip, self.size == clip.size == self.framing.whole),
-            abs(self.fps - clip.rate) <= _SAME_RATE,
-        )
+        master = Master(clip, self.size == clip.size == self.framing.whole)
+        same_rate = abs(self.fps - clip.rate) <= _SAME_RATE
         if abs(self.world.fps - clip.rate) > _SAME_RATE or not (same_rate or self.keep_duration):
             if clip.has_sound:
                 logger.warning("The video plays at another speed than the footage, so it has no sound.")
@@ -255,12 +253,10 @@ def export_passes(
         raise InputError("The world has no depth to export. Start it with a depth map or a depth model.")
     shot = shot or Shot.of(world)
     made, write = Passes(world.memory), _write_exr if format == "exr" else _write_png
-    closest = np.rint(shot.times).astype(int).tolist()
+    closest, fitted = np.rint(shot.times).astype(int).tolist(), partial(_fitted, shot=shot)
     with staged(Path(folder), overwrite, "passes") as stage:
         for name in dict.fromkeys(passes):
-            maps = (
-                shot.deep_pictures() if name == "rgb" else (_fitted(one, shot) for one in getattr(made, name)(closest))
-            )
+            maps = shot.deep_pictures() if name == "rgb" else map(fitted, getattr(made, name)(closest))
             write_each(write, (stage / name / f"{number:06d}.{format}" for number in shot.numbers), maps, on_file)
 
 

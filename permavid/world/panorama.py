@@ -12,7 +12,7 @@ from ..depth.predictor import DepthPredictor
 from ..geometry.projection import pixels, project, projections
 from ..media.filters import Size, nearest
 from ..media.images import SKY, resize, size_of
-from ..store.compression import jpeg
+from ..store.segment import jpeg
 from ..store.sources import Source, SourceFile
 
 _LEAST_WIDTH = 512

@@ -13,10 +13,9 @@ from ..memory.finishing import Finisher
 from ..memory.full_size import full_size
 from ..memory.outlines import Pick, Subtraction, outline
 from ..memory.shortlist import spread
-from ..store.compression import compressed
 from ..store.recipe import Recipe
 from ..store.records import Edit
-from ..store.segment import Segment
+from ..store.segment import Segment, compressed
 from ..tracking.segmenter import Segmenter
 
 _SAMPLED_FRAMES = 6
@@ -34,27 +33,18 @@ def record_removal(memory: Memory, masks: np.ndarray, prompt: str, scratch: Path
     frames = np.flatnonzero(masks.any(axis=1))
     for frame in spread(frames, _SAMPLED_FRAMES).tolist():
         tally.count(frame, finisher.finished(frame, small=True))
-    (newest,) = record_finished(
-        finisher, [last], [finisher.finished(last)], full_size(memory), recipe, scratch
-    ).segments
+    newest = record_finished(finisher, [last], [finisher.finished(last)], full_size(memory), recipe, scratch)
     if (invented := memory.invented()).any():
         arrays["invented"] = np.packbits(invented)[None]
     recipe = recipe.with_found(asdict(replace(tally, changed=frames.tolist(), lost=[])))
-    return Edit(last, "removal", False, newest.with_arrays(arrays, scratch), prompt, recipe)
-
-
-def is_on_moving_thing(memory: Memory, edit: Edit) -> bool:
-    """Whether this is a local edit of the newest frame, and at least half of its pixels were found to move."""
-    return edit.scope == "local" and bool(2 * (edit.mask & (memory.marks(-1) > 0)).sum() >= edit.mask.sum())
+    return Edit(last, "removal", False, newest.segments[0].with_arrays(arrays, scratch), prompt, recipe)
 
 
 def as_removal(memory: Memory, edit: Edit, segmenter: Segmenter | None, scratch: Path | None) -> Edit | None:
-    """The removal that a local edit amounts to, if it paints a moving thing out. Otherwise None.
+    """The removal that a local edit of a moving thing amounts to, if it paints the thing out. Otherwise None.
 
-    That is so if the changed pixels were found to move, and look far more like the still background than before.
+    That is so if the changed pixels look far more like the still background than before.
     """
-    if not is_on_moving_thing(memory, edit):
-        return None
     pick, subtraction = Pick.of(memory, edit.mask, -1, None, None), Subtraction(memory)
     region = resized_mask(edit.mask, subtraction.size)
     background, found = subtraction.background(pick.frame, region)

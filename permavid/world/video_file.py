@@ -1,42 +1,103 @@
-"""A world's video, in pieces that are encoded apart. A command encodes only those that its work has changed."""
+"""The video that PermaVid keeps beside a saved world. A file of the user's own with that name is never replaced.
 
+The video is made of pieces that are encoded apart, so that a command encodes only those that its work has changed.
+"""
+
+import logging
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from contextlib import closing, suppress
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import av
+import numpy as np
 
+from ..errors import InputError
+from ..hub import fingerprint
 from ..identity import digest
 from ..media.files import atomic
+from ..media.images import size_of
 from ..media.playback import open_container
-from ..media.video import write_video
+from ..media.video import count_frames, frame_rate, read_frames, write_video
 from ..memory import Memory
-from ..store.timeline import video_frames
+from ..store.history import Take
+from ..store.storage import Store
+from ..store.timeline import last_picture, video_frames
 
+logger = logging.getLogger(__name__)
+
+VIDEO = "video.mp4"
+SCRATCH = ".permavid-scratch"
+"""The folder, inside a world's, for files that are not finished yet."""
+_CODEC_LOSS = 8
+"""The mean error, in levels of 255, that encoding may add to a frame. Another video differs by far more."""
 _PIECE = 48
 """Frames in each piece: one chunk, so that a command that adds a chunk encodes little more than that."""
 
 
-class Filmed(Protocol):
-    """A world, as far as its video depends on it."""
+def own_videos(folder: Path) -> list[str]:
+    """The fingerprints of the videos in a folder that PermaVid is on record as having written."""
+    try:
+        store = Store.existing(folder)
+        assert store.manifest
+        return store.manifest.videos if store.manifest.version > 1 else _shown_in_format_1(store)
+    except InputError:  # Without a manifest, or with a damaged one, nothing is on record.
+        return []
 
-    @property
-    def memory(self) -> Memory: ...
 
-    @property
-    def fps(self) -> float: ...
+def video_place(folder: Path, ours: list[str]) -> Path:
+    """Where a folder's video goes: under the usual name, or the first numbered one that isn't the user's."""
+    names = (VIDEO if number == 1 else f"video-{number}.mp4" for number in count(1))
+    video = next(file for name in names if not (file := folder / name).exists() or fingerprint(file) in ours)
+    if video.name != VIDEO:
+        logger.warning("%s is not PermaVid's, so the video goes to %s.", folder / VIDEO, video.name)
+    return video
+
+
+def publish(store: Store, draft: Path, video: Path) -> None:
+    """Put a new video in place. The manifest first records both, so that after a kill neither seems the user's."""
+    store.note(videos=[fingerprint(file) for file in (video, draft) if file.exists()], fps=saved_rate(store))
+    draft.replace(video)
+
+
+def save_with_video(store: Store, memory: Memory, take: Take, ours: list[str], prefer: int | None = None) -> Path:
+    """Save a world and write its video. The world changes last, so that a killed command can be run again."""
+    video, draft = video_place(store.folder, ours), store.folder / SCRATCH / VIDEO
+    pieces = write_film(draft, [memory], take.fps, video, store.manifest.pieces if store.manifest else [])
+    publish(Store.existing(store.folder), draft, video)
+    store.save(take, prefer, videos=[fingerprint(video)], pieces=pieces)
+    with suppress(OSError):  # A command has more in there, and clears it up by itself.
+        draft.parent.rmdir()
+    return video
+
+
+def saved_rate(store: Store) -> float | None:
+    """The frame rate of the world in a folder. Format 1 didn't record one, so it is read from that world's video."""
+    if not (manifest := store.manifest):
+        return None
+    return frame_rate(store.folder / VIDEO) if manifest.version == 1 and own_videos(store.folder) else manifest.fps
+
+
+def _shown_in_format_1(store: Store) -> list[str]:
+    """Format 1 records no video, so the one there counts as PermaVid's if it has the world's length and last frame."""
+    video, take = store.folder / VIDEO, store.current
+    if count_frames(video) != len(take):
+        return []
+    last, stored = next(read_frames(video, [len(take) - 1])), last_picture(take.records)
+    same = size_of(last) == take.size and np.abs(last.astype(int) - stored).mean() < _CODEC_LOSS
+    return [fingerprint(video)] if same else []
 
 
 def write_film(
     file: Path,
-    worlds: Iterable[Filmed],
+    memories: Iterable[Memory],
+    fps: float,
     earlier: Path,
     known: Collection[str],
     on_frames: Callable[[int], object] = int,
 ) -> list[str]:
-    """Write the last of some growing worlds, each piece as soon as it is final, and return the pieces' names.
+    """Write the last of some growing memories, each piece as soon as it is final, and return the pieces' names.
 
     A piece is named by what it shows and by its bytes. Those of the `earlier` video whose names are `known` are copied,
     so a damaged one, or another video's, never is.
@@ -47,25 +108,25 @@ def write_film(
         av.open(str(partial.absolute()), "w", options={"movflags": "+faststart"}) as video,
         closing(_pieces_in(earlier)) as old,
     ):
-        for world, frames in _final_pieces(worlds):
+        for memory, frames in _final_pieces(memories):
             with closing(_pieces_in(fresh)) as new:
-                if _name(world, frames, packets := next(old, [])) not in known:
-                    write_video(fresh, map(world.memory.frame, frames), world.fps)
+                if _name(memory, fps, frames, packets := next(old, [])) not in known:
+                    write_video(fresh, map(memory.frame, frames), fps)
                     packets = next(new)
-                names.append(_name(world, frames, packets))
+                names.append(_name(memory, fps, frames, packets))
                 _append(video, packets, _PIECE * (len(names) - 1))
                 on_frames(len(frames))
     return names
 
 
-def _final_pieces(worlds: Iterable[Filmed]) -> Iterator[tuple[Filmed, list[int]]]:
+def _final_pieces(memories: Iterable[Memory]) -> Iterator[tuple[Memory, list[int]]]:
     """Yield each piece once it is final. The newest frame is held back, since an edit may yet replace it."""
     done = 0
-    for world in worlds:
-        frames = video_frames(world.memory.records)
+    for memory in memories:
+        frames = video_frames(memory.records)
         while done + _PIECE < len(frames):
-            yield world, frames[done : (done := done + _PIECE)]
-    yield world, frames[done:]
+            yield memory, frames[done : (done := done + _PIECE)]
+    yield memory, frames[done:]
 
 
 def _pieces_in(file: Path) -> Generator[list[av.Packet], None, None]:
@@ -76,9 +137,9 @@ def _pieces_in(file: Path) -> Generator[list[av.Packet], None, None]:
             yield piece
 
 
-def _name(world: Filmed, frames: list[int], packets: list[av.Packet]) -> str:
-    shown = [world.memory.identity(frame) for frame in frames]
-    return digest(b"".join([repr((shown, float(world.fps))).encode(), *map(bytes, packets)]))
+def _name(memory: Memory, fps: float, frames: list[int], packets: list[av.Packet]) -> str:
+    shown = [memory.identity(frame) for frame in frames]
+    return digest(b"".join([repr((shown, float(fps))).encode(), *map(bytes, packets)]))
 
 
 def _append(video: Any, packets: list[Any], first_frame: int) -> None:

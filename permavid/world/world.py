@@ -17,14 +17,11 @@ from ..camera.script import Move, PromptStep, Step, at_rate, follow
 from ..camera.script.motions import Cut, Surroundings
 from ..camera.trajectory import Trajectory
 from ..depth.predictor import DepthPredictor
-from ..edits.prompts import renewed_prompt
 from ..engine.chunking import Chunking, Plan, Position
-from ..engine.finished_frames import Tally, frame_ranges
 from ..engine.following import Following
-from ..engine.moves import check_depth, depth_from, move_job, next_frames, steps_along, surroundings
-from ..engine.other_camera import other_camera
-from ..engine.paths import fitted, in_axes, settled
-from ..engine.replay import Replay
+from ..engine.moves import check_depth, next_frames, single_job, steps_along
+from ..engine.paths import depth_from, fitted, in_axes, settled, surroundings, worked_out
+from ..engine.replay import Replay, ReplaySettings
 from ..engine.settings import RunSettings
 from ..engine.step import Engine, Job, OnStep
 from ..errors import InputError
@@ -38,19 +35,16 @@ from ..memory.outlines import Pick, outline
 from ..memory.repair import reference_pictures
 from ..store import history
 from ..store.history import Take
-from ..store.recipe import Part, Recipe
 from ..store.records import Edit, Frames
 from ..store.storage import Store
 from ..store.timeline import video_frames
 from ..strides import WAN, WAN_FPS, Strides
 from ..tracking.segmenter import Segmenter
-from . import creation
+from .creation import FootageStart, PictureStart
 from .editing import EditRequest, check_no_fade, record_edit
-from .folder_video import own_videos, save_with_video, saved_rate
 from .footage import FootageFiles
-from .marking import marked
-from .removal import as_removal, is_on_moving_thing, record_removal
-from .staged_footage import OnProgress
+from .removal import record_removal
+from .video_file import own_videos, save_with_video, saved_rate
 
 logger = logging.getLogger(__name__)
 
@@ -73,37 +67,15 @@ class World:
     """Where temporary chunk files go. None is the system's temporary folder."""
 
     @classmethod
-    def from_image(
-        cls,
-        image: Any,
-        depth: Any = None,
-        prompt: str = "",
-        *,
-        predictor: DepthPredictor | None = None,
-        intrinsics: ArrayLike | None = None,
-        size: Size | None = None,
-        max_pixels: int = 1280 * 720,
-        projection: str = "auto",
-        moving: Any = None,
-        segmenter: Segmenter | None = None,
-        scratch: Folder | None = None,
-    ) -> World:
-        """Start a world from an image or its file. The working size is `size`, or its own within `max_pixels`.
+    def from_image(cls, image: Any, depth: Any = None, prompt: str = "", **options: Any) -> World:
+        """Start a world from an image or its file. A 360° panorama gives several frames that look all around.
 
-        Sizes snap to multiples of 16, and one of another shape crops. The world keeps the full-size picture too.
-        Without `depth` the predictor estimates it; without either it is unknown. Without `intrinsics`, the photo's
-        EXIF data or the predictor may tell the lens. A 360° panorama, which the `projection` may confirm or deny,
-        gives a world of several frames that look all around.
-
-        What the mask `moving` covers is free to move, and so are the people and animals that a `segmenter` finds.
+        The world keeps the full-size picture too. `options` are the fields of `PictureStart`: `predictor`,
+        `intrinsics`, `size`, `max_pixels`, `projection`, `moving`, `segmenter` and `scratch`.
         """
-        folder = _folder(scratch)
-        staged, lens = creation.from_picture(
-            image, depth, intrinsics, size, max_pixels, projection, predictor, folder, moving
-        )
-        return cls(
-            marked(staged, segmenter).memory("start from an image", prompt), prompt, lens.assumed, scratch=folder
-        )
+        start = PictureStart(scratch=_folder(options.pop("scratch", None)), **options)
+        memory, lens_assumed = start.memory(image, depth, prompt)
+        return cls(memory, prompt, lens_assumed, scratch=start.scratch)
 
     @classmethod
     def from_footage(
@@ -112,35 +84,22 @@ class World:
         depths: Iterable[Any] | None = None,
         path: CameraPath | None = None,
         prompt: str = "",
-        *,
-        predictor: DepthPredictor | None = None,
-        intrinsics: ArrayLike | None = None,
-        size: Size | None = None,
-        camera_scale: float | None = None,
-        moving: Any = None,
-        segmenter: Segmenter | None = None,
-        scratch: Folder | None = None,
-        photos: bool | None = None,
-        on_progress: OnProgress = lambda stage, done, total: None,
+        **options: Any,
     ) -> World:
         """Start a world from a clip or from overlapping photos. The last frame is the current view.
 
-        Given a video's or a folder's path, the world keeps those files and works at `size`, or at about 832×480. Given
-        images, it works at `size` or at their own. A set of `photos` is memory, and only the last is in the video.
+        Given a video's or a folder's path, the world keeps those files and by default works at about 832×480. Given
+        images, it works at their own size. A `path` keeps its coordinates; without one, the poses are measured.
 
-        Without a `path`, the poses are measured, and so is the lens unless `intrinsics` give it. A given path keeps its
-        coordinates, but its distances are multiplied by `camera_scale`, or else by whatever makes them fit the depth.
-
-        What moves is found. `moving` adds a mask for the first frame, or one for each, and a `segmenter` adds the
-        people and animals of the last.
+        `options` are the fields of `FootageStart`: `predictor`, `intrinsics`, `size`, `camera_scale`, `photos`,
+        `moving`, `segmenter`, `scratch` and `on_progress`.
         """
+        start = FootageStart(scratch=_folder(options.pop("scratch", None)), **options)
         if isinstance(images, (str, Path)):
             images = FootageFiles.open(Path(images), path)
             path = images.path
-        fps, folder = images.fps if isinstance(images, FootageFiles) else None, _folder(scratch)
-        start = creation.FootageStart(intrinsics, size, camera_scale, predictor, photos, folder, on_progress)
-        memory = marked(start.staged(images, depths, path, moving), segmenter).memory("start from footage", prompt)
-        return cls(memory, prompt, scratch=folder).with_fps(fps or WAN_FPS)
+        fps = images.fps if isinstance(images, FootageFiles) else None
+        return cls(start.memory(images, depths, path, prompt), prompt, scratch=start.scratch).with_fps(fps or WAN_FPS)
 
     @classmethod
     def load(cls, folder: Folder, scratch: Folder | None = None, *, take: int | None = None) -> World:
@@ -169,7 +128,7 @@ class World:
             if store.manifest and not as_take and not history.grew_from(self.memory.records, store.current.records):
                 raise InputError(f"{folder} holds another world. Choose another folder, or ask to overwrite it.")
             if ours := own_videos(Path(folder)):
-                save_with_video(store, self, self.take, ours)
+                save_with_video(store, self.memory, self.take, ours)
             else:
                 store.save(self.take)
 
@@ -243,11 +202,10 @@ class World:
 
     def rewind(self, frames: int) -> World:
         """The world as it was with this many frames: with the edits of those frames, and the prompt of that time."""
-        if not 1 <= frames <= len(self):
-            raise InputError(
-                f"The world has {len(self)} frames, so it can be rewound to 1 to {len(self)}, not {frames}."
-            )
-        return self if frames == len(self) else self.with_history(history.rewound(self.memory.records, frames))
+        count = len(self)
+        if not 1 <= frames <= count:
+            raise InputError(f"The world has {count} frames, so it can be rewound to 1 to {count}, not {frames}.")
+        return self if frames == count else self.with_history(history.rewound(self.memory.records, frames))
 
     def undo(self) -> World:
         """The world before its last step: a move, however many chunks it took, an edit, or a change of prompt."""
@@ -352,15 +310,8 @@ class World:
         return replace(self, memory=job.memory, prompt=job.recipe.prompt)._with_frames(engine.commit(job, chunk))
 
     def _job(self, path: CameraPath, seed: int | None, engine: Engine) -> Job:
-        """The job that films a whole path as one chunk, with the prompt and the seed that its script may name."""
-        moves = [step for step in path.steps if isinstance(step, Move)]
-        if any(move.cuts for move in moves):
-            raise InputError("One chunk can't hold a cut. Film this path with Move, or cut to the frame beforehand.")
-        prompts = [self.prompt, *(step.prompt for step in path.steps if isinstance(step, PromptStep))]
-        seed = moves[0].seed if moves and moves[0].seed is not None else seed
-        memory, path = settled(self.memory, self.lens_assumed, path), self._followed(path)
-        part = Part(step=Move.along(path).text, end=len(path) - 1)
-        return move_job(memory, path, Recipe(parts=(part,), prompt=prompts[-1], seed=seed, settings=engine.key))
+        memory, poses = settled(self.memory, self.lens_assumed, path), worked_out(self.memory, self.fps, path)
+        return single_job(memory, poses, path.steps, self.prompt, seed, engine)
 
     def _with_frames(self, record: Frames) -> World:
         world = replace(self, memory=self.memory.with_frames(record))
@@ -368,65 +319,17 @@ class World:
             logger.warning("Frames %d to %d: %s", len(self), len(world) - 1, following)
         return world
 
-    def edit(
-        self,
-        image: Any,
-        mask: Any = None,
-        scope: str = "auto",
-        *,
-        prompt: str | None = None,
-        depth: Any = None,
-        geometry: bool | None = None,
-        predictor: DepthPredictor | None = None,
-        fade: int = 0,
-        earlier_masks: Any = None,
-        segmenter: Segmenter | None = None,
-        instruction: str | None = None,
-        captioner: Callable[[np.ndarray], str] | None = None,
-        recipe: Recipe | None = None,
-    ) -> World:
+    def edit(self, image: Any, mask: Any = None, scope: str = "auto", **options: Any) -> World:
         """Replace the current view with an edit of it, and outdate the memory that contradicts it.
 
-        `scope` is `auto`, `global`, `local` or `grade`; it, `mask` and `geometry` overrule what the pictures suggest.
-        A picture of some other view is refused, unless the scope is `global`. A changed shape gets its depth from
-        `depth`, else from the predictor, else from a guess. A grade may `fade` in over so many frames to come.
-
-        The old object is found in earlier frames by its shape, with the help of `earlier_masks` (one for each frame, or
-        a mapping from some) or of a `segmenter`.
-
-        The new prompt is `prompt`, else the captioner's. Failing both, a global edit or a grade changes the look that
-        the old prompt describes: to the one in the editor's `instruction`, or else to what the picture shows.
+        `scope` is `auto`, `global`, `local` or `grade`; it and the `mask` overrule what the pictures suggest. A picture
+        of some other view is refused, unless the scope is `global`. `options` are the fields of `EditRequest`:
+        `geometry`, `depth`, `predictor`, `fade`, `earlier_masks`, `segmenter`, `prompt`, `captioner` and `instruction`.
         """
-        asked = EditRequest(
-            image=image,
-            mask=mask,
-            scope=scope,
-            depth=depth,
-            geometry=geometry,
-            fade=fade,
-            earlier_masks=earlier_masks,
-            predictor=predictor,
-            segmenter=segmenter,
-            of_this_view=bool(instruction),
-        )
-        edit = record_edit(self.memory, asked, self.scratch)
-        edit = as_removal(self.memory, edit, segmenter, self.scratch) or edit
-        after = edit.segment.read("rgb", 0)
+        edit = record_edit(self.memory, self.prompt, EditRequest(image, mask, scope, **options), self.scratch)
         if edit.scope == "none":
             warnings.warn("The edited picture shows no change, so memory stays as it was.", stacklevel=2)
-        if is_on_moving_thing(self.memory, edit):
-            logger.warning(
-                "The edit is painted over something that moves, and will not follow it. "
-                "To change the surface behind, paint a frame in which nothing covers it."
-            )
-        if prompt is None and captioner is not None:
-            prompt = captioner(after) or None
-        if prompt is None:
-            new_look = edit.scope in ("global", "grade")
-            prompt = renewed_prompt(self.prompt, instruction, self.view, after, self.edits) if new_look else self.prompt
-        recipe = recipe or Recipe.of_step(f"edit ({edit.scope})", self.prompt)
-        edit = replace(edit, prompt=prompt, recipe=recipe.with_found(edit.recipe.found if edit.recipe else {}))
-        return replace(self, memory=self.memory.with_edit(edit), prompt=prompt)
+        return replace(self, memory=self.memory.with_edit(edit), prompt=edit.prompt or "")
 
     def cut_to(self, frame: int) -> World:
         """One new frame: an earlier frame's view, as memory now has it. So anything in the shot can be edited."""
@@ -451,53 +354,28 @@ class World:
         """
         check_no_fade(self.memory)
         masks = outline(self.memory, Pick.of(self.memory, mask, frame, points, box), segmenter, on_progress)
-        return replace(
-            self, memory=self.memory.with_edit(record_removal(self.memory, masks, self.prompt, self.scratch))
-        )
+        edit = record_removal(self.memory, masks, self.prompt, self.scratch)
+        return replace(self, memory=self.memory.with_edit(edit))
 
     def removed(self, frame: int) -> np.ndarray:
         """bool H×W: the pixels of a frame that a replay will replace with the background."""
         return self.memory.stored.removed(frame)
 
-    def replay(
-        self,
-        generator: Generator | None,
-        *,
-        path: CameraPath | None = None,
-        size: Size | None = None,
-        stabilise: str | None = None,
-        script: str | None = None,
-        on_progress: Callable[[float, int], None] = lambda done, total: None,
-        journal: Folder | None = None,
-        **settings: Any,
-    ) -> World:
+    def replay(self, generator: Generator | None, **settings: Any) -> World:
         """A new world: every shot, with every edit in force from its start. Only what memory lacks is generated.
 
-        The same moments can be seen from another camera: along a `path` with one pose for each frame, in the
-        coordinates of this world's; with `stabilise` as `smooth` or `locked`; with a `script`'s move added; or in a
-        frame of another `size`, which sees more and crops nothing. `settings` are the fields of `RunSettings`.
-
-        Generated chunks are kept in a `journal` folder, if one is named, and the same replay doesn't make them again.
+        `settings` are the fields of `ReplaySettings`. With `path`, `stabilise`, `script` or `size`, the same moments
+        are seen from another camera. With a `journal` folder, an interrupted replay resumes.
         """
-        cameras, working, full = other_camera(self.memory, self.fps, path, size, stabilise, script)
-        engine = Engine(generator, None, replace(RunSettings(**settings), measure_poses=False), self.scratch)
-        replay = Replay(self.memory, self.prompt, engine, cameras, working, full, on_progress, _folder(journal))
-        records = replay.records()
-        if lost := Tally.of_replay(records).lost:
-            logger.warning("An edit could not be carried to %s. Edit one of them too.", frame_ranges(lost))
-        return replace(self, memory=Memory.of(records, working), lens_assumed=False)
+        engine, asked = Engine(generator, scratch=self.scratch), ReplaySettings(**settings)
+        memory = Replay(self.memory, self.prompt, self.fps, engine, asked).filmed()
+        return replace(self, memory=memory, lens_assumed=False)
 
     def anchored(self, path: CameraPath) -> tuple[World, CameraPath]:
         """This world with its lens settled, and the path in its coordinates."""
         memory = settled(self.memory, self.lens_assumed, path)
         world = self if memory is self.memory else replace(self, memory=memory)
-        return world, in_axes(memory, self._followed(path)).starting_at(world.path[-1])
-
-    def _followed(self, path: CameraPath) -> CameraPath:
-        """A script's path at this world's frame rate, and worked out from its frames if the script asks for that."""
-        if path.follows_world:
-            return follow(at_rate(path.steps, self.fps), self.asked_path, self.surroundings)
-        return path.at_rate(self.fps) if path.steps else path
+        return world, in_axes(memory, worked_out(self.memory, self.fps, path)).starting_at(world.path[-1])
 
 
 def _folder(folder: Folder | None) -> Path | None:

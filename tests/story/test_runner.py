@@ -14,6 +14,8 @@ from support.worlds import begin, box, fingerprint, night, painted, script
 from permavid import InputError, Preview, World
 from permavid.camera.script import parse_script
 from permavid.engine.chunking import Chunking, Plan
+from permavid.evaluate import Footage
+from permavid.store.timeline import last_picture
 from permavid.story import tell
 
 START = begin(size=(32, 16))
@@ -101,6 +103,17 @@ def test_rewinding_and_undoing_restore_edits_and_the_prompt():
     for refused in (START.undo, lambda: later.rewind(0), lambda: later.rewind(22)):
         with pytest.raises(InputError):
             refused()
+
+
+@pytest.mark.parametrize("frames", [3, 50, 60])
+def test_the_picture_before_an_edit_is_the_one_that_the_world_was_rewound_to(frames):
+    levels = np.arange(100, 160, dtype=np.uint8)  # Sixty frames lie in two files.
+    images, path = np.broadcast_to(levels[:, None, None, None], (60, 16, 32, 3)), script("hold 60")
+    world = World.from_footage(images, np.ones((60, 16, 32)) * levels[:, None, None] / 50, path).rewind(frames)
+    assert np.array_equal(last_picture(world.memory.records), images[frames - 1])
+    (change,) = Footage.from_world(world.edit(night(world), scope="global")).edits
+    assert np.array_equal(change.before, images[frames - 1]) and np.array_equal(change.after, night(world))
+    assert np.array_equal(change.depths[0], world.memory.depth(-1))
 
 
 def test_records_say_how_they_were_made_and_survive_a_save(tmp_path):

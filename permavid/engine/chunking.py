@@ -31,6 +31,7 @@ class Chunking:
 
     @classmethod
     def of(cls, generator: object, chunk_frames: int | None = None) -> "Chunking":
+        """The lengths for a generator: up to `chunk_frames`, or else up to the length that it was trained at."""
         strides = getattr(generator, "strides", WAN)
         own = getattr(generator, "chunk_frames", None) or max(CHUNK_FRAMES, strides.padded(2))
         return cls(own if chunk_frames is None else chunk_frames, strides)

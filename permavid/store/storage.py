@@ -17,14 +17,23 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from ..errors import InputError
+from ..hub import fingerprint
 from ..media.files import atomic
 from ..media.filters import Size, grid
+from ..media.images import size_of
+from ..media.video import count_frames, frame_rate, read_frames
 from .history import Take, leads_to
 from .manifest import FILE_NAME, FORMAT_VERSION, MANIFEST, Manifest, check_saved, manifest_of, read_manifest
 from .records import Edit, Frames, Record, files_of, segments_of
 from .segment import Segment, StoredFile
 from .thumbnails import THUMBNAIL_CELLS
+from .timeline import last_picture
 from .traces import Trace
+
+VIDEO = "video.mp4"
+"""The name of the video that commands keep in a world's folder."""
+_CODEC_LOSS = 8
+"""The mean error, in levels of 255, that encoding may add to a frame. Another video differs by far more."""
 
 
 class Store:
@@ -36,9 +45,26 @@ class Store:
         self.manifest = None if afresh or not (folder / MANIFEST).exists() else read_manifest(folder)
         self.ledger = Ledger(folder.resolve() / "chunks")
         self._files: dict[str, Any] = {}
+        if self.manifest and self.manifest.version == 1:
+            with suppress(InputError):  # There is no video, or the world is damaged, which checking it will say.
+                self.manifest = self.manifest.model_copy(update=self._notes_of_format_1())
+
+    def _notes_of_format_1(self) -> dict[str, Any]:
+        """Read from the folder's video what format 1 didn't record: the frame rate, and that the video is PermaVid's.
+
+        It counts as that if it has the world's length and last frame.
+        """
+        video, take = self.folder / VIDEO, self.current
+        if count_frames(video) != len(take):
+            return {}
+        with self.reading():
+            last, stored = next(read_frames(video, [len(take) - 1])), last_picture(take.records)
+        same = size_of(last) == take.size and np.abs(last.astype(int) - stored).mean() < _CODEC_LOSS
+        return {"fps": frame_rate(video), "videos": [fingerprint(video)]} if same else {}
 
     @classmethod
     def existing(cls, folder: Path) -> "Store":
+        """Open a folder that must hold a world."""
         check_saved(folder)
         return cls(folder)
 
@@ -96,6 +122,7 @@ class Store:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
+        """Report whatever goes wrong with reading the world's files as damage to this folder."""
         try:
             yield
         except FileNotFoundError as error:
@@ -123,10 +150,12 @@ class Store:
         self._write(manifest_of(take, number, takes=takes, **notes))
 
     def note(self, **notes: Any) -> None:
+        """Change some fields of the manifest, and leave the world as it is."""
         assert self.manifest
         self._write(self.manifest.model_copy(update=notes | {"version": FORMAT_VERSION}))
 
     def delete(self, numbers: Collection[int]) -> None:
+        """Delete these takes, with the files that only they need. The take in use is refused."""
         assert self.manifest
         for number in numbers:
             self.take(number)

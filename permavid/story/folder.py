@@ -21,10 +21,10 @@ from ..store import history
 from ..store.history import Take
 from ..store.manifest import MANIFEST, check_saved, read_manifest
 from ..store.records import Edit, segments_of
-from ..store.storage import Store
+from ..store.storage import VIDEO, Store
 from ..store.timeline import start_of
 from ..world import World
-from ..world.video_file import SCRATCH, VIDEO, own_videos, publish, save_with_video, saved_rate, video_place, write_film
+from ..world.video_file import SCRATCH, own_videos, publish, save_with_video, video_place, write_film
 from .route import Route
 from .run import Run, file_digests, recorded_text
 
@@ -116,7 +116,7 @@ class Folder:
     @property
     def fps(self) -> float | None:
         """The frame rate of the world that is here."""
-        return saved_rate(self.store)
+        return self.store.manifest.fps if self.store.manifest else None
 
     def load(self, take: Take | None = None) -> World:
         """The current world or one of its takes, at the folder's frame rate."""

@@ -82,7 +82,7 @@ class Run:
         This is the one place that knows whether a step has been done.
         """
         records = self.world.memory.records
-        found = [self._follow(take.records) for take in takes if self._passes_here(take.records)]
+        found = [self._follow(take.records) for take in takes if take.records[: len(records)] == records]
         return max([(records, self.at), *found], key=lambda reached: reached[1])
 
     def resumed(self, takes: Iterable[Take]) -> Run:
@@ -108,9 +108,6 @@ class Run:
     @property
     def _engine(self) -> Engine:
         return Engine(self.models.generator, self.models.predictor, self.settings, self.world.scratch)
-
-    def _passes_here(self, records: history.History) -> bool:
-        return records[: len(self.world.memory.records)] == self.world.memory.records
 
     def _follow(self, records: history.History) -> tuple[history.History, Position]:
         """The beginning of a history that this script would make again, and the position that it reaches."""

@@ -11,27 +11,22 @@ from pathlib import Path
 from typing import Any
 
 import av
-import numpy as np
 
 from ..errors import InputError
 from ..hub import fingerprint
 from ..identity import digest
 from ..media.files import atomic
-from ..media.images import size_of
 from ..media.playback import open_container
-from ..media.video import count_frames, frame_rate, read_frames, write_video
+from ..media.video import write_video
 from ..memory import Memory
 from ..store.history import Take
-from ..store.storage import Store
-from ..store.timeline import last_picture, video_frames
+from ..store.storage import VIDEO, Store
+from ..store.timeline import video_frames
 
 logger = logging.getLogger(__name__)
 
-VIDEO = "video.mp4"
 SCRATCH = ".permavid-scratch"
 """The folder, inside a world's, for files that are not finished yet."""
-_CODEC_LOSS = 8
-"""The mean error, in levels of 255, that encoding may add to a frame. Another video differs by far more."""
 _PIECE = 48
 """Frames in each piece: one chunk, so that a command that adds a chunk encodes little more than that."""
 
@@ -39,10 +34,8 @@ _PIECE = 48
 def own_videos(folder: Path) -> list[str]:
     """The fingerprints of the videos in a folder that PermaVid is on record as having written."""
     try:
-        store = Store.existing(folder)
-        assert store.manifest
-        return store.manifest.videos if store.manifest.version > 1 else _shown_in_format_1(store)
-    except InputError:  # Without a manifest, or with a damaged one, nothing is on record.
+        return manifest.videos if (manifest := Store(folder).manifest) else []
+    except InputError:  # With a damaged manifest, nothing is on record.
         return []
 
 
@@ -57,7 +50,7 @@ def video_place(folder: Path, ours: list[str]) -> Path:
 
 def publish(store: Store, draft: Path, video: Path) -> None:
     """Put a new video in place. The manifest first records both, so that after a kill neither seems the user's."""
-    store.note(videos=[fingerprint(file) for file in (video, draft) if file.exists()], fps=saved_rate(store))
+    store.note(videos=[fingerprint(file) for file in (video, draft) if file.exists()])
     draft.replace(video)
 
 
@@ -70,23 +63,6 @@ def save_with_video(store: Store, memory: Memory, take: Take, ours: list[str], p
     with suppress(OSError):  # A command has more in there, and clears it up by itself.
         draft.parent.rmdir()
     return video
-
-
-def saved_rate(store: Store) -> float | None:
-    """The frame rate of the world in a folder. Format 1 didn't record one, so it is read from that world's video."""
-    if not (manifest := store.manifest):
-        return None
-    return frame_rate(store.folder / VIDEO) if manifest.version == 1 and own_videos(store.folder) else manifest.fps
-
-
-def _shown_in_format_1(store: Store) -> list[str]:
-    """Format 1 records no video, so the one there counts as PermaVid's if it has the world's length and last frame."""
-    video, take = store.folder / VIDEO, store.current
-    if count_frames(video) != len(take):
-        return []
-    last, stored = next(read_frames(video, [len(take) - 1])), last_picture(take.records)
-    same = size_of(last) == take.size and np.abs(last.astype(int) - stored).mean() < _CODEC_LOSS
-    return [fingerprint(video)] if same else []
 
 
 def write_film(

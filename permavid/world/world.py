@@ -44,7 +44,7 @@ from .creation import FootageStart, PictureStart
 from .editing import EditRequest, check_no_fade, record_edit
 from .footage import FootageFiles
 from .removal import record_removal
-from .video_file import own_videos, save_with_video, saved_rate
+from .video_file import own_videos, save_with_video
 
 logger = logging.getLogger(__name__)
 
@@ -111,11 +111,11 @@ class World:
 
     @classmethod
     def from_store(cls, store: Store, take: Take, scratch: Folder | None = None) -> World:
+        """Open a take of a folder that is open already. Files that were found whole before are not hashed again."""
         store.check(take)
         with store.reading():
             memory = Memory.of(take.records, take.size)
-        fps = saved_rate(store) if store.manifest and store.manifest.version == 1 else None
-        return cls(memory, take.prompt, take.lens_assumed, fps or take.fps, _folder(scratch))
+        return cls(memory, take.prompt, take.lens_assumed, take.fps, _folder(scratch))
 
     def save(self, folder: Folder, overwrite: bool = False, *, as_take: bool = False) -> None:
         """Save atomically. A world in `folder` that this one did not grow from is refused.

@@ -14,6 +14,8 @@ from support.worlds import Counter, begin, box, filmed, fingerprint, night, pain
 
 from permavid import InputError, Preview, World
 from permavid.media.files import locked
+from permavid.media.video import write_video
+from permavid.store.storage import Store
 
 FORMAT_1 = Path(__file__).parent / "format-1"
 """Saved once and never again: a lens, frames, a local edit, a grade, preview frames and a global edit."""
@@ -170,3 +172,11 @@ def test_any_chunk_file_opens_or_says_why(saved):
         opens_or_says_why(saved)
 
     check()
+
+
+def test_format_1_has_the_rate_of_its_video_however_it_is_opened(saved):
+    write_video(saved / "video.mp4", World.load(saved).frames(), 24)
+    store = Store.existing(saved)
+    assert store.current.fps == store.take(1).fps == World.load(saved).fps == 24
+    World.load(saved).save(saved)
+    assert (manifest_of(saved)["fps"], [file.name for file in saved.glob("*.mp4")]) == (24, ["video.mp4"])

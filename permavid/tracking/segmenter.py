@@ -16,6 +16,8 @@ _CPU_SIDE = 512
 """The size at which SAM follows things on a CPU. A frame then takes a ninth of the time that it does at 1024."""
 _CONFIDENT = 0.8
 """The least score of a detection. Lower ones are often statues and pictures."""
+_STABLE = 0.85
+"""The least stability of a guess, as a share of the best one's. Blends of several things have under 0.7."""
 
 
 class Segmenter(Protocol):
@@ -50,12 +52,18 @@ class Sam:
         (found,) = processor.post_process_object_detection(output, _CONFIDENT, [image.shape[:2]])
         names = [model.config.id2label[label] for label in found["labels"].tolist()]
         boxes = [box for box, name in zip(found["boxes"].tolist(), names, strict=True) if name in _LIVING]
-        return (
-            np.max(self._masks(image, input_boxes=[boxes]), axis=(0, 1)) if boxes else np.zeros(image.shape[:2], bool)
-        )
+        if not boxes:
+            return np.zeros(image.shape[:2], bool)
+        return self._logits(image, input_boxes=[boxes]).max(axis=(0, 1)) > 0
 
     def outline(self, image: np.ndarray, points: np.ndarray) -> np.ndarray:
-        return self._masks(image, input_points=[[points.tolist()]], input_labels=[[[1] * len(points)]])[0]
+        """SAM always makes three guesses, and a spare one often blends the thing with its neighbours.
+
+        Such a guess is unstable: its area changes much if the threshold on its logits moves by 1. It is left out.
+        """
+        logits = self._logits(image, input_points=[[points.tolist()]], input_labels=[[[1] * len(points)]])[0]
+        stability = (logits > 1).sum(axis=(1, 2)) / (logits > -1).sum(axis=(1, 2)).clip(min=1)
+        return logits[stability >= _STABLE * stability.max()] > 0
 
     def follow(self, frames: Iterable[np.ndarray], region: np.ndarray, is_box: bool) -> Iterator[np.ndarray]:
         import torch
@@ -75,14 +83,16 @@ class Sam:
             session.processed_frames[number] = None  # The session would keep every frame, at 12 MB each.
             yield processor.post_process_masks([masks.cpu()], [frame.shape[:2]])[0][0, 0].numpy()
 
-    def _masks(self, image: np.ndarray, **prompt: Any) -> np.ndarray:
+    def _logits(self, image: np.ndarray, **prompt: Any) -> np.ndarray:
         import torch
 
         processor, model = self._sam
         inputs = processor(images=image, **prompt, return_tensors="pt").to(self.device)
         with torch.inference_mode():
             output = model(**inputs, multimask_output="input_points" in prompt)
-        return processor.post_process_masks(output.pred_masks.cpu(), inputs["original_sizes"])[0].numpy()
+        return processor.post_process_masks(output.pred_masks.cpu(), inputs["original_sizes"], binarize=False)[
+            0
+        ].numpy()
 
     @cached_property
     def _sam(self) -> tuple[Any, Any]:

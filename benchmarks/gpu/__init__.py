@@ -5,16 +5,49 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 import torch
+
+from permavid.generation.architecture import Architecture
+from permavid.media.filters import Size
+
+from ..speed.support.sizes import DEPTH_SMALL, VAE_WIDTH, WAN_1_3B, WAN_14B
 
 GPU = torch.device("cuda")
 SIZE = (832, 480)
 
 
+@dataclass(frozen=True)
+class Scale:
+    """The device, and the sizes of the pictures and the models. The defaults are the real ones."""
+
+    device: torch.device = GPU
+    size: Size = SIZE
+    footage_size: Size = (1920, 1080)
+    frames: int = 49
+    small: Architecture = WAN_1_3B
+    large: Architecture = WAN_14B
+    vae_width: int = VAE_WIDTH
+    depth_network: tuple[int, int, int, tuple[int, ...]] = DEPTH_SMALL
+
+
+_TINY_WAN = Architecture(width=128, feed_forward=64, blocks=2, vace_blocks=1)
+TINY = Scale(torch.device("cpu"), (96, 48), (192, 96), 5, _TINY_WAN, _TINY_WAN, 4, (16, 12, 32, (8, 8, 32, 32)))
+"""Sizes at which a CPU shows in seconds that a table runs. Its times mean nothing."""
+
+
+@dataclass(frozen=True)
+class Options:
+    authors: Path | None = None
+    """A checkout of the authors' repository."""
+    scale: Scale = Scale()
+
+
 def now() -> float:
-    torch.cuda.synchronize()
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
     return time.perf_counter()
 
 

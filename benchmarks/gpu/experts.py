@@ -17,10 +17,9 @@ from permavid.generation.placement import pick_dtype
 from permavid.generation.sampling import TEXT_TOKENS, Sampling
 from permavid.strides import WAN
 
-from ..speed import Options
 from ..speed.support.sizes import VAE_WIDTH, WAN_14B
 from ..speed.support.twins import random_tensors
-from . import GPU, SIZE, Watch, card_of, peak
+from . import GPU, SIZE, Options, Watch, card_of, peak
 
 FREE_GIGABYTES = (47, 23)
 FRAMES = 49

@@ -10,9 +10,8 @@ from permavid.depth.network import Network
 from permavid.generation.architecture import adapter_shapes
 from permavid.train.miniature.codec import save_vae
 
-from ..speed.support.sizes import DEPTH_SMALL, VAE_WIDTH, WAN_1_3B
 from ..speed.support.twins import random_tensors
-from . import GPU
+from . import Scale
 
 
 @dataclass(frozen=True)
@@ -23,13 +22,12 @@ class Files:
     depth: Path
 
     @classmethod
-    def write(cls, folder: Path, camera: bool = True) -> "Files":
+    def write(cls, folder: Path, scale: Scale, camera: bool = True) -> "Files":
         files = cls(*(folder / f"{name}.safetensors" for name in ("full", "full_vae", "full_metric_depth")))
-        save_file(
-            random_tensors(WAN_1_3B.shapes() | (adapter_shapes(WAN_1_3B.width) if camera else {}), GPU), files.model
-        )
-        save_vae(AutoencoderKLWan(base_dim=VAE_WIDTH), files.vae)
-        depth = Network(*DEPTH_SMALL)
+        shapes = scale.small.shapes() | (adapter_shapes(scale.small.width) if camera else {})
+        save_file(random_tensors(shapes, scale.device), files.model)
+        save_vae(AutoencoderKLWan(base_dim=scale.vae_width), files.vae)
+        depth = Network(*scale.depth_network)
         depth.head.scratch.output_conv2[2].bias.data.fill_(3)  # Or else the last ReLU may leave no depth at all.
         save_file(depth.state_dict(), files.depth)
         return files

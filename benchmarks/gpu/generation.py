@@ -15,11 +15,10 @@ from permavid.generation.wan import make_generator
 from permavid.memory import Retrieval
 from permavid.scenes import sample_scene
 
-from ..speed import Options
 from ..speed.support.sizes import DEPTH_SMALL, VAE_WIDTH, WAN_1_3B, WAN_14B
 from ..speed.support.twins import twins
 from ..speed.support.walks import stroll
-from . import GPU, SIZE, Watch, card_of, peak
+from . import GPU, SIZE, Options, Watch, card_of, peak
 
 MODELS = {"1.3B": WAN_1_3B, "14B": WAN_14B}
 REMEMBERED = 12
@@ -49,23 +48,24 @@ class Watched:
         return self.inner.generate(replace(request, on_step=self.watch.mark))
 
 
-def setting() -> tuple[World, CameraPath, VideoDepthAnything]:
+def _setting() -> tuple[World, CameraPath, VideoDepthAnything]:
     """A world of a few frames, a path of 81 poses that goes on from it, and the depth model."""
     scene = sample_scene()
     path = stroll(scene, REMEMBERED + 80)
     world = World.from_footage(*scene.render(path[:REMEMBERED], SIZE), path[:REMEMBERED])
     network = Network(*DEPTH_SMALL).eval().requires_grad_(False)
-    depth = VideoDepthAnything(network, metric=True, device=GPU, dtype=torch.float16, offload=True)
+    depth = VideoDepthAnything(network, metric=True, device=GPU, dtype=torch.float16, offload=False)
     return world, path[REMEMBERED - 1 :], depth
 
 
 def measure(options: Options) -> Iterator[dict[str, str]]:
-    world, path, depth = setting()
+    world, path, depth = _setting()
     for model, cases in CASES.items():
         parts = twins(None, MODELS[model], VAE_WIDTH, device=GPU)[0]
         for case in cases:
             if case.free:
-                parts.transformer.cpu()
+                for module in (parts.transformer, parts.adapter, parts.codec.vae):
+                    module.cpu()
             with card_of(case.free) as held:
                 backbone = _placed_afresh(parts)
                 generator = make_generator(backbone, case.generator, retrieval=Retrieval(fill=True))

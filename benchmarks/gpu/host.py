@@ -9,10 +9,9 @@ from typing import Any
 import torch
 from support.comfy_source import ROOT, comfyui_folder
 
-from ..speed import Options
 from ..speed.support.sizes import WAN_14B
 from ..speed.support.twins import random_tensors
-from . import GPU, Watch
+from . import GPU, Options, Watch
 
 LATENT = (13, 60, 104)
 

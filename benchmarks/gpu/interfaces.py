@@ -20,8 +20,7 @@ from support.tiny_models import write_text_encoder
 from permavid.media.images import write_image
 from permavid.scenes import sample_scene
 
-from ..speed import Options
-from . import SIZE, card_of
+from . import SIZE, Options, card_of
 from .files import Files
 
 SCRIPT, STEPS, CFG = "left-49-1, right-49-1", 4, 5
@@ -32,7 +31,7 @@ def measure(options: Options) -> Iterator[dict[str, str]]:
         sys.exit("Set COMFYUI_OPTIONS to nothing, so that ComfyUI uses the GPU.")
     with tempfile.TemporaryDirectory() as name:
         folder, scene = Path(name), sample_scene()
-        files = Files.write(folder)
+        files = Files.write(folder, options.scale)
         write_image(folder / "start.png", scene.render(scene.start, SIZE)[0][0])
         write_text_encoder(folder)
         yield _row("`permavid generate`, with Python's start", partial(_command, files, folder))

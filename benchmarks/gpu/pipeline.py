@@ -1,27 +1,32 @@
 """The paper's seven-chunk script with the 14B model, through the authors' pipeline and through PermaVid.
 
 Chunks with as many references cost the same, so each count runs once, for two steps, and the times are summed for 50.
+PermaVid's times include measuring each chunk and storing it. Neither side runs a depth model or a text encoder.
 """
 
+import gc
 import io
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib.util import find_spec
 
 import numpy as np
+import torch
 
-from permavid.generation.diffusers_wan.transformer import compile_blocks
+from permavid.generation.architecture import to_released
+from permavid.generation.diffusers_wan.backbone import DiffusersBackbone
+from permavid.generation.diffusers_wan.transformer import Quantization, compile_blocks, transformer_of
 from permavid.generation.sampling import Sampling
 from permavid.generation.wan import PermaVid
 from permavid.scenes import sample_scene
 
-from ..speed import Options
 from ..speed.support.authors_pipeline import AuthorsPipeline
 from ..speed.support.paper_script import Turn, turns
-from ..speed.support.sizes import VAE_WIDTH, WAN_14B
 from ..speed.support.twins import twins
-from . import GPU, SIZE, Seconds, Watch
+from . import Options, Scale, Seconds, Watch
 
 STEPS = 2
 
@@ -36,16 +41,42 @@ class Timing:
 
 
 def measure(options: Options) -> Iterator[dict[str, str]]:
-    script = list(turns(sample_scene(), SIZE))
-    backbone, authors = twins(options.authors, WAN_14B, VAE_WIDTH, device=GPU)
+    scale = options.scale
+    script = list(turns(sample_scene(), scale.size))
+    parts, authors = twins(options.authors, scale.large, scale.vae_width, device=scale.device)
     assert authors
-    backbone.sampling = Sampling(steps=STEPS)
+    parts.transformer.cpu()  # A card of 80 GB can't sample with two copies of the model on it.
     with redirect_stdout(io.StringIO()):
         theirs = _script(script, authors.references, partial(_theirs, authors))
     yield _row("The authors'", theirs, theirs)
-    yield _row("PermaVid, `--no-compile`", _script(script, _retrieved, partial(_ours, PermaVid(backbone))), theirs)
-    compile_blocks(backbone.transformer)
-    yield _row("PermaVid", _script(script, _retrieved, partial(_ours, PermaVid(backbone))), theirs)
+    del authors
+    cases: list[tuple[str, bool, Quantization | None]] = [
+        ("PermaVid, `--no-compile`", False, None),
+        ("PermaVid", True, None),
+    ]
+    if find_spec("torchao"):
+        quantize: Quantization = "fp8" if scale.device.type == "cuda" else "int8"
+        cases.append((f"PermaVid, `--quantize {quantize}`", True, quantize))
+    else:
+        print("Without the package torchao there is no row for 8-bit products.", file=sys.stderr)
+    for name, compiled, quantized in cases:
+        yield _row(
+            name, _script(script, _retrieved, partial(_ours, _generator(parts, scale, compiled, quantized))), theirs
+        )
+
+
+def _generator(parts: DiffusersBackbone, scale: Scale, compiled: bool, quantize: Quantization | None) -> PermaVid:
+    """Build a model anew from the same weights, once the last one has left the card."""
+    torch.compiler.reset()
+    gc.collect()
+    tensors = ((to_released(name), tensor) for name, tensor in parts.transformer.state_dict().items())
+    transformer = transformer_of(scale.large, tensors, parts.dtype, quantize, scale.device)
+    if compiled and scale.device.type == "cuda":  # Building kernels for a CPU would take minutes.
+        compile_blocks(transformer)
+    sampling = Sampling(steps=STEPS)
+    return PermaVid(
+        DiffusersBackbone(transformer, parts.adapter, parts.codec, parts.text, sampling, device=scale.device)
+    )
 
 
 def _script(script: Sequence[Turn], references: Callable[[Turn], Sized], chunk: Callable[[Turn], Seconds]) -> Timing:
@@ -77,6 +108,7 @@ def _theirs(authors: AuthorsPipeline, turn: Turn) -> Seconds:
 def _ours(generator: PermaVid, turn: Turn) -> Seconds:
     watch = Watch()
     generator.generate(replace(turn.world.request(turn.path), on_step=watch.mark))
+    turn.world.remember(turn.path, turn.filmed)
     return watch.read()
 
 

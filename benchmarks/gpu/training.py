@@ -21,8 +21,7 @@ from permavid.train.synthesis.policies import walk
 from permavid.train.synthesis.recording import square_lens
 from permavid.train.synthesis.routes import Routes
 
-from ..speed import Options
-from . import card_of, peak
+from . import Options, Scale, card_of, peak
 from .files import Files
 
 CASES = (
@@ -76,7 +75,7 @@ def _loader_rate(config: Config) -> float:
 
 def _inputs(folder: Path) -> dict[str, object]:
     """The clip is small, and is stretched to the model's size before any warping."""
-    files, data, size = Files.write(folder, camera=False), folder / "data", (208, 120)
+    files, data, size = Files.write(folder, Scale(), camera=False), folder / "data", (208, 120)
     scene = make_scene(0, "room")
     path = CameraPath(walk(Routes(scene.floor), "navigate", 140, np.random.default_rng(0)), square_lens(size))
     images, depths = scene.render(path, size)

@@ -123,7 +123,9 @@ class _ControlVideo:
 @dataclass(frozen=True, kw_only=True)
 class _Files:
     checkpoint: str | None = _model("a PermaVid checkpoint or camera adapter")
-    vae: str | None = _model("a folder or one file (default: the base model's)")
+    vae: str | None = _model(
+        "a folder or one file; a narrow one, such as LightVAE, speeds up drafts (default: the base model's)"
+    )
     text_encoder: str | None = _model("a diffusers folder, or none (default: the base model's)")
     low_noise_model: str | None = _model(
         "Wan 2.2's second expert (default: the base model's, or the twin of a file named high_noise)"

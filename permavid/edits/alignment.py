@@ -4,7 +4,10 @@ The other picture is first rectified: warped into the piece's own pixels by a ro
 supply. What is left is a small homography. Gauss-Newton steps fit it on local contrast, which exposure leaves alone.
 """
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import partial
 
 import cv2
 import numpy as np
@@ -12,6 +15,7 @@ import numpy as np
 from ..geometry.fitting import robust_fit
 from ..media.filters import LUMA, Size, blur, correlation, local_contrast, square
 from ..media.images import resize, size_of
+from .windows import rescaling, shifting, warped
 
 _SIDE = 128
 """The longer side to which a larger piece is shrunk, so that the cost doesn't depend on its size."""
@@ -49,17 +53,28 @@ _MOST_BLUR = 40
 
 
 @dataclass(frozen=True)
-class Match:
-    """How a piece appears in another picture."""
+class Fit:
+    """How a piece of one picture appears in another. By default it lies where it was predicted, and looks the same."""
 
-    correction: np.ndarray
+    correction: np.ndarray = field(default_factory=lambda: np.eye(3))
     """The 3×3 homography within the piece's own pixels that the rough one must be multiplied by, from the right."""
-    gain: np.ndarray
+    gain: np.ndarray = field(default_factory=lambda: np.ones(3))
     """The factor for each colour channel that gives the piece the other picture's exposure."""
-    blur: np.ndarray
+    blur: np.ndarray = field(default_factory=lambda: np.zeros((2, 2)))
     """The 2×2 covariance, in the piece's pixels, of the Gaussian that makes it as blurred as the other picture."""
-    found: bool
-    """False if the pictures showed no match, in which case the correction is the identity."""
+    found: bool = True
+    """False if the pictures showed no match."""
+    depth_scale: float = 1.0
+    """The other frame's own inverse depth at the piece, over the one that the poses predict."""
+
+    @property
+    def row(self) -> np.ndarray:
+        """All the fields as one row of numbers, which is how an edit's file stores them."""
+        return np.concatenate([np.ravel(value) for value in vars(self).values()])
+
+    @classmethod
+    def of_row(cls, row: np.ndarray) -> Fit:
+        return cls(row[:9].reshape(3, 3), row[9:12], row[12:16].reshape(2, 2), row[16] > 0.5, float(row[17]))
 
 
 class Template:
@@ -78,7 +93,7 @@ class Template:
 
     def match(
         self, picture: np.ndarray, trust: np.ndarray, homography: np.ndarray, gain: np.ndarray, stiffness: float = 1
-    ) -> Match:
+    ) -> Fit:
         """Find the piece near where a `homography` from its pixels puts it, and near the exposure of `gain`.
 
         `trust` is uint8 H×W: how likely each pixel of the picture is to show the piece's surface, from 0 to 255. A
@@ -107,7 +122,7 @@ class Template:
             resampling = _RESAMPLING_BLUR * (np.eye(2) + stretch @ stretch.T) / 2
             spread = _blur_between(self._colour * gain @ LUMA, colour @ LUMA, weights, resampling)
         enlarge = self._enlarge
-        return Match(enlarge @ moved @ np.linalg.inv(enlarge), gain, enlarge[:2, :2] @ spread @ enlarge[:2, :2], found)
+        return Fit(enlarge @ moved @ np.linalg.inv(enlarge), gain, enlarge[:2, :2] @ spread @ enlarge[:2, :2], found)
 
     def _refined(
         self, contrasts: list[np.ndarray], trust: np.ndarray, shift: np.ndarray, ridge: np.ndarray
@@ -124,12 +139,8 @@ class Template:
                 values = _sampled(contrast, places / level.step)
                 weights = level.weights * _sampled(trust, places) + 1e-6
                 target = level.values - values + level.jacobian @ entries
-                last, entries = (
-                    entries,
-                    robust_fit(
-                        level.jacobian, target, start=entries, weights=weights, ridge=ridge, strict=True, rounds=1
-                    ),
-                )
+                refit = partial(robust_fit, level.jacobian, target, weights=weights, ridge=ridge, strict=True, rounds=1)
+                last, entries = entries, refit(start=entries)
                 if np.abs(entries - last).max() < 0.02 * level.step:
                     break
         in_view = np.average(weights > 1e-5, weights=level.weights + 1e-9) > _LEAST_IN_VIEW
@@ -167,21 +178,6 @@ class _Level:
         """Try every whole shift within the margin, and return the best."""
         best = cv2.minMaxLoc(cv2.matchTemplate(contrast, self._weighted, cv2.TM_CCORR))[3]
         return np.multiply(best, self.step) - _MARGIN
-
-
-def shifting(x: float, y: float) -> np.ndarray:
-    """Return the 3×3 matrix that moves pixels right by `x` and down by `y`."""
-    return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]])
-
-
-def rescaling(size: Size, other: Size) -> np.ndarray:
-    """Return the 3×3 matrix from the pixels of a picture to those of the same picture at another size."""
-    return shifting(-0.5, -0.5) @ np.diag([other[0] / size[0], other[1] / size[1], 1]) @ shifting(0.5, 0.5)
-
-
-def warped(image: np.ndarray, matrix: np.ndarray, size: Size, border: int = cv2.BORDER_REPLICATE) -> np.ndarray:
-    """Return a picture of `size` whose pixels are looked up in `image` through a 3×3 matrix."""
-    return cv2.warpPerspective(image, matrix, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=border)
 
 
 def magnification(homography: np.ndarray, size: Size) -> float:

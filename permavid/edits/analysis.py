@@ -12,8 +12,7 @@ from ..limits import SCOPES
 from ..media.filters import Size, blur, feathered, grow, magnitude, square
 from ..media.images import as_depth, as_image, as_mask, check_orientation, resize, size_of
 from .geometry import changes_geometry, guess_depth
-from .grade import Grade, fit_grade
-from .grade_check import check_grade
+from .grade import Grade, check_grade, fit_grade
 from .registration import Registered, register
 from .scope import MOST_LOCAL, decide_scope, measure_drift
 

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from ..camera import CameraPath
 from ..geometry.projection import TYPICAL_INVERSE_DEPTH, between, pixels, project
-from ..geometry.source_view import SourceView
 from ..geometry.visibility import depth_gap, depth_test
 from ..media.filters import (
     blur,
@@ -28,8 +28,7 @@ from ..media.filters import (
     shrink,
 )
 from ..media.images import size_of
-
-Window = tuple[slice, slice]
+from .windows import Window
 
 _SURROUNDINGS = 24
 """Pixels around a hole in which the pictures are compared. Flow needs a few of its patches' widths there."""
@@ -58,11 +57,22 @@ _ROUNDS = 2
 
 
 @dataclass(frozen=True)
+class Plate:
+    """A frame at a small size, with its camera, its H×W inverse depth and its colour."""
+
+    camera: CameraPath
+    inverse_depth: np.ndarray
+    rgb: np.ndarray
+    valid: np.ndarray
+    """H×W, false where the frame doesn't show the background."""
+
+
+@dataclass(frozen=True)
 class Donor:
     """Another frame from which pixels may be taken."""
 
-    view: Callable[[], SourceView]
-    """Reads it at the working size. `valid` is false where it doesn't show the background."""
+    view: Callable[[], Plate]
+    """Reads it at the working size."""
     weight: float
     picture: Callable[[], np.ndarray]
     """Reads the same picture at full size. It is called only if the frame is used."""
@@ -80,30 +90,28 @@ class _Aligned:
     weight: np.ndarray
 
 
-def nearby_frames(frame: int, count: int) -> list[tuple[int, float]]:
-    """Frames to try as donors, the nearest first, each with its weight.
+def nearby_frames(frame: int, usable: np.ndarray) -> list[tuple[int, float]]:
+    """Choose frames to try as donors among those that a mask calls `usable`, the nearest first, each with its weight.
 
     They are all the close ones, and ever sparser ones to both ends of the clip, so their number hardly grows with it.
     The sparse ones lie on multiples of their spacing, so that neighbouring frames share them.
     """
-    spacings = 2 ** np.arange(count.bit_length())[:, None]
+    spacings = 2 ** np.arange(len(usable).bit_length())[:, None]
     others = (frame // spacings + np.arange(-_AT_EACH_SPACING, _AT_EACH_SPACING + 2)) * spacings
-    nearest_first = sorted(
-        set(others.clip(0, count - 1).ravel().tolist()) - {frame}, key=lambda other: (abs(other - frame), other)
-    )
-    return [(other, abs(other - frame) ** -_FALLOFF) for other in nearest_first]
+    distinct = np.setdiff1d(others.clip(0, len(usable) - 1), frame).tolist()
+    nearest_first = sorted(distinct, key=lambda other: abs(other - frame))
+    return [(other, abs(other - frame) ** -_FALLOFF) for other in nearest_first if usable[other]]
 
 
 def fill_from(
-    target: SourceView, picture: np.ndarray, donors: Sequence[Donor], only: np.ndarray | None = None
+    target: Plate, picture: np.ndarray, donors: Sequence[Donor], hole: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Fill the pixels of a view that are not `valid`, or `only` some of them, in a copy of its full-size `picture`.
+    """Fill a `hole`, which lies among the pixels of a view that are not `valid`, in a copy of its full-size `picture`.
 
     The view's depth must be that of the background; where it is unknown, its surroundings are continued. `donors`
     are the other frames, the best first. The result is the picture and, at the view's size, where it was filled.
     """
-    assert target.valid is not None
-    hole, picture, found = ~target.valid if only is None else only, picture.copy(), np.zeros_like(target.valid)
+    picture, found = picture.copy(), np.zeros_like(target.valid)
     inverse_depth = fill_holes(target.inverse_depth, target.inverse_depth > 0, TYPICAL_INVERSE_DEPTH)
     points = pixels(inverse_depth).reshape(4, *hole.shape)
     scale = np.divide(picture.shape[:2], hole.shape)
@@ -121,7 +129,7 @@ def fill_from(
 
 
 def _aligned_donors(
-    target: SourceView, window: Window, points: np.ndarray, wanted: np.ndarray, donors: Sequence[Donor]
+    target: Plate, window: Window, points: np.ndarray, wanted: np.ndarray, donors: Sequence[Donor]
 ) -> list[_Aligned]:
     """Align donors in turn, passing over those that add little, until every wanted pixel has enough of them."""
     aligned, counts = [], np.zeros(wanted.shape, np.uint8)
@@ -129,7 +137,6 @@ def _aligned_donors(
     guessed = target.inverse_depth[window].ravel()[some] == 0
     for donor in donors:
         matrix = between(target.camera, (view := donor.view()).camera)[0]
-        assert view.valid is not None
         found, have = depth_test(matrix, points.reshape(4, -1)[:, some], view.inverse_depth), counts.ravel()[some]
         shown = (found.unoccluded(_OCCLUDES) | found.inside & guessed) & view.valid.ravel()[found.cells]
         if (shown & (have == 0)).any() or (shown & (have < _ENOUGH)).mean() >= _WORTH_ALIGNING:
@@ -140,10 +147,9 @@ def _aligned_donors(
     return aligned
 
 
-def _align(target: SourceView, window: Window, donor: Donor, matrix: np.ndarray, points: np.ndarray) -> _Aligned:
+def _align(target: Plate, window: Window, donor: Donor, matrix: np.ndarray, points: np.ndarray) -> _Aligned:
     """Refine where a window's pixels lie in a donor, by optical flow over the surroundings that both pictures show."""
     view = donor.view()
-    assert target.rgb is not None and target.valid is not None and view.rgb is not None
     own, visible = target.rgb[window], target.valid[window]
     u, v, inverse_depth = (one.reshape(visible.shape) for one in project(matrix, points.reshape(4, -1)))
     places = np.dstack([u, v]).clip(-1, 2)
@@ -190,7 +196,6 @@ def _sample(
     return cv2.remap(picture, places[..., 0] * width - 0.5, places[..., 1] * height - 0.5, how, borderMode=border)
 
 
-def _shown(view: SourceView, places: np.ndarray) -> np.ndarray:
+def _shown(view: Plate, places: np.ndarray) -> np.ndarray:
     """Which places lie in a view's picture, on pixels that are valid."""
-    assert view.valid is not None
     return _sample(view.valid.view(np.uint8), places, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT).view(bool)

@@ -14,12 +14,14 @@ from scipy.ndimage import binary_fill_holes
 
 from ..media.filters import LUMA, blur, grow, magnitude, nearest, parts, shrink
 from ..media.images import size_of
-from .scope import working_size
+from .scope import convex_hull, working_size
 
 _STANDS_OUT = 2
 """How many times stronger than the texture on its calmer side an edge must be, to be part of an outline."""
 _OUTLINED = 0.7
 """The share of a border that must have such an edge, for it to be a real thing's."""
+_PLAIN_OUTLINED = 0.85
+"""The same for a painted rectangle or disc, whose border meets edges by chance along up to 80% in a busy picture."""
 _TEXTURE_KEPT = 0.7
 """The share of a surface's detail that must show through a new colour, for it to be the same surface."""
 _LEAST_TEXTURE = 0.5
@@ -62,7 +64,12 @@ def guess_depth(before: np.ndarray, after: np.ndarray, mask: np.ndarray, depth: 
     return guess
 
 
-def follows_an_outline(picture: np.ndarray, area: np.ndarray, share: float = _OUTLINED) -> bool:
+def covers_a_thing(picture: np.ndarray, area: np.ndarray) -> bool:
+    """Whether a repainted area of a picture was a thing of its own, which may go on out of sight."""
+    return bool(area.any()) and _follows_an_outline(picture, area, _PLAIN_OUTLINED if _is_plain(area) else _OUTLINED)
+
+
+def _follows_an_outline(picture: np.ndarray, area: np.ndarray, share: float = _OUTLINED) -> bool:
     """Whether the border of an area is the outline of a thing in a picture.
 
     The picture must have an edge along this `share` of the border that runs its way, and stands out from the texture.
@@ -71,10 +78,8 @@ def follows_an_outline(picture: np.ndarray, area: np.ndarray, share: float = _OU
     lengths = np.linalg.norm(normals, axis=2)
     slopes, rim = _slopes(picture).reshape(*area.shape, 2, 3), area & ~shrink(area, 1)
     across = magnitude(np.einsum("hwdc,hwd->hwc", slopes, normals / (lengths[..., None] + 1e-6)))
-    strength, sides = (
-        np.linalg.norm(slopes, axis=(2, 3)) / np.sqrt(3),
-        (shrink(area, 3), grow(area, 9) & ~grow(area, 3)),
-    )
+    strength = np.linalg.norm(slopes, axis=(2, 3)) / np.sqrt(3)
+    sides = shrink(area, 3), grow(area, 9) & ~grow(area, 3)
     texture = min((float(np.median(strength[side])) for side in sides if side.any()), default=np.inf)
     least = _STANDS_OUT * texture + _LEAST_TEXTURE
     return bool(rim.any() and (cv2.dilate(across, np.ones((3, 3)))[rim] > least).mean() > share)
@@ -94,7 +99,7 @@ class _Change:
 
     def is_recoloured(self) -> bool:
         """Whether the old texture shows through, or both pictures have an edge all along the outline."""
-        return self._keeps_texture() or all(follows_an_outline(one, self.area) for one in (self.before, self.after))
+        return self._keeps_texture() or all(_follows_an_outline(one, self.area) for one in (self.before, self.after))
 
     def loses_outline(self) -> bool:
         """Whether the edge along most of the outline was stronger before the edit."""
@@ -104,13 +109,13 @@ class _Change:
 
     def is_removal(self) -> bool:
         """Whether a thing with an outline is gone. If it may include a shadow, half an outline will do."""
-        area, share = (self.whole, _OUTLINED) if self._is_plain() else (self.area, _OUTLINED / 2)
-        return follows_an_outline(self.before, area, share) and self.loses_outline() and not self.is_recoloured()
+        area, share = (self.whole, _OUTLINED) if _is_plain(self.whole) else (self.area, _OUTLINED / 2)
+        return _follows_an_outline(self.before, area, share) and self.loses_outline() and not self.is_recoloured()
 
     def is_solid(self) -> bool:
         """Whether the change is a new thing that casts a shadow. A plain shape is a poster, even with dark parts."""
         shaded = grow(shrink(self.whole & self.shadow(), 1), 1).sum() > _LEAST_SHADOW * self.whole.sum()
-        return bool(shaded) and not self._is_plain() and not self.is_recoloured()
+        return bool(shaded) and not _is_plain(self.whole) and not self.is_recoloured()
 
     def shadow(self) -> np.ndarray:
         """Find the pixels that only got darker, and kept their hue."""
@@ -123,12 +128,6 @@ class _Change:
         whole = np.zeros_like(mask)
         whole[self.window] = nearest(pixels.view(np.uint8), size_of(mask[self.window]))
         return whole & mask
-
-    def _is_plain(self) -> bool:
-        """Whether the change has a convex shape, such as a rectangle or a disc."""
-        corners = cv2.convexHull(cv2.findNonZero(self.whole.view(np.uint8)))
-        hull = cv2.fillConvexPoly(np.zeros(self.whole.shape, np.uint8), corners, 1)
-        return bool(self.whole.sum() > _PLAIN_SHAPE * hull.sum())
 
     def _keeps_texture(self) -> bool:
         """Whether each picture's inner detail is a mix of the other's colour channels."""
@@ -149,6 +148,11 @@ def _changes(before: np.ndarray, after: np.ndarray, mask: np.ndarray) -> Iterato
         if clear.any():
             area, faint = shrink(grow(clear, 2), 2) | clear, magnitude(new - old) > _FAINT
             yield _Change(window, binary_fill_holes(area | shrink(grow(faint, 1), 1) & part), area, old, new)
+
+
+def _is_plain(area: np.ndarray) -> bool:
+    """Whether an area has a convex shape, such as a rectangle or a disc."""
+    return bool(area.sum() > _PLAIN_SHAPE * convex_hull(area).sum())
 
 
 def _slopes(image: np.ndarray) -> np.ndarray:

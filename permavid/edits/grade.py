@@ -1,4 +1,4 @@
-"""A change of light and colour as a map from colours to colours."""
+"""A change of light and colour as a map from colours to colours: fitting it to a pair, or saying why none fits."""
 
 from dataclasses import dataclass
 
@@ -6,9 +6,13 @@ import cv2
 import numpy as np
 
 from ..errors import InputError
-from ..media.filters import LUMA, blur, magnitude, pixels, sample
+from ..media.filters import LUMA, blur, correlation, local_contrast, magnitude, pixels, sample, shrink
 from ..store.records import Edit
 from ..store.segment import Segment
+from .comparison import compare
+from .geometry import changes_content
+from .registration import Registered
+from .scope import decide_scope, working_size
 
 _LEVELS = np.linspace(0, 1, 256)
 _KNOTS = np.linspace(0, 1, 9)
@@ -19,6 +23,10 @@ _STIFFNESS = np.repeat([0.1, 1, 0.015, 0.15, 1, 4.5], _COUNTS)
 """The cost of each parameter, in levels of error."""
 _WARINESS = np.repeat([0.5, 2, 0, 0.8, 3, 10], _COUNTS)
 """What each level of misfit adds to that cost."""
+_ELSEWHERE = 0.6
+"""An edit is local only if the rest changed by less than this share of what its region did."""
+_HARMLESS = 2.0
+"""The levels of misfit that are never a reason to refuse."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +56,13 @@ class Grade:
         return cls(segment.read("grade_matrix"), segment.read("grade_curves"))
 
     def apply(self, image: np.ndarray) -> np.ndarray:
-        return cv2.LUT(cv2.transform(image, self.matrix), self.curves[:, None])
+        """Grade a uint8 or uint16 picture. For 16 bits the curves are interpolated, so that a sky gets no bands."""
+        if image.dtype == np.uint8:
+            return cv2.LUT(cv2.transform(image, self.matrix), self.curves[:, None])
+        levels = np.linspace(0, 255, 2**16)
+        curves = [np.rint(257 * np.interp(levels, np.arange(256), curve)).astype(np.uint16) for curve in self.curves.T]
+        mixed = np.asarray(cv2.transform(image, self.matrix * np.array([1, 1, 1, 257], np.float32)), np.uint16)
+        return np.dstack([curve[mixed[..., channel]] for channel, curve in enumerate(curves)])
 
 
 def fit_grade(source: np.ndarray, target: np.ndarray, where: np.ndarray) -> Grade:
@@ -104,3 +118,53 @@ def _curves(parameters: np.ndarray) -> np.ndarray:
     bends = np.stack([np.interp(_LEVELS, _KNOTS, heights) for heights in parameters[16:].reshape(3, -1)], axis=1)
     curves = (1 + gain) * _LEVELS[:, None] ** np.exp(gamma.clip(-3, 3)) + lift + bends
     return np.maximum.accumulate(curves, axis=0).clip(0, 1)
+
+
+def check_grade(grade: Grade, before: np.ndarray, after: Registered) -> None:
+    """Refuse a pair that the grade doesn't explain.
+
+    An editor's evening also lights windows and moves some shadows. That passes, and stays in the edited frame alone.
+    """
+    old, new, valid = working_size(before, after.image, after.valid)
+    if reason := _objection(old, grade.apply(old), Registered(new, valid, after.transform)):
+        raise InputError(f"This edit is not a grade: {reason}")
+
+
+def _objection(before: np.ndarray, graded: np.ndarray, after: Registered) -> str | None:
+    verdict, changes = decide_scope(before, after), _difference(before, after)
+    rest = after.valid & ~verdict.mask
+    if verdict.scope == "local" and changes[rest].mean() < _ELSEWHERE * changes[verdict.mask].mean():
+        return f'only {verdict.mask.mean():.1%} of the picture changed. Use the scope "local".'
+    colours = blur(after.image, 2)[after.valid]
+    variety = float(magnitude(colours - colours.mean(axis=0)).mean())
+    errors = _difference(graded, after)
+    misfit, change = errors[after.valid].mean(), changes[after.valid].mean()
+    if misfit > 0.15 * variety + 0.5 and _likeness(before, after) < 0.35:
+        return 'the two pictures don\'t have the same shapes and textures. Use the scope "global".'
+    if misfit > max(_HARMLESS, min(0.5 * change, 0.8 * variety)):
+        return (
+            "the same colour changed differently from place to place, and the best grade is still "
+            f'{misfit:.0f} levels off. Use the scope "global".'
+        )
+    if share := _new_object(graded, after, errors, variety):
+        return f"something was also added or removed, in {share:.1%} of the picture. Make that an edit of its own."
+    return None
+
+
+def _difference(image: np.ndarray, after: Registered) -> np.ndarray:
+    """Return the H×W levels by which two pictures differ, without what the editor's sharpening accounts for."""
+    return magnitude(blur(compare(image, after.image, after.valid).change, 1.5))
+
+
+def _likeness(before: np.ndarray, after: Registered) -> float:
+    return correlation(*(local_contrast(image @ LUMA)[after.valid] for image in (before, after.image)))
+
+
+def _new_object(graded: np.ndarray, after: Registered, errors: np.ndarray, variety: float) -> float:
+    """Return the share of the frame that has other shapes in it, if the grade fits all the rest closely."""
+    verdict = decide_scope(graded, after)
+    if verdict.scope != "local" or errors[after.valid & ~verdict.mask].mean() > 0.08 * variety:
+        return 0.0
+    solid = shrink(verdict.mask & (errors > 8), 2)
+    is_object = solid.mean() > 3e-4 and changes_content(graded, after.image, verdict.mask)
+    return float(verdict.mask.mean()) if is_object else 0.0

@@ -23,9 +23,8 @@ def likeness(first: np.ndarray, second: np.ndarray, reach: int = _REACH) -> floa
     one, other = _edge_directions(first), _edge_directions(second)
     if one is None or other is None:
         return None
-    return float(
-        cv2.matchTemplate(one, other[reach : _SIZE[1] - reach, reach : _SIZE[0] - reach], cv2.TM_CCORR_NORMED).max()
-    )
+    middle = other[reach : _SIZE[1] - reach, reach : _SIZE[0] - reach]
+    return float(cv2.matchTemplate(one, middle, cv2.TM_CCORR_NORMED).max())
 
 
 def _edge_directions(image: np.ndarray) -> np.ndarray | None:

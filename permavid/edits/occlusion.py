@@ -59,9 +59,8 @@ def occlusion(
     unlike, far_off = (difference(shaded, seen, slip) / noise for slip in (1, _PARALLAX))
     strong = np.where(marked | (hints > 1), unlike, far_off)
     seeds = cv2.erode(((strong + hints > _SURE) & (strong >= aligned)).view(np.uint8), square(1)).view(bool)
-    regions = cv2.morphologyEx(
-        touching(unlike + hints > _LIKELY, seeds).view(np.uint8), cv2.MORPH_CLOSE, square(_BRIDGED)
-    )
+    likely = touching(unlike + hints > _LIKELY, seeds)
+    regions = cv2.morphologyEx(likely.view(np.uint8), cv2.MORPH_CLOSE, square(_BRIDGED))
     outlines, _ = cv2.findContours(regions, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     return cv2.dilate(cv2.drawContours(regions, outlines, -1, 1, cv2.FILLED), square(1)).view(bool), light
 
@@ -76,8 +75,7 @@ def _soft_shadows(expected: np.ndarray, seen: np.ndarray, clear: np.ndarray, in_
     light = (seen @ LUMA) / (expected @ LUMA)
     same_hue = cv2.inRange(cv2.absdiff(seen, expected * light[..., None]), (0,) * 3, (_NOISE,) * 3) > 0
     gentle = np.hypot(*np.gradient(light)) < _PENUMBRA
-    surface = cv2.erode(
-        (same_hue & gentle & in_place & (light > _DEEPEST_SHADOW) & (light < _BRIGHTEST)).view(np.uint8), square(1)
-    )
+    plausible = same_hue & gentle & in_place & (light > _DEEPEST_SHADOW) & (light < _BRIGHTEST)
+    surface = cv2.erode(plausible.view(np.uint8), square(1))
     shadow = touching(touching(surface.view(bool), clear) & (np.abs(light - 1) > 0.02), ~clear)
     return np.where(cv2.dilate(shadow.view(np.uint8), square(1)), light, np.float32(1))

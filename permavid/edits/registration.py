@@ -13,8 +13,8 @@ import numpy as np
 from ..geometry.fitting import robust_fit, robust_weights
 from ..media.filters import LUMA, Size, correlation, local_contrast, pixels, sample
 from ..media.images import resize, size_of
-from .alignment import rescaling
 from .likeness import likeness
+from .windows import rescaling
 
 SEARCH_SIDE = 208
 """The longer side of the thumbnails on which every shift and zoom is tried."""
@@ -118,9 +118,8 @@ def _pyramid(before: np.ndarray, edited: np.ndarray) -> list[_Level]:
     width, height = size_of(before)
     grays = [cv2.transform(image.astype(np.float32), LUMA[None]) for image in (before, edited)]
     levels = []
-    for scale in sorted(
-        {min(1, max(SEARCH_SIDE * step / max(width, height), 24 / min(width, height))) for step in (1, 2, 4)}
-    ):
+    least = 24 / min(width, height)
+    for scale in sorted({min(1, max(SEARCH_SIDE * step / max(width, height), least)) for step in (1, 2, 4)}):
         size = round(width * scale), round(height * scale)
         from_full = rescaling((width, height), size)
         levels.append(_Level(local_contrast(resize(grays[0], size)), local_contrast(resize(grays[1], size)), from_full))

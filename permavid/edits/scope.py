@@ -1,21 +1,28 @@
-"""Deciding between a global edit, a local one and none, given that editors always recolour a little."""
+"""The region that an edit touched, and whether it is global, local or none, given that editors recolour a little."""
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
+from scipy.ndimage import distance_transform_edt
 
-from ..media.filters import LUMA_CHROMA, blur, grid, magnitude, parts, pixels, sample, shrink
+from ..media.filters import LUMA_CHROMA, blur, grid, grow, magnitude, parts, pixels, sample, shrink
 from ..media.images import resize, size_of
 from .comparison import Comparison, compare
-from .regions import changed_pixels, cover
 from .registration import Registered
 
-WORKING_PIXELS = 1024 * 576
+_WORKING_PIXELS = 1024 * 576
 """Larger pictures are compared at this size."""
 MOST_LOCAL = 0.4
 """The largest share of the frame that a local edit changes, unless it is all one thing."""
 _LEAST_REST = 0.2
 """The least share of the frame that a local edit leaves as it was."""
+_SURE = 9.0
+"""The multiple of the noise at which a difference starts a changed region."""
+_BROAD = 5.5
+"""The multiple at which it does so if it is broad, and no mere line along an edge."""
+_LIKELY = 3.5
+"""The multiple at which it extends a region."""
 
 
 @dataclass(frozen=True)
@@ -52,11 +59,11 @@ def decide_scope(before: np.ndarray, after: Registered) -> Verdict:
     old, new, valid = working_size(before, after.image, after.valid)
     valid = _inset(valid) if after.moved else valid
     comparison = compare(old, new, valid)
-    changed = changed_pixels(comparison, _inset(valid) if after.moved else valid)
-    mask = cover(changed, valid, float(np.median(comparison.unexplained)))
+    changed = _changed_pixels(comparison, _inset(valid) if after.moved else valid)
+    mask = _cover(changed, valid, float(np.median(comparison.unexplained)))
     scope = _scope(old, comparison, changed, mask, valid, after.moved)
     if scope == "global":
-        mask = cover((magnitude(comparison.change) > 4) | changed, valid, 0)
+        mask = _cover((magnitude(comparison.change) > 4) | changed, valid, 0)
     return Verdict(scope, resize(mask.astype(np.float32), size_of(before)) > 0.25)
 
 
@@ -67,11 +74,17 @@ def measure_drift(before: np.ndarray, after: np.ndarray, where: np.ndarray) -> D
 
 
 def working_size(
-    before: np.ndarray, after: np.ndarray, where: np.ndarray, most: int = WORKING_PIXELS
+    before: np.ndarray, after: np.ndarray, where: np.ndarray, most: int = _WORKING_PIXELS
 ) -> tuple[np.ndarray, ...]:
     """Shrink two pictures and a mask to at most about so many pixels."""
     size = grid(most, size_of(where)) if where.size > most else size_of(where)
     return resize(before, size), resize(after, size), resize(where.astype(np.float32), size) > 0.5
+
+
+def convex_hull(mask: np.ndarray) -> np.ndarray:
+    """Fill the convex hull of a mask that is not empty."""
+    corners = cv2.convexHull(cv2.findNonZero(mask.view(np.uint8)))
+    return cv2.fillConvexPoly(np.zeros(mask.shape, np.uint8), corners, 1) > 0
 
 
 def _inset(valid: np.ndarray) -> np.ndarray:
@@ -113,3 +126,47 @@ def _drift(before: np.ndarray, comparison: Comparison, where: np.ndarray) -> Dri
     variety, shift = (float(np.linalg.norm((values @ LUMA_CHROMA[1:].T).std(axis=0))) for values in (colours, change))
     noise = float(np.median(pixels(comparison.unexplained, chosen)))
     return Drift(levels, levels / (3 + 0.04 * brightness), shift / (variety + 5), noise)
+
+
+def _changed_pixels(comparison: Comparison, trusted: np.ndarray) -> np.ndarray:
+    """Find the `trusted` pixels that clearly differ, and the fainter differences that touch them, such as shadows."""
+    surprise = comparison.surprise
+    seeds = (surprise > _SURE) | ((surprise > _BROAD) & shrink(surprise > _LIKELY, 2 + 0.003 * np.sqrt(surprise.size)))
+    seeds &= trusted
+    changed = np.zeros(surprise.shape, bool)
+    for window, part in parts(surprise > _LIKELY):
+        if np.count_nonzero(seeds[window][part]) >= max(3, 1e-4 * surprise.size):
+            changed[window] |= part
+    return changed & ~_halo(comparison.unexplained)
+
+
+def _cover(changed: np.ndarray, valid: np.ndarray, noise: float) -> np.ndarray:
+    """Turn changed pixels into a mask with room to spare, since parts of an object often match what was there before.
+
+    `noise`, in levels, hides the faint ends of shadows, so it widens the margin.
+    """
+    margin = max(1, (0.003 + 0.004 * min(noise, 2)) * np.sqrt(changed.size))
+    gap = 0.02 * np.sqrt(changed.size)
+    mask = np.zeros(changed.shape, bool)
+    for window, group in parts(grow(changed, gap)):
+        mask[window] |= _filled(group, changed[window] & group, gap, 0.02 * changed.size)
+    return grow(_continued(grow(mask, 1.5), valid), margin)
+
+
+def _halo(difference: np.ndarray) -> np.ndarray:
+    """Find the pixels that differ only because smoothing spread a much stronger difference beside them."""
+    return difference < 0.08 * cv2.dilate(difference, np.ones((7, 7)))
+
+
+def _filled(group: np.ndarray, changed: np.ndarray, gap: float, allowance: float) -> np.ndarray:
+    """Fill the convex hull of nearby changes. If that adds more than `allowance` pixels, only close their gaps."""
+    hull = convex_hull(changed)
+    return changed | (hull if np.count_nonzero(hull & ~changed) < allowance else shrink(group, gap))
+
+
+def _continued(mask: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """Carry the mask on through the border that the edited picture doesn't reach."""
+    if not (mask & ~valid).any():
+        return mask
+    rows, columns = distance_transform_edt(~valid, return_distances=False, return_indices=True)
+    return mask | mask[rows, columns]

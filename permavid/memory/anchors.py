@@ -6,20 +6,16 @@ measured, so each anchor gets a correction, and a slack that says how far off it
 
 from __future__ import annotations
 
-from typing import Protocol
-
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..geometry.projection import view_distance
-from ..media.filters import Size
 from ..tracking.cameras import Camera
 from ..tracking.chunks import LEAST_SIDE
 from ..tracking.matching import Frame
 from ..tracking.tracker import Tracker
 from ..tracking.views import View
-from .index import Index
 from .shortlist import spread
+from .stored_frames import Recording
 from .volume import Volume
 
 TIGHT = np.radians(0.5)
@@ -50,26 +46,7 @@ _LEFT = 0.05
 """The share of a correction, of turn and of scale, that is taken to be left over."""
 
 
-class Past(Protocol):
-    """What tracing needs of a memory, whose last frame is the one that is edited."""
-
-    @property
-    def size(self) -> Size: ...
-
-    @property
-    def index(self) -> Index: ...
-
-    @property
-    def cuts(self) -> frozenset[int]: ...
-
-    def frame(self, frame: int) -> np.ndarray: ...
-
-    def depth(self, frame: int) -> np.ndarray: ...
-
-    def marks(self, frame: int) -> np.ndarray: ...
-
-
-def measure_anchors(past: Past, volume: Volume, margin: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def measure_anchors(past: Recording, volume: Volume, margin: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Choose and measure the anchors. Return the fields `anchors`, `corrections` and `slack` of a `Trace`.
 
     The camera is followed away from the edited frame until its stored poses have proved true. Of the frames beyond
@@ -86,7 +63,7 @@ def measure_anchors(past: Past, volume: Volume, margin: float) -> tuple[np.ndarr
     return anchors, corrections[rows], slack[rows]
 
 
-def _ways(past: Past) -> list[np.ndarray]:
+def _ways(past: Recording) -> list[np.ndarray]:
     """List the orders in which to follow the camera from the last frame, so that each step is a small one.
 
     That is backwards in time. But before a cut, the way goes on from the view that was cut to, in both directions.
@@ -96,11 +73,11 @@ def _ways(past: Past) -> list[np.ndarray]:
     if not len(jumps := np.flatnonzero(_jumps(past, frames))):
         return [frames]
     since, before = frames[: jumps[0] + 1], frames[: jumps[0] : -1]
-    joint = int(_apart(index, since[-1:], before).round(3).argmin())
+    joint = int(index.apart(since[-1:], before).round(3).argmin())
     return [np.append(since, rest) for rest in (before[joint::-1], before[joint + 1 :]) if len(rest)]
 
 
-def _follow(past: Past, way: np.ndarray, facing: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _follow(past: Recording, way: np.ndarray, facing: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Track the camera along one order of frames, and return their numbers, corrections and slack."""
     index, frames = past.index, [int(way[0])]
     poses, first = index.path.camera_to_world, _frame(past, frames[0])
@@ -136,25 +113,20 @@ def _follow(past: Past, way: np.ndarray, facing: np.ndarray) -> tuple[np.ndarray
     return np.array(frames[1:], np.int64), corrections[1:], slack[1:]
 
 
-def _chain(past: Past, way: np.ndarray) -> list[int]:
+def _chain(past: Recording, way: np.ndarray) -> list[int]:
     """Pick frames that are about a stride apart from an order of frames, up to its first jump."""
-    steps = _apart(past.index, way[:-1], way[1:])
+    steps = past.index.apart(way[:-1], way[1:])
     strides = np.cumsum(steps[np.cumsum(_jumps(past, way)) == 0]) // _STRIDE
     return way[1 : len(strides) + 1][np.diff(strides, append=np.inf) > 0].tolist()
 
 
-def _jumps(past: Past, way: np.ndarray) -> np.ndarray:
+def _jumps(past: Recording, way: np.ndarray) -> np.ndarray:
     """For each step along a way, whether it goes far across a cut, or across frames that only a preview made."""
     unbroken = (np.abs(np.diff(way)) == 1) & ~np.isin(np.maximum(way[:-1], way[1:]), list(past.cuts))
-    return ~unbroken & (_apart(past.index, way[:-1], way[1:]) > _JUMP)
+    return ~unbroken & (past.index.apart(way[:-1], way[1:]) > _JUMP)
 
 
-def _apart(index: Index, some: np.ndarray, others: np.ndarray) -> np.ndarray:
-    poses = index.path.camera_to_world
-    return view_distance(poses[some], poses[others], index.typical_inverse_depth)
-
-
-def _frame(past: Past, frame: int) -> Frame:
+def _frame(past: Recording, frame: int) -> Frame:
     view, path = View.of(past.frame(frame), past.depth(frame)), past.index.path
     return Frame(view, Camera.of(path.camera_to_world[frame], path.intrinsics[frame], view.size, fixed=True))
 

@@ -13,32 +13,27 @@ from ..camera import CameraPath
 from ..camera.script.motions import gravity
 from ..edits.analysis import change_opacity
 from ..edits.grade import Grade
-from ..errors import InputError
-from ..geometry.projection import invert, projections, view_distance
+from ..geometry.projection import invert, projections
 from ..geometry.source_view import SourceView
-from ..media.filters import Size, grow, nearest, resized_mask, unpacked_mask
+from ..media.filters import Size, nearest, square, unpacked_mask
 from ..media.images import resize, size_of
 from ..store.layers import Layer, read_layer
 from ..store.records import Edit, Frames, Lens, Record
-from ..store.segment import Segment
-from ..store.timeline import locate, placed, start_of
+from ..store.timeline import locate, start_of
 from ..store.traces import FIT_NUMBERS, Trace
 from ..tracking.vertical import find_vertical
 from .compositing import Canvas, followed
 from .full_size import FullFrame, full_size
-from .grading import Grading
 from .index import Index
 from .invalidation import Invalidation
-from .moving import Marked, unpacked
+from .moving import unpacked
 from .patches import EditedFrame, moved_surfaces
 from .rendering import Rendering, render
 from .retrieval import Reference, Retrieval, retrieve
 from .shortlist import spread
-from .stored_frames import StoredFrames
+from .stored_frames import Grading, Recording, StoredFrames
 from .tracing import Outliner, trace_old_thing
 
-_JUMP = 0.2
-"""The view distance between two frames beyond which they are not one continuous motion."""
 _VERTICAL_FRAMES = 60
 """The most frames that are looked at to find which way is down."""
 
@@ -51,22 +46,19 @@ class Outdated:
     depth: np.ndarray
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Memory:
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Memory(Recording):
     """What a world remembers of its place. It is immutable, and each change returns a new memory.
 
     Every frame of the video is an entry of both banks until an edit outdates it.
     """
 
-    stored: StoredFrames
-    index: Index
     down: np.ndarray
     """The unit vector of gravity, as the first frames show it."""
     invalidations: tuple[Invalidation, ...] = ()
     """What each local edit changes in the frames before it, in the order of the edits."""
     outdated: tuple[Outdated, ...] = ()
     """The frames that left the banks, with one entry for each edit of any scope."""
-    gradings: tuple[Grading, ...] = ()
     frozen: int | None = None
     """A frame whose moving things are warped as if they stood still."""
 
@@ -75,7 +67,7 @@ class Memory:
         """Build the memory of a history, whose first record must hold frames."""
         first = start_of(records)
         index = _entries(first, size, age=0)
-        return cls(StoredFrames(size).with_record(first), index, _vertical(index)).become(records)
+        return cls(StoredFrames(size).with_record(first), index, down=_vertical(index)).become(records)
 
     def become(self, records: Sequence[Record]) -> Memory:
         """Return the memory of another history. If that only goes on from this one, only the new records are read."""
@@ -92,42 +84,10 @@ class Memory:
                 memory, chunks = memory.with_frames(*chunks).with_edit(record), []
         return memory.with_frames(*chunks)
 
-    def __len__(self) -> int:
-        return len(self.places)
-
-    @property
-    def size(self) -> Size:
-        return self.stored.size
-
-    @property
-    def records(self) -> tuple[Record, ...]:
-        return self.stored.records
-
-    @property
-    def places(self) -> tuple[tuple[Segment, int], ...]:
-        return self.stored.places
-
-    @property
-    def edits(self) -> tuple[Edit, ...]:
-        return tuple(record for record in self.records if isinstance(record, Edit))
-
-    @property
-    def cuts(self) -> frozenset[int]:
-        """The numbers of the frames that a cut made."""
-        return frozenset(first for first, record in placed(self.records) if record.cut)
-
-    @property
-    def version(self) -> int:
-        """How many global edits there have been. Only colour of the current version is used."""
-        return sum(edit.scope == "global" for edit in self.edits)
-
-    @property
-    def fading(self) -> Edit | None:
-        """The edit of the grade that is still fading in, if there is one."""
-        return self.gradings[-1].edit if self.gradings and self.gradings[-1].until is None else None
-
     def with_frames(self, *chunks: Frames) -> Memory:
         """Add chunks of frames to both banks."""
+        if not chunks:
+            return self
         stored, parts, memory = self.stored, [self.index], self
         for chunk in chunks:
             parts.append(_entries(chunk, self.size, age=len(stored.places)))
@@ -171,8 +131,9 @@ class Memory:
         edited, trace = self._edited_frame(edit), Trace.stored_in(edit.segment)
         if trace is None or trace.keyframes is None:  # The file is of an older format.
             trace = self.traced(edit, known=trace)
-        latest, removed = Invalidation.of(edit, trace, list(edited.patches())), edited.mask & (edited.new < edited.old)
-        earlier = (one.without(removed, edited.projection) if removed.any() else one for one in self.invalidations)
+        latest, earlier = Invalidation.of(edit, trace, list(edited.patches())), self.invalidations
+        if edit.geometry and (removed := edited.uncovered).any():
+            earlier = tuple(one.without(removed, edited.projection) for one in earlier)
         return replace(self, index=latest.applied_to(self.index, self.size), invalidations=(*earlier, latest))
 
     def traced(
@@ -203,12 +164,12 @@ class Memory:
     def _edited_frame(self, edit: Edit) -> EditedFrame:
         """Gather the newest frame before and after an edit. Unless that is local, only moved surfaces count."""
         before, after = self.frame(-1), edit.segment.read("rgb", 0)
-        old, new = invert(self.depth(-1)), invert(edit.segment.read("depth", 0))
-        mask = edit.mask if edit.scope == "local" else moved_surfaces(old, new)
+        depths = self.stored.read("depth", -1), edit.segment.read("depth", 0)
+        mask = edit.mask if edit.scope == "local" else moved_surfaces(*map(invert, depths))
         layer, size = read_layer(edit.segment, 0) if edit.scope == "local" else None, full_size(self)
         if layer is None:
             layer, size = Layer.cropped(after, change_opacity(before, after, mask)), self.size
-        return EditedFrame(self.index.projections[-1], before, after, old, new, self.marks(-1), mask, layer, size)
+        return EditedFrame(self.index.projections[-1], before, after, depths, self.marks(-1), mask, layer, size)
 
     def _replaced(self, edit: Edit, invented: np.ndarray) -> Memory:
         """Make the edited picture the newest frame. Its `invented` pixels, from a preview, stay out of the banks."""
@@ -232,46 +193,10 @@ class Memory:
             return unpacked_mask(edit.segment.read("invented", 0), self.size)
         return self.invented() & ~(edit.mask & (edit.scope == "local"))
 
-    def checked_frame(self, frame: int) -> int:
-        """Return the number of an existing frame. A negative number counts from the end."""
-        if not -len(self) <= frame < len(self):
-            raise InputError(f"The world has {len(self)} frames, counted from 0, so there is no frame {frame}.")
-        return frame % len(self)
-
-    def frame(self, frame: int) -> np.ndarray:
-        """Return a frame as the video shows it."""
-        image = self.stored.read("rgb", frame)
-        for grading in self.gradings:
-            image = grading.in_video(image, frame % len(self))
-        return image
-
-    def identity(self, frame: int) -> tuple[Any, ...]:
-        """Return a value that is equal for frames which the video shows alike, without reading their pixels."""
-        (segment, position), fades = self.places[frame], (one for one in self.gradings if one.fades(frame))
-        return segment.digest, position, *((one.edit.segment.digest, one.edit.frame, one.edit.fade) for one in fades)
-
-    def image(self, frame: int) -> np.ndarray:
-        """Return a frame as the RGB bank holds it, which is with every later grade applied."""
-        return self.graded(self.stored.read("rgb", frame), frame)
-
-    def graded(self, picture: np.ndarray, frame: int) -> np.ndarray:
-        """Apply to a picture of a frame, at any size, the grades that memory has taken on since that frame."""
-        for grading in self.gradings:
-            picture = grading.in_memory(picture, frame % len(self))
-        return picture
-
-    def depth(self, frame: int) -> np.ndarray:
-        """Return a frame's H×W depth in metres as it was stored, with 0 for unknown."""
-        return self.stored.read("depth", frame).astype(np.float32)
-
-    def relit(self, frame: int) -> bool:
-        """Whether a global edit has outdated the colour of this frame."""
-        return any(edit.scope == "global" and edit.frame > frame for edit in self.edits)
-
     def updated(self, frame: int, picture: np.ndarray | None = None, exact: bool = False) -> Canvas:
         """Lay the later local edits into a frame, and into a `picture` of it at another size.
 
-        What a removal uncovers is only marked as outdated. For `exact`, see `Canvas`.
+        What a removal uncovers is only marked as missing. For `exact`, see `Canvas`.
         """
         rgb, inverse_depth = self.image(frame), invert(self.depth(frame))
         picture = rgb if picture is None else picture.copy()
@@ -280,20 +205,6 @@ class Memory:
             if one.edit.frame > frame:
                 one.lay_into(canvas, self.index)
         return canvas
-
-    def marks(self, frame: int) -> np.ndarray:
-        """Return a frame's H×W marks on what moves, as the bits `ROAMS` and `LASTS`."""
-        return self.stored.marks(frame)
-
-    def marked(self, frame: int) -> Marked:
-        return Marked(self.marks(frame), self.depth(frame), self.index.path[frame])
-
-    def lead_in(self, most: int) -> int:
-        """Count the frames, up to `most`, that lead to the current view with no edit, preview or jump among them."""
-        since = max([len(self) - 1 - most, 0, *(edit.frame for edit in self.edits if edit.scope != "none")])
-        poses, original = self.index.path.camera_to_world[since:], self.index.original[since:]
-        steps = view_distance(poses[1:], poses[:-1], self.index.typical_inverse_depth)
-        return int(np.cumprod(((steps < _JUMP) & original[1:] & original[:-1])[::-1]).sum())
 
     def retrieve(self, path: CameraPath, retrieval: Retrieval) -> list[Reference]:
         return retrieve(self.index, path, retrieval)
@@ -319,12 +230,14 @@ class Memory:
         if size > self.size and not self.relit(frame) and (full := FullFrame.of(self, frame)):
             picture = self.graded(resize(full.picture(), size), frame)
         canvas = self.updated(frame, picture)
-        erased = self.invented(frame) | ((canvas.marks > 0) & (frame != self.frozen))
-        rgb = None if self.relit(frame) else canvas.picture
-        if rgb is not None and canvas.outdated.any():  # The warp's filters reach a little into invalid pixels.
-            outdated = resized_mask(canvas.outdated, size_of(rgb))
-            rgb[outdated] = cv2.mean(rgb, (grow(outdated, 4) & ~outdated).view(np.uint8))[:3]
-        return SourceView(self.index.path[frame], canvas.inverse_depth * ~erased, rgb, ~(canvas.outdated | erased))
+        erased = self.invented(frame) if frame == self.frozen else self.invented(frame) | (canvas.marks > 0)
+        rgb = None if self.relit(frame) else canvas.rgb
+        if rgb is not None and canvas.missing.any():  # The warp's filters reach a little into invalid pixels.
+            missing = nearest(canvas.missing.view(np.uint8), size_of(rgb))
+            rgb.reshape(-1, 3)[np.flatnonzero(missing.view(bool))] = cv2.mean(
+                rgb, cv2.dilate(missing, square(4)) - missing
+            )[:3]
+        return SourceView(self.index.path[frame], canvas.inverse_depth * ~erased, rgb, ~(canvas.missing | erased))
 
 
 def _entries(frames: Frames, size: Size, age: int) -> Index:

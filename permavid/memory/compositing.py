@@ -9,17 +9,18 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from ..edits.alignment import magnification, rescaling, shifting, smeared, warped
+from ..edits.alignment import Fit, magnification, smeared
 from ..edits.occlusion import difference, occlusion
+from ..edits.windows import Window, corner, rescaling, scaled_window, shifting, warped, window_around
 from ..geometry.fitting import robust_weights
-from ..geometry.projection import SKY_INVERSE_DEPTH, cells_of, pixels, project, view_distance, z_buffer
+from ..geometry.projection import SKY_INVERSE_DEPTH, cells_of, invert, pixels, project, z_buffer
 from ..geometry.visibility import SAME_SURFACE, depth_gap, depth_test
 from ..media.filters import Size, square
 from ..media.images import size_of
 from ..store.records import Edit
 from .index import Index
 from .moving import LASTS
-from .patches import CHANGED_DEPTH, Fit, Patch, Window, corner, scaled_window, window_around
+from .patches import CHANGED_DEPTH, Patch
 from .shortlist import spread
 
 _KEYFRAMES = 48
@@ -50,31 +51,36 @@ class Canvas:
 
     frame: int
     projection: np.ndarray
-    rgb: np.ndarray
+    small: np.ndarray
+    """The frame at the working size, which is also that of the depth, the marks and `missing`."""
     inverse_depth: np.ndarray
     """H×W, with 0 where it is unknown or where a surface was removed."""
     marks: np.ndarray
-    picture: np.ndarray
-    """The frame at the size that is asked for. It may be `rgb` itself."""
+    rgb: np.ndarray
+    """The frame at the size that is asked for. It may be `small` itself."""
     exact: bool
     """Whether the frame is for delivery. If it is only to be warped, that is quicker in two ways.
 
     A patch's fit is then taken from its keyframes, with no aligning between them. And the pictures are compared only
     where depth shows something in front, since what moves is left out of a warp anyway.
     """
-    outdated: np.ndarray = field(init=False)
-    """H×W: the pixels whose colour an edit has made wrong, and for which no patch had the right one."""
+    missing: np.ndarray = field(init=False)
+    """H×W: the pixels whose colour an edit has made wrong, and for which the right one has not been found."""
     opacity: np.ndarray = field(init=False)
-    """The patches' share of each pixel of `picture`, from 0 to 1."""
+    """The patches' share of each pixel of `rgb`, from 0 to 1. It is 0 wherever nothing has changed."""
     lost: list[Edit] = field(default_factory=list)
     """The edits that the frame should show, going by depth, but whose surface was not found in it."""
 
     def __post_init__(self) -> None:
-        self.outdated, self.opacity = np.zeros(self.marks.shape, bool), np.zeros(self.picture.shape[:2], np.float32)
+        self.missing, self.opacity = np.zeros(self.marks.shape, bool), np.zeros(self.rgb.shape[:2], np.float32)
 
     @property
     def size(self) -> Size:
-        return size_of(self.rgb)
+        return size_of(self.small)
+
+    @property
+    def depth(self) -> np.ndarray:
+        return invert(self.inverse_depth)
 
     @cached_property
     def trust(self) -> np.ndarray:
@@ -92,7 +98,7 @@ def aligned(patch: Patch, canvas: Canvas, guess: Fit) -> Fit:
     matrix = patch.matrix(canvas.projection, guess)
     test = depth_test(matrix, patch.samples, canvas.inverse_depth)
     homography = _to_pixels(canvas.size)[:3, :3] @ matrix[:3, :3]
-    match = patch.template.match(canvas.rgb, canvas.trust, homography, guess.gain, 1 + _STIFFER * still)
+    match = patch.template.match(canvas.small, canvas.trust, homography, guess.gain, 1 + _STIFFER * still)
     if not match.found:
         hidden = test.unoccluded().sum() <= test.inside.sum() / 2
         return replace(guess, gain=guess.gain if hidden else match.gain, blur=match.blur, found=False)
@@ -100,7 +106,7 @@ def aligned(patch: Patch, canvas: Canvas, guess: Fit) -> Fit:
     if patch.rigid:
         feet = patch.samples[:3].mean(axis=1)
         correction = shifting(*(correction[:2] @ feet / (correction[2] @ feet) - feet[:2]))
-    fit = Fit(correction / correction[2, 2], match.gain, match.blur, True, guess.depth_scale)
+    fit = replace(match, correction=correction / correction[2, 2], depth_scale=guess.depth_scale)
     test = depth_test(patch.matrix(canvas.projection, fit), patch.samples, canvas.inverse_depth)
     known = test.inside & (test.surface > 0) & (test.inverse_depth > 0)
     # Things in front can only raise the ratio, so a low quantile finds the surface itself.
@@ -114,11 +120,9 @@ def followed(patch: Patch, index: Index, frames: np.ndarray, canvas_of: Callable
     Each keyframe starts from the fit of the most similar one in which it was found. So the patch is followed outwards
     from its own view in small steps, however far the poses drift.
     """
-    frames = np.append(
-        spread(frames[patch.in_view(index.projections[frames], _DRIFT, frames)], _KEYFRAMES), len(index) - 1
-    )
-    poses, thumbnails = index.path.camera_to_world[frames], index.brightness[frames] / np.float32(255)
-    apart = view_distance(poses, poses[:, None], index.typical_inverse_depth)
+    facing = frames[patch.in_view(index.projections[frames], _DRIFT, frames)]
+    frames = np.append(spread(facing, _KEYFRAMES), len(index) - 1)
+    apart, thumbnails = index.apart(frames, frames[:, None]), index.brightness[frames] / np.float32(255)
     apart += np.abs(thumbnails - thumbnails[:, None]).mean(axis=(2, 3))
     apart *= np.where(np.abs(np.subtract.outer(*[np.arange(len(frames))] * 2)) > 1, _REVISIT, 1)
     fits, differences = {len(frames) - 1: Fit()}, [patch.usual_difference]
@@ -157,23 +161,25 @@ class Placement:
             return None
         box = (0, 0, *canvas.size) if behind.any() else (x.min(), y.min(), x.max(), y.max())
         window = window_around(box, margin, canvas.size)
-        matrix[:3] = np.linalg.solve(corner(window), matrix[:3])
+        matrix[:3] = shifting(-window[1].start, -window[0].start) @ matrix[:3]
         return cls(patch, canvas, fit, window, matrix) if min(canvas.marks[window].shape) > 1 else None
+
+    @property
+    def marks(self) -> np.ndarray:
+        return self.canvas.marks[self.window]
 
     @cached_property
     def inverse_depth(self) -> np.ndarray:
         """The patch's own inverse depth at each pixel. For an added thing it is 0 beside the thing."""
-        height, width = self.canvas.marks[self.window].shape
+        height, width = self.marks.shape
         if self.patch.kind != "added":
-            slopes = (self.matrix[3, :3] @ np.linalg.inv(self.matrix[:3, :3])).astype(np.float32)
-            return np.add.outer(
-                np.arange(height, dtype="f4") * slopes[1], np.arange(width, dtype="f4") * slopes[0] + slopes[2]
-            )
+            across, down, level = np.linalg.solve(self.matrix[:3, :3].T, self.matrix[3, :3]).tolist()
+            return np.add.outer(np.arange(height, dtype="f4") * down, np.arange(width, dtype="f4") * across + level)
         x, y, inverse_depth = project(self.matrix, self.patch.hull)
         cells, inside = cells_of((x + 0.5) / width, (y + 0.5) / height, (width, height))
         splat = z_buffer(cells[inside], inverse_depth[inside], (width, height))
-        steps = np.hypot(np.diff(x), np.diff(y))[inside[1:]]
-        gap = np.quantile(steps, 0.8) if len(steps) else 1
+        steps = np.sort((np.diff(x) ** 2 + np.diff(y) ** 2)[inside[1:]])
+        gap = steps[len(steps) * 4 // 5] ** 0.5 if len(steps) else 1
         closed = cv2.morphologyEx(splat, cv2.MORPH_CLOSE, square(int(min(gap / 2 + 1, _WIDEST_GAP))))
         return np.where(closed > 0, closed, cv2.dilate(closed, square(1)))
 
@@ -183,8 +189,9 @@ class Placement:
         height, width = self.inverse_depth.shape
         pixels = np.ones((4, height, width), np.float32)
         pixels[0], pixels[1], pixels[3] = np.arange(width), np.arange(height)[:, None], self.inverse_depth
-        points = np.array(project(np.linalg.inv(self.matrix), pixels.reshape(4, -1))).reshape(3, height, width)
-        points[0, (self.inverse_depth == 0) & (self.patch.kind == "added")] = -1e6
+        points = np.reshape(project(np.linalg.inv(self.matrix), pixels.reshape(4, -1)), (3, height, width))
+        if self.patch.kind == "added":
+            np.putmask(points[0], self.inverse_depth == 0, -1e4)
         return points.clip(-1e4, 1e4, out=points)
 
     def looked_up(self, image: np.ndarray, border: int = cv2.BORDER_CONSTANT) -> np.ndarray:
@@ -195,13 +202,13 @@ class Placement:
     def expected(self) -> np.ndarray:
         """What the frame shows if nothing is in the way: the picture before the edit, or its own where that is void."""
         before = self.looked_up(self._filtered(self.patch.before, 1), cv2.BORDER_REPLICATE)
-        valid = (self.covered & ~self.canvas.outdated[self.window]).view(np.uint8)
-        return cv2.copyTo(cv2.transform(before, np.diag(self.fit.gain)), valid, self.canvas.rgb[self.window].copy())
+        valid = (self.covered & ~self.canvas.missing[self.window]).view(np.uint8)
+        return cv2.copyTo(cv2.transform(before, np.diag(self.fit.gain)), valid, self.canvas.small[self.window].copy())
 
     @property
     def difference(self) -> np.ndarray:
         """The levels by which the frame differs from what is expected."""
-        return difference(self.expected, self.canvas.rgb[self.window])
+        return difference(self.expected, self.canvas.small[self.window])
 
     @cached_property
     def covered(self) -> np.ndarray:
@@ -213,22 +220,21 @@ class Placement:
         """The depth gap by which the frame's surface is nearer than it should be, forgiving edges of still things."""
         relief = self.looked_up(cv2.dilate(self.patch.relief[0].clip(min=0), square(3)))
         expected = self.inverse_depth * (1 + relief / self.looked_up(self.patch.plane).clip(min=SKY_INVERSE_DEPTH))
-        own, marked = self.canvas.inverse_depth[self.window], self.canvas.marks[self.window] > 0
+        own, marked = self.canvas.inverse_depth[self.window], self.marks > 0
         own = np.where(marked, own, cv2.erode(own, square(2)))
         return depth_gap(own, np.abs(expected)) * (self.covered & (own > 0))
 
     @property
     def hidden(self) -> np.ndarray:
         """The pixels in which something stands in front of the patch. The user's masks outrank all else."""
-        masked = (self.canvas.marks[self.window] & LASTS > 0) & (not self.patch.freed)
-        return self._occlusion[0] | masked
+        return self._occlusion[0] if self.patch.freed else self._occlusion[0] | (self.marks & LASTS > 0)
 
     @cached_property
     def _occlusion(self) -> tuple[np.ndarray, np.ndarray]:
-        marked, seen = self.canvas.marks[self.window] > 0, self.canvas.rgb[self.window]
+        marked, seen = self.marks > 0, self.canvas.small[self.window]
         if self.patch.kind == "added":
             gap = depth_gap(self.canvas.inverse_depth[self.window], self.inverse_depth)
-            return gap > _IN_FRONT * ~marked, np.ones_like(gap)
+            return (gap > _IN_FRONT) | marked & (gap > 0), np.ones_like(gap)
         if self.fit.found and not self.canvas.exact and self._in_the_open():
             return np.zeros_like(marked), np.ones(marked.shape, np.float32)
         # What is behind a rigid patch is not on its plane, so still pixels may differ by any amount.
@@ -255,7 +261,7 @@ class Placement:
 
     @property
     def _clear(self) -> np.ndarray:
-        return (self.gap < SAME_SURFACE / 2) & (self.canvas.marks[self.window] == 0)
+        return (self.gap < SAME_SURFACE / 2) & (self.marks == 0)
 
     def unexplained(self) -> np.ndarray:
         """Return, in the patch's own window, the difference that nothing in front of the patch accounts for."""
@@ -267,22 +273,24 @@ class Placement:
         """Lay the patch over the canvas, with the frame's exposure and blur, and behind whatever is in front of it."""
         canvas, window = self.canvas, self.window
         shown = (~self.hidden).astype(np.float32)
-        maps = cv2.merge([*self.points[:2], cv2.blur(shown, (3, 3)) * shown, self._occlusion[1]])
-        opacity = self._composite(canvas.rgb[window], self.patch.rgba, maps, 1, 1)
+        maps = [*self.points[:2], cv2.blur(shown, (3, 3)) * shown, self._occlusion[1]]
+        opacity = self._composite(canvas.small[window], self.patch.premultiplied[0], maps, 1, 1)
         large, share = window, opacity
-        if canvas.picture is not canvas.rgb:
-            large = scaled_window(window, canvas.size, size := size_of(canvas.picture))
+        if canvas.rgb is not canvas.small:
+            large = scaled_window(window, canvas.size, size := size_of(canvas.rgb))
             shrink = np.linalg.solve(corner(window), rescaling(size, canvas.size) @ corner(large))
-            maps, to_detail = warped(maps, shrink, size_of(canvas.picture[large])), self.patch.to_detail
-            maps[..., :2] = cv2.transform(maps[..., :2].copy(), to_detail[:2])
+            maps, to_detail = [warped(one, shrink, size_of(canvas.rgb[large])) for one in maps], self.patch.to_detail
+            maps[:2] = cv2.split(cv2.transform(cv2.merge(maps[:2]), to_detail[:2]))
             zoom = size[0] / canvas.size[0]
-            share = self._composite(canvas.picture[large], self.patch.detail, maps, to_detail[0, 0], zoom)
+            share = self._composite(canvas.rgb[large], self.patch.premultiplied[1], maps, to_detail[0, 0], zoom)
         canvas.opacity[large] += share * (1 - canvas.opacity[large])
-        outdated, inverse_depth = canvas.outdated[window], canvas.inverse_depth[window]
-        if (added := self.patch.kind == "added") or outdated.any():
-            new_surface = (opacity > 0.5) & (added | outdated & (inverse_depth == 0))
-            np.copyto(inverse_depth, self.inverse_depth.clip(min=SKY_INVERSE_DEPTH), where=new_surface)
-            outdated[:] = outdated & (opacity < 0.95) | (added and (opacity > 0) & self._sides())
+        missing, inverse_depth = canvas.missing[window], canvas.inverse_depth[window]
+        if (added := self.patch.kind == "added") or missing.any():
+            new_surface = opacity > 0.5 if added else (opacity > 0.5) & missing & (inverse_depth == 0)
+            np.maximum(self.inverse_depth, SKY_INVERSE_DEPTH, out=inverse_depth, where=new_surface)
+            missing &= opacity < 0.95
+        if added:
+            missing |= (opacity > 0) & self._sides()
 
     def _sides(self) -> np.ndarray:
         """Find the pixels that show a side or the back of an added thing, which the edited picture doesn't."""
@@ -290,27 +298,24 @@ class Placement:
         facing = self.matrix[:3, :3] + np.outer(self.matrix[:3, 3], self.patch.facing)
         if np.linalg.det(facing) <= 0:
             return np.ones(self.inverse_depth.shape, bool)
-        plane, front = map(self.looked_up, (self.patch.plane, cv2.erode(self.patch.relief[1], square(1))))
-        sides = depth_gap(plane + front, plane + self.points[2]) > CHANGED_DEPTH
+        plane, front = cv2.split(self.looked_up(self.patch.front))
+        sides = depth_gap(front, plane + self.points[2]) > CHANGED_DEPTH
         return cv2.morphologyEx(sides.view(np.uint8), cv2.MORPH_CLOSE, square(1)).view(bool)
 
     def _composite(
-        self, under: np.ndarray, rgba: np.ndarray, maps: np.ndarray, scale: float, zoom: float
+        self, under: np.ndarray, rgba: np.ndarray, maps: list[np.ndarray], scale: float, zoom: float
     ) -> np.ndarray:
         """Blend the patch into a window of a picture, in place, and return its opacity there.
 
-        The channels of `maps` are each pixel's column and row in `rgba`, its visibility and its light. `rgba` is
-        `scale` times the working size, and the picture `zoom` times.
+        The four `maps` are each pixel's column and row in `rgba`, its visibility and its light. That is
+        premultiplied and `scale` times the working size, and the picture `zoom` times.
         """
-        columns, rows, visible, light = cv2.split(maps)
-        layer = self._filtered(cv2.cvtColor(rgba, cv2.COLOR_RGBA2mRGBA), scale, zoom)
-        interpolation = cv2.INTER_CUBIC if self.canvas.exact else cv2.INTER_LINEAR
-        *colours, alpha = cv2.split(cv2.remap(layer, columns, rows, interpolation))
-        opacity, gains = alpha * (visible / 255), self.fit.gain.tolist()
-        lit = [
-            np.minimum(colour * (light * gain), alpha) * visible for colour, gain in zip(colours, gains, strict=True)
-        ]
-        under[:] = cv2.convertScaleAbs(cv2.merge(lit) + under * cv2.merge([1 - opacity] * 3))
+        columns, rows, visible, light = maps
+        how = cv2.INTER_CUBIC if self.canvas.exact else cv2.INTER_LINEAR
+        *colours, alpha = cv2.split(cv2.remap(self._filtered(rgba, scale, zoom), columns, rows, how).astype(np.float32))
+        opacity, gains = alpha * (visible / 255), zip(colours, self.fit.gain.tolist(), strict=True)
+        lit = cv2.merge([np.minimum(colour * (light * gain), alpha) * visible for colour, gain in gains])
+        under[:] = cv2.convertScaleAbs(lit + under * cv2.merge([1 - opacity] * 3))
         return opacity
 
     def _filtered(self, image: np.ndarray, scale: float, zoom: float = 1) -> np.ndarray:

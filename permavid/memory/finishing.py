@@ -9,10 +9,9 @@ import cv2
 import numpy as np
 
 from ..camera import CameraPath
-from ..edits.background import Donor, fill_from, nearby_frames
+from ..edits.background import Donor, Plate, fill_from, nearby_frames
 from ..edits.grade import Grade
 from ..geometry.projection import invert
-from ..geometry.source_view import SourceView
 from ..media.filters import feathered, fill_holes, grow, resized_mask
 from ..media.images import resize, size_of
 from ..store.records import Edit
@@ -20,8 +19,9 @@ from ..store.segment import Segment
 from ..store.sources import Source
 from ..store.timeline import locate
 from .banks import Memory
+from .compositing import Canvas
 from .full_size import FullFrame
-from .repair import Repaired, repair
+from .repair import repair
 
 _FEATHER = 2
 """Pixels at the working size, around a removed thing's mask, over which the fill fades into the frame."""
@@ -86,11 +86,12 @@ class Finisher:
         """A frame at the working size, with its grades and no later edit."""
         return self._faded(self.memory.image(frame))
 
-    def _edited(self, frame: int, small: bool) -> Repaired:
+    def _edited(self, frame: int, small: bool) -> Canvas:
         """A frame with its grades and local edits. It has the full size if the world has that, unless `small`."""
         full = None if small else FullFrame.of(self.memory, frame)
         edited = repair(self.memory, frame, self.memory.graded(full.picture(), frame) if full else None)
-        return replace(edited, rgb=self._faded(edited.rgb))
+        edited.rgb = self._faded(edited.rgb)
+        return edited
 
     def _faded(self, picture: np.ndarray) -> np.ndarray:
         fading = self._gradings and self._gradings[-1].until is None
@@ -100,35 +101,29 @@ class Finisher:
         """A frame with its later local edits laid in, and with what was removed replaced by the background."""
         memory, removed = self.memory, self.memory.stored.removed(frame)
         edited = self._edited(frame, small)
-        changed, missing = (resized_mask(one, memory.size) for one in (edited.opacity, edited.missing))
-        marks = memory.marks(frame) * ~(changed | removed)
-        result = Finished(
-            memory.index.path[frame], edited.rgb, edited.depth, marks, changed, missing, missing, edited.lost
-        )
+        changed, missing, camera = resized_mask(edited.opacity, memory.size), edited.missing, memory.index.path[frame]
+        marks, depth = edited.marks * ~(changed | removed), edited.depth
+        result = Finished(camera, edited.rgb, depth, marks, changed, missing, missing, tuple(edited.lost))
         if not removed.any():
             return result
-        behind = edited.depth * ~grow(removed, _DEPTH_HALO * max(memory.size))
+        behind = depth * ~grow(removed, _DEPTH_HALO * max(memory.size))
         result = filled(replace(result, depth=behind), removed, self.donors(frame))
-        depth = invert(fill_holes(invert(behind), behind > 0)) * (edited.depth > 0)
+        depth = invert(fill_holes(invert(behind), behind > 0)) * (depth > 0)
         return replace(result, depth=depth, missing=result.missing | missing & ~removed)
 
     def donors(self, frame: int, still_only: bool = False) -> list[Donor]:
         """The other frames that may show a frame's holes, the nearest in time first, with or without what moves."""
-        memory = self.memory
-        return [
-            self.donor(other, weight, still_only)
-            for other, weight in nearby_frames(frame, len(memory))
-            if memory.index.original[other] and not memory.relit(other)
-        ]
+        memory, nearby = self.memory, nearby_frames(frame, self.memory.index.original)
+        return [self.donor(other, weight, still_only) for other, weight in nearby if not memory.relit(other)]
 
     def donor(self, frame: int, weight: float, still_only: bool) -> Donor:
         return Donor(partial(self._donor_view, frame, still_only), weight, partial(self._donor_picture, frame))
 
-    def _read_donor(self, frame: int, still_only: bool) -> SourceView:
+    def _read_donor(self, frame: int, still_only: bool) -> Plate:
         edited = self._edited(frame, small=True)
         unusable = grow(self.memory.stored.removed(frame), 1) | edited.missing | self.memory.invented(frame)
-        unusable |= still_only & (self.memory.marks(frame) > 0)
-        return SourceView(self.memory.index.path[frame], invert(edited.depth), edited.rgb, ~unusable)
+        unusable |= still_only & (edited.marks > 0)
+        return Plate(self.memory.index.path[frame], edited.inverse_depth, edited.rgb, ~unusable)
 
 
 def filled(frame: Finished, hole: np.ndarray, donors: list[Donor], still_only: bool = False) -> Finished:
@@ -139,9 +134,7 @@ def filled(frame: Finished, hole: np.ndarray, donors: list[Donor], still_only: b
     size, with_rim = size_of(frame.picture), grow(hole, _FEATHER)
     small = resize(frame.picture, size_of(hole))
     usable = ~(with_rim | still_only & (frame.marks > 0))
-    picture, found = fill_from(
-        SourceView(frame.camera, invert(frame.depth), small, usable), frame.picture, donors, with_rim
-    )
+    picture, found = fill_from(Plate(frame.camera, invert(frame.depth), small, usable), frame.picture, donors, with_rim)
     if (missing := hole & ~found).any():
         smooth = cv2.convertScaleAbs(fill_holes(resize(picture, size_of(hole)), ~missing, 127))
         picture = np.where(resize(missing.astype(np.float32), size)[..., None] > 0, resize(smooth, size), picture)

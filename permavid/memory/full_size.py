@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Protocol
 
 import cv2
 import numpy as np
@@ -12,33 +11,13 @@ from ..edits.grade import Grade
 from ..media.filters import Size
 from ..media.images import resize
 from ..store.layers import Layer, read_layer
-from ..store.records import Edit, Frames, Record
+from ..store.records import Edit, Frames
 from ..store.sources import Source
 from ..store.timeline import locate, start_of
-from .grading import Grading
+from .stored_frames import Recording
 
 
-class Filmed(Protocol):
-    """The part of a memory from which full-size frames are put together."""
-
-    @property
-    def size(self) -> Size: ...
-
-    @property
-    def records(self) -> tuple[Record, ...]: ...
-
-    @property
-    def edits(self) -> tuple[Edit, ...]: ...
-
-    @property
-    def gradings(self) -> tuple[Grading, ...]: ...
-
-    def __len__(self) -> int: ...
-
-    def frame(self, frame: int) -> np.ndarray: ...
-
-
-def full_size(memory: Filmed) -> Size:
+def full_size(memory: Recording) -> Size:
     """Return the size of the world's source, or of a reframed replay. Without either it is the working size."""
     start = start_of(memory.records)
     return start.canvas or (start.source.size if start.source else memory.size)
@@ -54,7 +33,7 @@ class FullFrame:
     changes: tuple[Grade | Layer, ...]
 
     @classmethod
-    def of(cls, memory: Filmed, frame: int) -> FullFrame | None:
+    def of(cls, memory: Recording, frame: int) -> FullFrame | None:
         """Return a frame as the video shows it, or None if the world has it only at the working size."""
         frame, size = frame % len(memory), full_size(memory)
         record, position = locate(memory.records, frame)
@@ -68,7 +47,7 @@ class FullFrame:
         """Return the frame as uint8 RGB. With `deep`, a frame of a video comes as uint16."""
         picture = self.source.picture(0, deep) if self.source else np.zeros((*self.size[::-1], 3), np.uint8)
         for change in self.changes:
-            picture = change.over(picture) if isinstance(change, Layer) else _graded(change, picture)
+            picture = change.over(picture) if isinstance(change, Layer) else change.apply(picture)
         return picture
 
     def changed(self) -> np.ndarray:
@@ -105,17 +84,7 @@ class FullFrame:
         return replace(full, changes=(*full.changes, change)) if full and change else None
 
 
-def full_picture(memory: Filmed, frame: int) -> np.ndarray:
+def full_picture(memory: Recording, frame: int) -> np.ndarray:
     """Return a frame as the video shows it, at full size. One that has no source is enlarged."""
     full = FullFrame.of(memory, frame)
     return full.picture() if full else resize(memory.frame(frame), full_size(memory))
-
-
-def _graded(grade: Grade, picture: np.ndarray) -> np.ndarray:
-    """Apply a grade. For 16 bits its curves are interpolated, so that a smooth sky gets no bands."""
-    if picture.dtype == np.uint8:
-        return grade.apply(picture)
-    levels = np.linspace(0, 255, 2**16)
-    curves = [np.rint(257 * np.interp(levels, np.arange(256), curve)).astype(np.uint16) for curve in grade.curves.T]
-    mixed = np.asarray(cv2.transform(picture, grade.matrix * np.array([1, 1, 1, 257], np.float32)), np.uint16)
-    return np.dstack([curve[mixed[..., channel]] for channel, curve in enumerate(curves)])

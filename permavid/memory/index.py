@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from ..camera import CameraPath
-from ..geometry.projection import projections, typical_inverse_depth
+from ..geometry.projection import projections, typical_inverse_depth, view_distance
 from ..media.filters import Size
 from ..media.images import resize
 from ..store.thumbnails import thumbnails
@@ -75,21 +75,8 @@ class Index:
     ) -> Index:
         everywhere, every = np.ones(inverse_depth.shape, bool), np.ones(len(path), bool)
         has_depth, age = inverse_depth.max(axis=(1, 2)) > 0, np.zeros(len(path), int)
-        pictures = inverse_depth, farthest, brightness, everywhere
-        return cls(
-            path,
-            projections(path),
-            *pictures,
-            every,
-            has_depth,
-            every,
-            has_depth,
-            age,
-            every,
-            path.camera_to_world,
-            path.intrinsics,
-            every,
-        )
+        pictures, banks = (inverse_depth, farthest, brightness, everywhere), (every, has_depth, every, has_depth)
+        return cls(path, projections(path), *pictures, *banks, age, every, path.camera_to_world, path.intrinsics, every)
 
     @classmethod
     def concatenate(cls, parts: Sequence[Index]) -> Index:
@@ -115,6 +102,11 @@ class Index:
     def asked_path(self) -> CameraPath:
         return CameraPath.unchecked(self.asked, self.asked_lenses)
 
+    def apart(self, some: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """Return the `view_distance` between frames, given two arrays of their numbers that broadcast together."""
+        poses = self.path.camera_to_world
+        return view_distance(poses[some], poses[others], self.typical_inverse_depth)
+
     def dated(self, age: int, original: bool) -> Index:
         """Set the age of all entries. Frames that are not `original` only repeat memory, and enter neither bank."""
         every = np.full(len(self), original)
@@ -126,6 +118,8 @@ class Index:
 
     def without(self, pixels: np.ndarray) -> Index:
         """Forget the colour and depth of some of one frame's H×W pixels. With more than a few, it is no reference."""
+        if not pixels.any():
+            return self
         kept, few = resize(pixels.astype(np.float32), self.grid) < 0.5, pixels.mean() < _FEW_PIXELS
         return replace(self.keeping(few), coloured=self.coloured & kept, inverse_depth=self.inverse_depth * kept)
 

@@ -8,16 +8,17 @@ import cv2
 import numpy as np
 
 from ..edits.grade import Grade
+from ..edits.windows import Window, corner, rescaling, scaled_window, warped, window_of
 from ..geometry.projection import cells_of, project
 from ..geometry.visibility import depth_gap
-from ..media.filters import Size, grid, grow, nearest, square, unpacked_mask
+from ..media.filters import Size, grid, grow, nearest, pixels, square, unpacked_mask
 from ..media.images import size_of
 from ..store.records import Edit
 from ..store.traces import Trace
 from .compositing import Canvas, Placement, aligned
 from .index import Index
 from .moving import LASTS
-from .patches import CHANGED_DEPTH, Patch, Window
+from .patches import CHANGED_DEPTH, Patch
 from .volume import Volume
 
 _IN_FRONT = 0.08
@@ -86,7 +87,7 @@ class Invalidation:
         if self.edit.geometry:
             usable = stale.mean(axis=(1, 2)) < _MOST_REPAIRED
             index = replace(index, depth_valid=index.depth_valid & whole, depth_usable=index.depth_usable & usable)
-            index = replace(index, inverse_depth=index.inverse_depth * ~stale)
+            index = replace(index, inverse_depth=np.where(stale, 0, index.inverse_depth))
         return replace(index, coloured=index.coloured & ~stale)
 
     def lay_into(self, canvas: Canvas, index: Index) -> None:
@@ -99,8 +100,9 @@ class Invalidation:
             placements += [placement] if placement else []
         if canvas.frame in self.trace.outlined or (len(self.old) and not self._settled(placements)):
             stale = self._stale(index, canvas, placements)
-            canvas.outdated |= stale
-            canvas.inverse_depth[stale & self.edit.geometry] = 0
+            canvas.missing |= stale
+            if self.edit.geometry:
+                canvas.inverse_depth[stale] = 0
         for placement in placements:
             if canvas.exact and placement.doubt > _LOST:
                 canvas.lost.append(self.edit)
@@ -141,24 +143,24 @@ class Invalidation:
         size, spill = canvas.size, 1 + round(_SPILL * max(canvas.size))
         stale = np.zeros(size[::-1], bool)
         for projections, slack in self._placings(index, np.array([canvas.frame])):
-            if self.old.in_view(projections[0], _NEAR_VIEW):
-                outlines = self.old.outlines(projections, grid(_OUTLINE_CELLS, size), slack)
-                front, back = (nearest(outline[0], size) for outline in outlines)
-                left, top, width, height = cv2.boundingRect((front > 0).view(np.uint8))
-                box = np.s_[top : top + height, left : left + width]
-                stale[box] |= _within(front[box], back[box], canvas.inverse_depth[box], slack)
+            front, back = self.old.outlines(projections, small := grid(_OUTLINE_CELLS, size), slack)
+            if front.any():
+                box = scaled_window(window_of(front[0] > 0), small, size)
+                to_cells, outline = rescaling(size, small) @ corner(box), cv2.merge([front[0], back[0]])
+                front, back = cv2.split(warped(outline, to_cells, size_of(stale[box]), how=cv2.INTER_NEAREST))
+                stale[box] |= _within(front, back, canvas.inverse_depth[box], slack)
         if found := [one for one in placements if one.fit.found and one.patch.kind != "added"]:
-            stale[stale] = ~np.all(
-                [one.patch.looks_like_surroundings(canvas.rgb[stale], one.fit.gain) for one in found], axis=0
-            )
-        stale = cv2.dilate(stale.view(np.uint8), square(spill)).view(bool)
+            colours = pixels(canvas.small, at := np.flatnonzero(stale))
+            stale.flat[at] = ~np.all([one.patch.looks_like_surroundings(colours, one.fit.gain) for one in found], 0)
+        box = window_of(stale, spill)
+        stale[box] = cv2.dilate(stale[box].view(np.uint8), square(spill))
         for one in found:
             not_drawn = one.area & (one.hidden | (one.patch.kind == "removed"))
             as_expected = one.covered & ~not_drawn & ~grow(one.difference > _UNCHANGED, spill)
-            passing = one.hidden & (canvas.marks[one.window] > 0) & (one.gap > CHANGED_DEPTH)
+            passing = one.hidden & (one.marks > 0) & (one.gap > CHANGED_DEPTH)
             stale[one.window] &= ~(as_expected | passing)
         if not any(patch.freed for patch in self.patches):
-            stale &= canvas.marks & LASTS == 0
+            stale[box] &= canvas.marks[box] & LASTS == 0
         if canvas.frame in self.trace.outlined:
             stale |= cv2.dilate(self._outline(canvas.frame, size), square(spill)).view(bool)
         return stale
@@ -180,7 +182,7 @@ def _covers(placement: Placement) -> bool:
 
     Where the patch was not found, the frame's depth may be on another scale, and so proves nothing alone.
     """
-    marked = placement.canvas.marks[placement.window] > 0
+    marked = placement.marks > 0
     behind_something = (placement.gap > CHANGED_DEPTH) & (marked | placement.fit.found)
     return bool((placement.hidden & ~behind_something)[placement.area].mean() < _SETTLED)
 

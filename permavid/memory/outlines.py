@@ -17,10 +17,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.ndimage import binary_fill_holes
 
-from ..edits.background import Donor, fill_from, nearby_frames
+from ..edits.background import Donor, Plate, fill_from, nearby_frames
 from ..errors import InputError
 from ..geometry.projection import invert
-from ..geometry.source_view import SourceView
 from ..geometry.visibility import depth_gap
 from ..media.filters import (
     blur,
@@ -139,9 +138,8 @@ def outline(
         result[frame] = bits
     if not result.any():
         raise InputError("The mask is empty, so there is nothing to remove. Paint the thing white.")
-    for frame, extra in _attached(
-        Subtraction(memory, result.copy()), lambda done: on_progress(len(memory) + done, total)
-    ):
+    subtraction = Subtraction(memory, result.copy())
+    for frame, extra in _attached(subtraction, lambda done: on_progress(len(memory) + done, total)):
         result[frame] |= np.packbits(extra)
     return result
 
@@ -158,17 +156,14 @@ class Subtraction:
         """The given mask of a frame, made small."""
         if self._masks is None:
             return np.zeros(self.size[::-1], bool)
-        whole = unpacked_mask(self._masks[frame], self.memory.size)
-        return resized_mask(whole, self.size)
+        return resized_mask(unpacked_mask(self._masks[frame], self.memory.size), self.size)
 
     def background(self, frame: int, region: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A frame with a region replaced by the still background, and where other frames could supply that."""
-        view, index = self.view(frame), self.memory.index
-        others = [(other, weight) for other, weight in nearby_frames(frame, len(index)) if index.original[other]]
+        view, others = self.view(frame), nearby_frames(frame, self.memory.index.original)
         donors = [Donor(partial(self.view, other), weight, partial(self._picture, other)) for other, weight in others]
-        assert view.valid is not None
-        hidden = SourceView(view.camera, view.inverse_depth * (view.valid & ~region), view.rgb, view.valid & ~region)
-        return fill_from(hidden, self._picture(frame), donors, only=region)
+        hidden = Plate(view.camera, view.inverse_depth * (view.valid & ~region), view.rgb, view.valid & ~region)
+        return fill_from(hidden, self._picture(frame), donors, region)
 
     def differs(self, frame: int, region: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The pixels of a region whose colour differs from the background's, and those of them that look shaded."""
@@ -180,7 +175,6 @@ class Subtraction:
     def moving_thing(self, frame: int, guess: np.ndarray, region: np.ndarray, own: float) -> np.ndarray:
         """The thing in a region that a guess lies on. It stands out in colour, or at the inverse depth `own`."""
         view = self.view(frame)
-        assert view.valid is not None
         around = fill_holes(view.inverse_depth, view.valid & (view.inverse_depth > 0))
         nearer = depth_gap(view.inverse_depth, around) > _STANDS_OUT
         own_depth = np.abs(depth_gap(view.inverse_depth, np.array(own, np.float32))) < _OWN_DEPTH
@@ -189,15 +183,13 @@ class Subtraction:
         return binary_fill_holes(touching(_closed(stands_out), guess))
 
     def _picture(self, frame: int) -> np.ndarray:
-        rgb = self.view(frame).rgb
-        assert rgb is not None
-        return rgb
+        return self.view(frame).rgb
 
-    def _view(self, frame: int) -> SourceView:
+    def _view(self, frame: int) -> Plate:
         memory, size = self.memory, self.size
         still = (nearest(memory.marks(frame), size) == 0) & ~grow(self.mask(frame), 2)
         depth = nearest(memory.depth(frame), size)
-        return SourceView(memory.index.path[frame], invert(depth), resize(memory.image(frame), size), still)
+        return Plate(memory.index.path[frame], invert(depth), resize(memory.image(frame), size), still)
 
 
 def _whole_thing(memory: Memory, pick: Pick, segmenter: Segmenter) -> np.ndarray:
@@ -219,7 +211,6 @@ def _followed(memory: Memory, frames: range, pick: Pick) -> Iterator[np.ndarray]
     share, before, own = guess.astype(np.float32), None, 0.0
     for frame in (frames[0], *frames):  # A first look at the picked frame tells the thing's size.
         view = subtraction.view(frame)
-        assert view.rgb is not None and view.valid is not None
         gray, region = cv2.cvtColor(view.rgb, cv2.COLOR_RGB2GRAY), guess
         if before is not None:
             guess = (share := displaced(share, optical_flow(gray, before))) > 0.5
@@ -245,7 +236,7 @@ def _followed(memory: Memory, frames: range, pick: Pick) -> Iterator[np.ndarray]
         before, own = gray, _own_depth(view, guess)
 
 
-def _own_depth(view: SourceView, mask: np.ndarray) -> float:
+def _own_depth(view: Plate, mask: np.ndarray) -> float:
     """The inverse depth of the thing under a mask. Its rim shows what is behind it, so the nearer half counts."""
     return float(np.quantile(view.inverse_depth[mask], 0.75))
 
@@ -257,7 +248,6 @@ def _attached(subtraction: Subtraction, on_frame: Callable[[int], None]) -> Iter
         on_frame(frame)
         if (mask := subtraction.mask(frame)).any():
             valid, own = subtraction.view(frame).valid, grow(mask, 1)
-            assert valid is not None
             region = touching(~valid, mask) & grow(mask, _REACH * np.sqrt(mask.sum()))
             different, shaded = subtraction.differs(frame, region)
             close = grow(own, _GAP * np.sqrt(mask.sum()))

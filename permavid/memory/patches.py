@@ -7,26 +7,25 @@ its upper left 3×3 is the plane's homography. A flat patch has no relief, so no
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from ..edits.alignment import Template, rescaling, shifting
+from ..edits.alignment import Fit, Template
 from ..edits.grade import Grade
+from ..edits.windows import Window, corner, rescaling, scaled_window, shifting, window_around, window_of
 from ..geometry.fitting import robust_fit, robust_weights
-from ..geometry.projection import SKY_INVERSE_DEPTH, project, typical_inverse_depth
+from ..geometry.projection import SKY_INVERSE_DEPTH, invert, project, typical_inverse_depth
 from ..geometry.visibility import depth_gap
 from ..media.filters import Size, distance_to, fill_holes, grow, nearest, shrink, square
 from ..media.images import resize, size_of
 from ..store.layers import Layer
 from .moving import LASTS
-
-Window = tuple[slice, slice]
 
 CHANGED_DEPTH = 0.03
 """The depth gap from which an edit has moved a surface."""
@@ -48,26 +47,6 @@ _POINTS = 5000
 """The most points by which an added thing's surface is carried into another frame."""
 _LAYERS = 16
 """The number of steps in which an added thing's outline is continued backwards, to give it sides."""
-
-
-@dataclass(frozen=True)
-class Fit:
-    """What the pictures add to poses and depth in placing a patch in one frame. See `Match` for the first four."""
-
-    correction: np.ndarray = field(default_factory=lambda: np.eye(3))
-    gain: np.ndarray = field(default_factory=lambda: np.ones(3))
-    blur: np.ndarray = field(default_factory=lambda: np.zeros((2, 2)))
-    found: bool = True
-    depth_scale: float = 1.0
-    """The frame's own inverse depth at the patch, over the one that the edited frame and the poses predict."""
-
-    @property
-    def row(self) -> np.ndarray:
-        return np.concatenate([np.ravel(value) for value in vars(self).values()])
-
-    @classmethod
-    def of_row(cls, row: np.ndarray) -> Fit:
-        return cls(row[:9].reshape(3, 3), row[9:12], row[12:16].reshape(2, 2), row[16] > 0.5, float(row[17]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +99,11 @@ class Patch:
         return self.rgba[..., 3] > (255 + _RIM_OPACITY) / 2
 
     @cached_property
+    def premultiplied(self) -> list[np.ndarray]:
+        """`rgba` and `detail`, with their colours multiplied by their opacity."""
+        return [cv2.cvtColor(one, cv2.COLOR_RGBA2mRGBA) for one in (self.rgba, self.detail)]
+
+    @cached_property
     def freed(self) -> bool:
         """Whether the patch lies on something that the user marked as moving, so that those marks can't hide it."""
         return bool((self.marks[self.area] & LASTS > 0).mean() > 0.5)
@@ -149,15 +133,20 @@ class Patch:
         An added thing is taken to be as deep as it is wide, unless the old surface comes first.
         """
         if self.kind != "added":
-            left, top, width, height = cv2.boundingRect(self.area.view(np.uint8))
-            return np.array([(x, y, 1, 0) for x in (left, left + width) for y in (top, top + height)], np.float32).T
+            rows, columns = ((side.start, side.stop) for side in window_of(self.area))
+            return np.array([(x, y, 1, 0) for x in columns for y in rows], np.float32).T
         old, new = self.plane + self.relief
         solid = self.core & (depth_gap(new, old) > CHANGED_DEPTH)
         width = min(solid.any(axis=0).sum(), 1.5 * np.sqrt(solid.sum())) * np.linalg.norm(self.to_world[:3, 0])
         back, rim = np.maximum(new / (1 + width), old), solid & grow(~np.pad(solid, 1), 1)[1:-1, 1:-1]
-        layers = (self.relief[1] + share * (back - new) for share in np.linspace(0, 1, _LAYERS))
-        sides = np.dstack([_points(rim, relief, _POINTS // 4) for relief in layers])
+        front, rear = (_points(rim, self.relief[1] + behind, _POINTS // 4) for behind in (0, back - new))
+        sides = np.linspace(front, rear, _LAYERS, axis=-1, dtype=np.float32)
         return np.hstack([_points(self.area, self.relief[1], _POINTS), sides.reshape(4, -1)])
+
+    @cached_property
+    def front(self) -> np.ndarray:
+        """h×w×2: the plane's inverse depth, and that of the farthest of the new surface beside each pixel."""
+        return cv2.merge([self.plane, self.plane + cv2.erode(self.relief[1], square(1))])
 
     @cached_property
     def facing(self) -> np.ndarray:
@@ -181,21 +170,24 @@ class Patch:
 
     def fit_at(self, frame: int) -> Fit:
         """Return a keyframe's fit, or for any other frame a blend of the keyframes on either side in time."""
+        if (number := self.keyframes.searchsorted(frame)) < len(self.fits) and self.keyframes[number] == frame:
+            return Fit.of_row(self.fits[number])
         return Fit.of_row(self._rows(np.array([frame]))[0])
 
     def matrix(self, projection: np.ndarray, fit: Fit) -> np.ndarray:
         """Return the 4×4 matrix from points of the patch to (u, v, 1, inverse depth) in a frame."""
-        correction = np.eye(4)
-        correction[:3, :3] = fit.correction
-        return np.diag([1, 1, 1, fit.depth_scale]) @ projection @ self.to_world @ correction
+        matrix = projection @ self.to_world
+        matrix[:, :3] = matrix[:, :3] @ fit.correction
+        matrix[3] *= fit.depth_scale
+        return matrix
 
     def in_view(self, projections: np.ndarray, margin: float, frames: np.ndarray) -> np.ndarray:
         """For each of some frames, whether the patch's box reaches to within a share of the picture of its borders."""
         corrections = np.tile(np.eye(4), (len(frames), 1, 1))
         corrections[:, :3, :3] = self._rows(frames)[:, :9].reshape(-1, 3, 3)
         u, v, _ = project(projections @ self.to_world @ corrections, self.hull[:, :: 1 + self.hull.shape[1] // 100])
-        places = np.ma.masked_array([u, v], [u < -1e5] * 2)
-        return ((places.max(axis=-1) > -margin) & (places.min(axis=-1) < 1 + margin)).all(axis=0).filled(False)
+        places, ahead = np.array([u, v]), u > -1e5
+        return np.all([(within & ahead).any(axis=-1) for within in (places > -margin, places < 1 + margin)], (0, 1))
 
     def graded(self, grade: Grade) -> Patch:
         """Return the patch in the look that a later grade gives to all of memory."""
@@ -216,10 +208,8 @@ class EditedFrame:
     projection: np.ndarray
     before: np.ndarray
     after: np.ndarray
-    old: np.ndarray
-    """Inverse depth before the edit."""
-    new: np.ndarray
-    """Inverse depth after the edit."""
+    depths: tuple[np.ndarray, np.ndarray]
+    """The depth before the edit and after it, in metres."""
     marks: np.ndarray
     mask: np.ndarray
     """The edited region, with a margin."""
@@ -227,13 +217,33 @@ class EditedFrame:
     """The pixels that the edit changed, on a picture of `full_size`."""
     full_size: Size
 
+    def inverse_depths(self, where: Any = ...) -> list[np.ndarray]:
+        """Return the inverse depth before the edit and after it, in the whole frame or `where` an index says."""
+        return [invert(depth[where]) for depth in self.depths]
+
+    @property
+    def uncovered(self) -> np.ndarray:
+        """The H×W pixels of the mask that show something farther away than they did."""
+        uncovered = self.mask.copy()
+        uncovered[self.mask] = np.greater(*self.inverse_depths(self.mask))
+        return uncovered
+
     def patches(self) -> Iterator[Patch]:
-        """Cut the edit into one patch for each group of changes."""
+        """Cut the edit into one patch for each group of changes.
+
+        Every load of a world does this for each edit, so only the part of the frame that changed is looked at.
+        """
         size, full = size_of(self.before), np.zeros((*self.full_size[::-1], 4), np.uint8)
-        if self.layer:
-            full[self.layer.window] = self.layer.rgba
-        opacity = resize(full[..., 3].copy(), size)
-        _, labels, boxes, _ = cv2.connectedComponentsWithStats(grow(opacity > 0, _APART * max(size)).view(np.uint8))
+        if not self.layer:
+            return
+        full[self.layer.window] = self.layer.rgba
+        opacity, labels = resize(cv2.extractChannel(full, 3), size), np.zeros(size[::-1], np.int32)
+        rows, columns = window_of(opacity, 1 + int(_APART * max(size)))
+        # OpenCV numbers the groups by pairs of rows, and stored keyframes go by those numbers.
+        near = np.s_[rows.start // 2 * 2 : rows.stop, columns]
+        groups = grow(opacity[near] > 0, _APART * max(size)).view(np.uint8)
+        _, labels[near], boxes, _ = cv2.connectedComponentsWithStats(groups)
+        boxes[:, :2] += near[1].start, near[0].start
         for label, (left, top, width, height, _) in enumerate(boxes[1:].tolist(), start=1):
             context = round((_CONTEXT - _APART) * max(size) + max(width, height) / 4)
             window = window_around((left, top, left + width, top + height), context, size)
@@ -242,8 +252,9 @@ class EditedFrame:
 
     def _patch(self, window: Window, own: np.ndarray, opacity: np.ndarray, full: np.ndarray) -> Patch:
         size, area = size_of(self.before), own & (opacity > 0)
-        old = fill_holes(self.old[window], self.old[window] > 0, typical_inverse_depth(self.old[::8, ::8]))
-        new = np.where(self.new[window] > 0, self.new[window], old)
+        (old, new), everywhere = self.inverse_depths(window), invert(self.depths[0][::8, ::8])
+        old = fill_holes(old, known := old > 0, typical_inverse_depth(everywhere))
+        new = np.where(new > 0, new, old)
         gap = depth_gap(new, old) * area
         nearer, farther = ((side * gap[area] > CHANGED_DEPTH).mean() > _SHARE_CHANGED for side in (1, -1))
         if farther and not nearer:  # Parts of a removed thing may have matched what lay behind them.
@@ -255,9 +266,7 @@ class EditedFrame:
             rows = np.nonzero(area)[0]
             area = grow(area & (np.arange(len(area))[:, None] >= np.quantile(rows, 0.9)), np.ptp(rows) / 8 + 2)
         slopes, plane = _plane(old, area)
-        known, ring = self.old[window] > 0, grow(area, 6) & ~grow(area, 2)
-        framed = (known & (np.abs(depth_gap(old, plane)) < _SAME_PLANE))[ring].sum() >= ring.sum() / 2
-        if unsupported := self.old.any() and known[area].mean() < 0.5 and not framed:
+        if unsupported := known[area].mean() < 0.5 and everywhere.any() and not _framed(area, old * known, plane):
             slopes, plane = _plane(np.full_like(old, np.median(old[area])), area)
         to_frame = np.diag([1 / size[0], 1 / size[1], 1]) @ shifting(window[1].start + 0.5, window[0].start + 0.5)
         lift = np.block([[to_frame, np.zeros((3, 1))], [slopes, 1]])
@@ -291,26 +300,6 @@ def moved_surfaces(old: np.ndarray, new: np.ndarray) -> np.ndarray:
     return (np.abs(depth_gap(new, old)) > CHANGED_DEPTH) & (old > 0) & (new > 0)
 
 
-def window_around(box: Sequence[float], margin: int, size: Size) -> Window:
-    """Return the rows and columns of a box, given as left, top, right and bottom, with a margin within a picture."""
-    left, top, right, bottom = box
-    x0, x1 = (int(min(max(x, 0), size[0])) for x in (left - margin, right + margin))
-    y0, y1 = (int(min(max(y, 0), size[1])) for y in (top - margin, bottom + margin))
-    return np.s_[y0:y1, x0:x1]
-
-
-def scaled_window(window: Window, size: Size, other: Size) -> Window:
-    """Return the window of a picture at another size that shows the same as this window does."""
-    rows, columns = window
-    box = np.multiply([columns.start, rows.start, columns.stop, rows.stop], np.tile(np.divide(other, size), 2))
-    return window_around([*np.floor(box[:2] + 1e-6), *np.ceil(box[2:] - 1e-6)], 0, other)
-
-
-def corner(window: Window) -> np.ndarray:
-    """Return the 3×3 matrix from a window's own pixels to those of its picture."""
-    return shifting(window[1].start, window[0].start)
-
-
 def _points(where: np.ndarray, relief: np.ndarray, most: int) -> np.ndarray:
     """Return 4×P points of a patch, on a grid that takes at most about `most` of the pixels `where`."""
     stride = int(np.ceil(np.sqrt(where.sum() / most))) or 1
@@ -318,12 +307,17 @@ def _points(where: np.ndarray, relief: np.ndarray, most: int) -> np.ndarray:
     return np.array([columns, rows, np.ones(len(rows)), relief[rows, columns]], np.float32)
 
 
+def _framed(area: np.ndarray, inverse_depth: np.ndarray, plane: np.ndarray) -> bool:
+    """Whether at least half of a ring around an area is known to lie on a plane."""
+    on_plane = (inverse_depth > 0) & (np.abs(depth_gap(inverse_depth, plane)) < _SAME_PLANE)
+    return bool(2 * on_plane[ring := grow(area, 6) & ~grow(area, 2)].sum() >= ring.sum())
+
+
 def _plane(inverse_depth: np.ndarray, area: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Fit a plane to most of an area. Return the factors of (column, row, 1) that give its inverse depth, and that."""
-    rows, columns = np.indices(area.shape, np.float32)
-    design, step = np.dstack([columns, rows, np.ones_like(rows)]), 1 + area.sum() // 1000
-    places, values = design[area][::step].astype(float), inverse_depth[area][::step]
+    (rows, columns), step = np.indices(area.shape, np.float32), 1 + area.sum() // 1000
+    places, values = _points(area, inverse_depth, area.size)[:3, ::step].T.astype(float), inverse_depth[area][::step]
     middle, level = places.mean(axis=0) * (1, 1, 0), max(float(np.median(values)), SKY_INVERSE_DEPTH)
     factors = robust_fit(places - middle, values, start=np.array([0, 0, level]), ridge=np.array([1, 1, 0]), strict=True)
     factors[2] -= factors @ middle
-    return factors, (design @ factors).astype(np.float32)
+    return factors, (factors[0] * columns + factors[1] * rows + factors[2]).astype(np.float32)

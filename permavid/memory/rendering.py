@@ -18,7 +18,7 @@ from ..media.filters import Size, resized_mask
 from ..media.images import size_of
 from .index import Index
 from .shortlist import shortlist, spread
-from .visibility import UNSURE, visibility
+from .visibility import UNSURE, cover_greedily, looked_up, visibility
 
 HANDOVER = 12
 """The most frames over which the current view's look gives way to that of older memory of the same place."""
@@ -117,17 +117,18 @@ def warp_along(memory: Stored, path: CameraPath, size: Size, continued: int | No
             if continued is not None and view < handover:
                 opacity = np.cos(np.pi / 2 * view / handover) ** 2
                 layers.append(Layer(source(continued, camera), max(weights.values()), -1, opacity))
-            yield _warp(layers, camera, size)
+            yield warp_layers(layers, camera, size)
 
 
 def depth_between(neighbours: CameraPath, maps: Sequence[np.ndarray], view: CameraPath) -> np.ndarray:
     """Inverse depth in a view, from that of two frames close to it. What neither shows takes the farther of the two."""
     layers = [Layer(SourceView(neighbours[number], one)) for number, one in enumerate(maps)]
-    inverse_depth = _warp(layers, view, size_of(maps[0])).inverse_depth
+    inverse_depth = warp_layers(layers, view, size_of(maps[0])).inverse_depth
     return np.where(inverse_depth > 0, inverse_depth, np.minimum(*maps))
 
 
-def _warp(layers: Sequence[Layer], camera: CameraPath, size: Size) -> Warped:
+def warp_layers(layers: Sequence[Layer], camera: CameraPath, size: Size) -> Warped:
+    """Show some source views from a camera, as `geometry.warp` does."""
     from ..geometry.warp import warp  # Importing torch takes seconds, which commands that never warp are spared.
 
     return warp(layers, camera, size)
@@ -182,7 +183,8 @@ def _plan(memory: Stored, views: CameraPath) -> Iterator[dict[int, float]]:
     seen = visibility(index, frames, views, _CELLS, scenery=frames)
     # A frame that only may show a point is a last resort.
     depth = np.where(seen.shown > UNSURE, np.float32(1), seen.shown / 10)
-    colour = depth * seen.looked_up(index.coloured[frames] & [_still(ref(memory), one) for one in frames.tolist()])
+    still = [_still(ref(memory), one) for one in frames.tolist()]
+    colour = depth * looked_up(index.coloured[frames] & still, seen.cells)
     tables = np.array([colour * (seen.magnification < _BLURRED), colour, depth])
     for view, distance in enumerate(distances(frames)):
         weights, nearest = 1 / (distance + _SAME_VIEW), np.searchsorted(frames, closest[view])
@@ -201,13 +203,9 @@ def _cover(tables: np.ndarray, age: np.ndarray, distance: np.ndarray, given: lis
     sharp, colour, depth = tables
     everyone, covered = np.arange(len(age)), np.zeros(sharp.shape[1], np.float32)
     stages = [(sharp, np.flatnonzero(age == chunk), _WORTH_KEEPING, _MOST_SHARP) for chunk in np.unique(age)]
+    stages += [(table, everyone, _LEAST_GAIN, _MOST_SOURCES) for table in (colour, depth)]
     picks = list(given)
-    for table, rows, least, most in [
-        *stages,
-        *((table, everyone, _LEAST_GAIN, _MOST_SOURCES) for table in (colour, depth)),
-    ]:
+    for table, rows, least, most in stages:
         covered = np.max([covered, *table[np.intersect1d(rows, picks)]], axis=0)
-        while len(picks) < most and (gains := np.maximum(table[rows] - covered, 0).mean(axis=1)).max() > least:
-            picks.append(int(rows[np.argmax(gains * (gains > least) / (0.5 + distance[rows]))]))
-            np.maximum(covered, table[picks[-1]], out=covered)
+        picks += rows[cover_greedily(table[rows], covered, most - len(picks), least, 0.5 + distance[rows])].tolist()
     return picks

@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..limits import MAX_REFERENCES
 from .index import Index
 from .shortlist import shortlist, spread
-from .visibility import visibility
+from .visibility import cover_greedily, visibility
 
 Modality = Literal["rgb", "depth"]
 MemoryMode = Literal["disentangled", "entangled", "none"]
@@ -91,24 +91,13 @@ def _candidates(index: Index, views: CameraPath) -> np.ndarray:
 
 def _pick(table: np.ndarray, first_frame: np.ndarray, retrieval: Retrieval) -> list[int]:
     """Choose rows of a frames × points table that add the most to what the chunk's first frame shows."""
-    picks = _greedily(table, first_frame, retrieval.budget, _LEAST_GAIN)
+    picks = cover_greedily(table, first_frame.copy(), retrieval.budget, _LEAST_GAIN)
     for pick in picks[:-1]:  # later picks may have covered all that an earlier one brought
         others = np.maximum(table[[other for other in picks if other != pick]].max(axis=0), first_frame)
         if np.maximum(table[pick] - others, 0).mean() <= _LEAST_GAIN:
             picks.remove(pick)
     while retrieval.fill and len(picks) < min(retrieval.budget, len(table)):
         rest = np.setdiff1d(np.arange(len(table)), picks)
-        picks += rest[_greedily(table[rest], np.zeros_like(first_frame), retrieval.budget - len(picks), 0)].tolist()
-    return picks
-
-
-def _greedily(table: np.ndarray, covered: np.ndarray, budget: int, least_gain: float) -> list[int]:
-    """Pick one row after another, each the one that raises `covered` most, while that is by more than `least_gain`."""
-    picks: list[int] = []
-    while len(picks) < min(budget, len(table)):
-        gains = np.maximum(table - covered, 0).mean(axis=1)
-        if gains.max() <= least_gain:
-            break
-        picks.append(int(gains.argmax()))
-        covered = np.maximum(covered, table[picks[-1]])
+        more = cover_greedily(table[rest], np.zeros_like(first_frame), retrieval.budget - len(picks), 0)
+        picks += rest[more].tolist()
     return picks

@@ -14,7 +14,7 @@ _AXIS_STEP = 0.15
 _FACING = 3
 """How much it counts that a frame faces a place, against the logarithm of its distance from the view."""
 _HASH = np.array([73_856_093, 19_349_663_000_017, 83_492_791_031, 2_654_435_761_003, 40_503_001_007, 97])
-"""Large odd numbers that fold a rounded position and heading into one key."""
+"""Large odd numbers that fold the coordinates of a cube into one key."""
 
 
 def shortlist(index: Index, frames: np.ndarray, views: CameraPath, count: int) -> np.ndarray:
@@ -25,7 +25,7 @@ def shortlist(index: Index, frames: np.ndarray, views: CameraPath, count: int) -
     origin = views.camera_to_world[0, :3, 3]
     axes = index.path.camera_to_world[:, :3, 2][frames]
     centres = (index.path.camera_to_world[:, :3, 3][frames] - origin) * scale
-    distinct = _first_of_each(centres, axes)
+    distinct = one_per_cube(np.hstack([centres / _POSITION_STEP, axes / _AXIS_STEP]) + 0.5, 1)
     if len(distinct) > count:
         places = (views.camera_to_world[:, :3, 3] - origin) * scale
         cost = _distance_cost(places, centres[distinct])[:, None] - _FACING * _aims(views) @ axes[distinct].T
@@ -38,11 +38,10 @@ def spread(items: np.ndarray, count: int) -> np.ndarray:
     return items[np.linspace(len(items) - 1, 0, min(count, len(items))).round().astype(int)[::-1]]
 
 
-def _first_of_each(centres: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    """Find the oldest frame of each group of repeats."""
-    keys = np.rint(centres / _POSITION_STEP).astype(np.int64) @ _HASH[:3]
-    keys += np.rint(axes / _AXIS_STEP).astype(np.int64) @ _HASH[3:]
-    changes = np.flatnonzero(np.diff(keys, prepend=keys[0] + 1))
+def one_per_cube(points: np.ndarray, side: float) -> np.ndarray:
+    """Return the numbers of the first of N×D points in each cube of a grid, in up to six dimensions."""
+    keys = np.floor(points / max(side, 1e-6)).astype(np.int64) @ _HASH[: points.shape[1]]
+    changes = np.flatnonzero(np.diff(keys, prepend=keys[:1] + 1))
     return changes[np.unique(keys[changes], return_index=True)[1]]
 
 

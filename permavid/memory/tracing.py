@@ -8,17 +8,17 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..edits.geometry import follows_an_outline
+from ..edits.geometry import covers_a_thing
 from ..geometry.projection import SKY_INVERSE_DEPTH, TYPICAL_INVERSE_DEPTH, invert
 from ..geometry.visibility import depth_gap, depth_test
 from ..media.filters import distance_to, fill_holes, grid, grow, nearest, square
 from ..media.images import resize
 from ..store.traces import Trace
-from .anchors import Past, measure_anchors
-from .extent import Cloud, background_planes, claimed
+from .anchors import measure_anchors
 from .patches import CHANGED_DEPTH, EditedFrame, Patch
 from .shortlist import spread
-from .volume import Volume
+from .stored_frames import Recording
+from .volume import Cloud, Volume, background_planes, claimed
 
 Outliner = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """Given a picture and P×2 pixels on one thing, it returns several guesses at that thing's mask."""
@@ -44,7 +44,7 @@ _PAINT = 0.6
 
 
 def trace_old_thing(
-    past: Past,
+    past: Recording,
     edited: EditedFrame,
     patches: list[Patch],
     geometry: bool,
@@ -55,15 +55,15 @@ def trace_old_thing(
 
     `masks` show the thing in earlier frames. Without them an `outliner` helps where the frame cuts the thing off.
     """
-    mask, covering = np.zeros((2, *edited.mask.shape), bool)
+    (old, new), (mask, covering) = edited.inverse_depths(), np.zeros((2, *edited.mask.shape), bool)
     for patch in patches:
         # Paint on a surface has no other sides. A thing that was there before may go on out of sight.
-        if geometry or follows_an_outline(patch.before, patch.core):
+        if geometry or covers_a_thing(patch.before, patch.core):
             mask[patch.window] |= patch.area
         covering[patch.window] |= patch.area & (patch.kind == "added")
     if covering.any():  # What an added thing only hides is still true. What it uncovers has lost something.
-        mask |= edited.mask & (depth_gap(edited.new, edited.old) < -CHANGED_DEPTH) & (edited.new > 0)
-    view = _EditedView.of(past, edited, mask, covering)
+        mask |= edited.mask & (depth_gap(new, old) < -CHANGED_DEPTH) & (new > 0)
+    view = _EditedView.of(past, old, mask, covering)
     if not len(seen := view.old_surface()):
         return Trace(**_packed(masks))
     place, margin = Volume.of(seen.points, seen.ranges * view.pitch, 48), 1.0 if view.cut_off else 0.2
@@ -74,8 +74,8 @@ def trace_old_thing(
     if outliner and view.cut_off and not masks:
         masks = dict(earlier.outline(view, outliner))
     whole = Cloud.joined([seen, view.unseen_parts(earlier, masks)])
-    old = Volume.of(whole.points, whole.ranges * view.pitch, _BALLS)
-    return Trace(old.balls, anchors, corrections, slack, **_packed(masks))
+    balls = Volume.of(whole.points, whole.ranges * view.pitch, _BALLS).balls
+    return Trace(balls, anchors, corrections, slack, **_packed(masks))
 
 
 def _packed(masks: Mapping[int, np.ndarray]) -> dict[str, np.ndarray]:
@@ -90,7 +90,6 @@ class _EditedView:
     mask: np.ndarray
     before: np.ndarray
     """Inverse depth before the edit, with the holes under the mask filled."""
-    after: np.ndarray
     added: np.ndarray
     """The cells that an added thing covers."""
     cloud: Cloud
@@ -99,24 +98,17 @@ class _EditedView:
     """The radians from one cell to the next."""
 
     @classmethod
-    def of(cls, past: Past, edited: EditedFrame, whole: np.ndarray, covering: np.ndarray) -> _EditedView:
+    def of(cls, past: Recording, old: np.ndarray, whole: np.ndarray, covering: np.ndarray) -> _EditedView:
+        """Shrink the newest frame's `old` inverse depth, the mask of the `whole` thing, and that of added ones."""
         size = grid(_CELLS, past.size)
         mask, added = (resize(one.astype(np.float32), size) > 0 for one in (whole, covering))
-
-        def small(inverse_depth: np.ndarray) -> np.ndarray:
-            """Shrink inverse depth so that a cell on the mask's rim has that of a pixel inside the mask."""
-            reaches = 0, past.size[0] // size[0]
-            inside, around = (nearest(cv2.dilate(inverse_depth * whole, square(reach)), size) for reach in reaches)
-            return np.where(mask, np.where(inside > 0, inside, around), nearest(inverse_depth, size))
-
-        known = small(edited.old)
+        # A cell on the mask's rim must have the depth of a pixel inside the mask.
+        inside, around = (nearest(cv2.dilate(old * whole, square(far)), size) for far in (0, past.size[0] // size[0]))
+        known = np.where(mask, np.where(inside > 0, inside, around), nearest(old, size))
         own = (known > 0) & mask if (known[mask] > 0).sum() > 0.3 * mask.sum() else known > 0
         before = np.where(mask & (known == 0), fill_holes(known, own, TYPICAL_INVERSE_DEPTH), known)
-        cloud, pitch = (
-            Cloud.of(before, edited.projection),
-            1 / past.index.path.intrinsics[-1, 0] / size[0],
-        )
-        return cls(mask, before, small(edited.new), added, cloud, edited.projection, pitch)
+        projection, pitch = past.index.projections[-1], 1 / past.index.path.intrinsics[-1, 0] / size[0]
+        return cls(mask, before, added, Cloud.of(before, projection), projection, pitch)
 
     @property
     def cut_off(self) -> bool:
@@ -143,11 +135,8 @@ class _EditedView:
         if not len(ours):
             return inside
         test = depth_test(self.projection, unknown.homogeneous, self.before)
-        masked, revealed = self.mask.ravel()[test.cells], self.after.ravel()[test.cells]
-        uncovered = depth_gap(test.surface, revealed) > CHANGED_DEPTH
-        background = masked & uncovered & (depth_gap(test.inverse_depth, revealed) < CHANGED_DEPTH)
         # Paint has no back, but like anything else it may go on behind a neighbour.
-        not_ours = masked if paint else background & (not self.cut_off)
+        not_ours = self.mask.ravel()[test.cells] & paint
         unseen = np.where(test.inside, (test.gap > CHANGED_DEPTH) & ~not_ours, self.cut_off)
         extent = float(np.linalg.norm(np.ptp(np.quantile(ours.points, (0.02, 0.98), axis=0), axis=0)))
         beyond = _PAINT * extent if paint else max(_BEYOND * extent, float(np.median(ours.ranges)) / 2)
@@ -160,7 +149,7 @@ class _EditedView:
 class _Earlier:
     """The earlier frames that face the edited place."""
 
-    past: Past
+    past: Recording
     projections: dict[int, np.ndarray]
     """Their corrected projections, by frame number."""
 
@@ -186,21 +175,17 @@ class _Earlier:
         inward, size = distance_to(~view.mask), self.past.size
         ours, others = view.cloud[inward > 0.4 * inward.max()], view.cloud[~grow(view.mask, 2)]
         places = {frame: self._visible(frame, ours) for frame in self.projections}
-        frames = [frame for frame, at in places.items() if len(at) > len(ours) / 2]
-        frames.sort(key=lambda frame: np.abs(places[frame].mean(axis=0) / size - 0.5).max())
+        often = [frame for frame, at in places.items() if 2 * len(at) > len(ours)]
+        shown = {frame: np.column_stack(np.divmod(places[frame], size[0])[::-1]) for frame in often}
+        frames = sorted(shown, key=lambda frame: np.abs(shown[frame].mean(axis=0) / size - 0.5).max())
         for frame in frames[: 2 * _SEGMENTED : 2]:
             own, other = places[frame], self._visible(frame, others)
-            guesses = outliner(self.past.frame(frame), own[np.linspace(0, len(own) - 1, 5).astype(int)[1:-1]])
-            fitting = [
-                guess
-                for guess in guesses
-                if guess[own[:, 1], own[:, 0]].mean() > 0.7
-                and guess[other[:, 1], other[:, 0]].sum() < view.mask.sum() / 5
-            ]
-            if fitting:
+            guesses = outliner(self.past.frame(frame), shown[frame][np.linspace(0, len(own) - 1, 5).astype(int)[1:-1]])
+            whole = (guess for guess in guesses if guess.flat[own].mean() > 0.7)
+            if fitting := [guess for guess in whole if guess.flat[other].sum() < view.mask.sum() / 5]:
                 yield frame, max(fitting, key=np.count_nonzero)
 
     def _visible(self, frame: int, cloud: Cloud) -> np.ndarray:
-        """Return the P×2 pixels at which a frame shows the points of a cloud."""
+        """Return the flat numbers of the pixels at which a frame shows the points of a cloud."""
         test = depth_test(self.projections[frame], cloud.homogeneous, invert(self.past.depth(frame)))
-        return np.column_stack(np.divmod(test.cells[test.unoccluded(_STANDS_OUT)], self.past.size[0])[::-1])
+        return test.cells[test.unoccluded(_STANDS_OUT)]

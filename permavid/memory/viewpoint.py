@@ -15,17 +15,16 @@ from ..geometry.visibility import depth_test
 from ..media.filters import Size, nearest, resized_mask
 from ..media.images import resize, size_of
 from .finishing import Finished, Finisher, filled
+from .rendering import warp_layers
 
 
 def seen_from(finisher: Finisher, number: int, camera: CameraPath, size: Size, full: Size) -> Finished:
     """Frame `number` from another camera, at a working `size` and a `full` size."""
-    from ..geometry.warp import warp  # Importing torch takes seconds, which a plain replay is spared.
-
     frame = finisher.finished(number)
     move = between(camera, frame.camera)[0]
     if size == size_of(frame.depth) and np.allclose(move, np.eye(4), atol=1e-6):
         return replace(frame, picture=resize(frame.picture, full))
-    warped = warp([Layer(SourceView(frame.camera, invert(frame.depth), frame.picture))], camera, full)
+    warped = warp_layers([Layer(SourceView(frame.camera, invert(frame.depth), frame.picture))], camera, full)
     hole = resized_mask(~warped.coloured, size)
     inverse_depth = nearest(warped.inverse_depth, size) * ~hole
     if hole.any():  # A gap beside a near thing uncovers the far side, whose depth the rest of memory knows.

@@ -34,10 +34,6 @@ class Visibility:
     magnification: np.ndarray
     """The point's depth in the frame, over its depth in the view."""
 
-    def looked_up(self, thumbnails: np.ndarray) -> np.ndarray:
-        """The value at each point of some maps, of which each frame has one at the size of its thumbnail."""
-        return _looked_up(thumbnails, self.cells)
-
 
 def visibility(index: Index, frames: np.ndarray, views: CameraPath, cells: int, scenery: np.ndarray) -> Visibility:
     """Find the surfaces in about so many `cells` of each view, and test them against each of the `frames`.
@@ -52,7 +48,7 @@ def visibility(index: Index, frames: np.ndarray, views: CameraPath, cells: int, 
     shown = test.inside.astype(np.float32).reshape(shape)
     if len(scenery):
         # A thumbnail is coarse: a point at an object's edge, or on a slope, may lie in the cell beside its own.
-        beside = _looked_up(np.array([cv2.dilate(one, square(1)) for one in stored]), test.cells)
+        beside = looked_up(np.array([cv2.dilate(one, square(1)) for one in stored]), test.cells)
         gap = np.maximum(test.gap, -depth_gap(beside, test.inverse_depth))
         agrees = ((_DISAGREES - gap) / (_DISAGREES - _AGREES)).clip(0, 1) * found.ravel()
         centres = (views.world_to_camera[:, :3] @ index.path.camera_to_world[frames, :, 3].T).astype(np.float32)
@@ -64,8 +60,23 @@ def visibility(index: Index, frames: np.ndarray, views: CameraPath, cells: int, 
     return Visibility(shown, test.cells.reshape(shape), magnification)
 
 
-def _looked_up(maps: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    return np.array([one.take(at) for one, at in zip(maps, cells, strict=True)])
+def looked_up(thumbnails: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Return the values of one small map for each frame, at that frame's flat `cells`."""
+    return np.array([one.take(at) for one, at in zip(thumbnails, cells, strict=True)])
+
+
+def cover_greedily(
+    table: np.ndarray, covered: np.ndarray, budget: int, least_gain: float, costs: np.ndarray | float = 1
+) -> list[int]:
+    """Pick rows of a frames × points table in turn, each the one that adds most to what is `covered` for its cost.
+
+    A row must add more than `least_gain` on average. `covered` is raised in place.
+    """
+    picks: list[int] = []
+    while len(picks) < budget and (gains := np.maximum(table - covered, 0).mean(axis=1)).max(initial=0) > least_gain:
+        picks.append(int(np.argmax(gains * (gains > least_gain) / costs)))
+        np.maximum(covered, table[picks[-1]], out=covered)
+    return picks
 
 
 def _surfaces(index: Index, frames: np.ndarray, views: CameraPath, size: Size) -> tuple[np.ndarray, np.ndarray]:

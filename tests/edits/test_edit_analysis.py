@@ -10,6 +10,7 @@ from permavid.edits.registration import register
 from permavid.limits import SCOPES
 from permavid.media.filters import grow
 from permavid.media.images import resize
+from permavid.media.video import read_frames
 from permavid.scenes import make_scene
 from permavid.scenes.edits import local_edit
 
@@ -139,6 +140,14 @@ def test_paint_leaves_geometry(films):
     found = analyse_edit(before, as_an_editor_returns(painted), depth=depth)
     assert (found.scope, found.geometry) == ("local", False)
     np.testing.assert_array_equal(found.depth, depth)
+
+
+def test_a_darkened_stroke_is_no_shadow_of_a_new_thing(real_data):
+    (before,) = read_frames(real_data / "predicted" / "tower" / "video.mp4", [20])
+    corners = np.array([(240, 290), (280, 350), (320, 290)])
+    stroke = cv2.polylines(np.zeros(before.shape[:2], np.uint8), [corners], False, 1, 20) > 0
+    darkened = np.where(stroke[..., None], recolour(before, 0.6), before)
+    assert not analyse_edit(before, darkened, mask=grow(stroke, 4)).geometry
 
 
 @pytest.mark.filterwarnings("error")

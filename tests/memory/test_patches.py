@@ -76,6 +76,16 @@ def test_what_passes_and_what_the_user_masks_stay_in_front():
         assert is_magenta(rgb)[place(frame) & ~grow(front, 4)].all()
 
 
+def test_a_square_that_meets_edges_on_three_sides_by_chance_erases_nothing():
+    def niche(frame, image):
+        image[:] = 150
+        image[48:, 96 - frame * STEP : 128 - frame * STEP] = 60
+        return image
+
+    edited = with_poster(wall(niche)).memory
+    assert not len(edited.invalidations[0].old) and not repair(edited, 0).missing.any()
+
+
 def test_a_frame_in_which_the_place_is_not_found_is_reported(monkeypatch):
     world = wall(lambda frame, image: 255 - image if frame == 2 else image)
     monkeypatch.setattr(StoredFrames, "marks", lambda *_: np.zeros((HEIGHT, WIDTH), np.uint8))  # Nothing has moved.

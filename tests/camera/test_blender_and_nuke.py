@@ -46,7 +46,7 @@ def test_we_see_what_blender_saw(name):
 
 def test_a_chan_from_blenders_usual_sensor_says_so(caplog):
     CameraPath.load(WRITTEN / "zoom.chan")
-    assert "30 mm lens on Blender's" in caplog.text and "--camera-sensor 36x24" in caplog.text
+    assert "30 mm lens on Blender's" in caplog.text and "sensor to 36x24 (--camera-sensor" in caplog.text
 
 
 def blender(job, folder):

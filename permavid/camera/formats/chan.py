@@ -26,7 +26,7 @@ _USUAL_SENSORS = {"Blender": (36, 24), "Nuke": (24.576, 18.672)}
 """The width and height, in millimetres, of the sensor of a new camera in each program."""
 _MAY_BE_THE_SENSORS = (
     "The .chan's angle is taken as the picture's own. If it is a %.0f mm lens on %s's usual sensor, "
-    "fitted to the picture's width, give the sensor (in a command, --camera-sensor %gx%g)."
+    "fitted to the picture's width, set the sensor to %gx%g (--camera-sensor in a command)."
 )
 _NODE = "Camera2 {{\n inputs 0\n name PermaVid\n rot_order {order}\n{knobs}}}\n"
 _KNOBS = {"translate": "0 0 0", "rotate": "0 0 0", "focal": "50", "win_translate": "0 0"}

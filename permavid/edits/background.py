@@ -6,7 +6,7 @@ change of exposure, is continued smoothly across it and taken out. Donors are th
 the nearer it is in time and the better it fitted.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -126,6 +126,28 @@ def fill_from(
             )
             _blend_into(picture[rows, columns], aligned, filled)
     return picture, found
+
+
+def clean_plate(target: Plate, others: Iterable[Plate]) -> np.ndarray:
+    """A frame's colour with nothing passing through it, from other frames that are spread over a long time.
+
+    Each is warped by the frame's depth and matched to its exposure. A slow shadow lies on a place in many of them, but
+    only ever darkens it. So each pixel is taken from the frame at the upper quartile of brightness, not at the median.
+    """
+    points = pixels(fill_holes(target.inverse_depth, target.inverse_depth > 0, TYPICAL_INVERSE_DEPTH))
+    own = cv2.cvtColor(target.rgb, cv2.COLOR_RGB2GRAY) + np.float32(1)
+    pictures, brightness = [target.rgb], [np.zeros_like(own)]  # The frame's own pixel stays if no other shows it.
+    for other in others:
+        places = np.dstack(project(between(target.camera, other.camera)[0], points)[:2]).reshape(*own.shape, 2)
+        picture, shown = _sample(other.rgb, places.clip(-1, 2), cv2.INTER_LINEAR), _shown(other, places.clip(-1, 2))
+        if (both := shown & target.valid).any():
+            theirs = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) + np.float32(1)
+            gain = float(np.median(own[both] / theirs[both]))
+            pictures.append(cv2.convertScaleAbs(picture, alpha=gain))
+            brightness.append(np.where(shown, gain * theirs, -1))
+    quartile = np.greater(brightness, 0).sum(axis=0, keepdims=True) // 4
+    chosen = np.take_along_axis(np.argsort(np.negative(brightness), axis=0), quartile, axis=0)
+    return np.take_along_axis(np.array(pictures), chosen[..., None], axis=0)[0]
 
 
 def _aligned_donors(

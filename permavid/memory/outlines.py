@@ -17,11 +17,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.ndimage import binary_fill_holes
 
-from ..edits.background import Donor, Plate, fill_from, nearby_frames
+from ..edits.background import Donor, Plate, clean_plate, fill_from, nearby_frames
 from ..errors import InputError
 from ..geometry.projection import invert
 from ..geometry.visibility import depth_gap
 from ..media.filters import (
+    beyond_nearby_colours,
     blur,
     displaced,
     distance_to,
@@ -68,6 +69,10 @@ _CARRIED = 0.25
 """The most area that a carried thing has, as a share of its bearer's. A larger one is a thing of its own."""
 _LEAST_ATTACHED = 0.03
 """The least area of a shadow or a carried thing, in the same unit. Misalignment leaves smaller specks."""
+_PLATE_FRAMES = 10
+"""How many frames make the clean plate in which a shadow is looked for."""
+_PLATE_SPACING = 10
+"""The most frames between two of those. A plate then spans four seconds, in which a slow walker leaves their shadow."""
 _CELLS = 128
 """The width of the grid around a thing in which the places of what goes with it are counted."""
 _MOSTLY = 0.45
@@ -165,11 +170,16 @@ class Subtraction:
         hidden = Plate(view.camera, view.inverse_depth * (view.valid & ~region), view.rgb, view.valid & ~region)
         return fill_from(hidden, self._picture(frame), donors, region)
 
-    def differs(self, frame: int, region: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The pixels of a region whose colour differs from the background's, and those of them that look shaded."""
-        background, found = self.background(frame, region)
-        seen, behind = blur(self._picture(frame), 1), blur(background, 1)
-        different, light = (magnitude(seen - behind) > _DIFFERS) & found & region, (seen + 1) / (behind + 1)
+    def passing(self, frame: int) -> tuple[np.ndarray, np.ndarray]:
+        """The pixels of a frame that differ from its clean plate where something moves, and those that look shaded.
+
+        Motion is found only at the edges of a slow, even thing such as a shadow, so all that joins them counts too.
+        """
+        view, filmed = self.view(frame), np.flatnonzero(self.memory.index.original)
+        spaced = filmed[:: min(len(filmed) // _PLATE_FRAMES + 1, _PLATE_SPACING)].tolist()
+        plate = clean_plate(view, map(self.view, sorted(spaced, key=lambda other: abs(other - frame))[:_PLATE_FRAMES]))
+        different = (beyond_nearby_colours(view.rgb, plate, 1) > _DIFFERS) & ~grow(self.mask(frame), 1)
+        different, light = touching(different, ~view.valid), (blur(view.rgb, 1) + 1) / (blur(plate, 1) + 1)
         return different, different & (light.max(axis=2) < 1) & (light.min(axis=2) > _DARKEST_SHADOW)
 
     def moving_thing(self, frame: int, guess: np.ndarray, region: np.ndarray, own: float) -> np.ndarray:
@@ -178,8 +188,10 @@ class Subtraction:
         around = fill_holes(view.inverse_depth, view.valid & (view.inverse_depth > 0))
         nearer = depth_gap(view.inverse_depth, around) > _STANDS_OUT
         own_depth = np.abs(depth_gap(view.inverse_depth, np.array(own, np.float32))) < _OWN_DEPTH
+        background, found = self.background(frame, region)
+        differs = (magnitude(blur(view.rgb, 1) - blur(background, 1)) > _DIFFERS) & found & region
         # A limb may swing far from the guess. Colour alone doesn't count that far, where it may be another's shadow.
-        stands_out = self.differs(frame, region)[0] | nearer & own_depth & grow(guess, np.sqrt(guess.sum()) / 2)
+        stands_out = differs | nearer & own_depth & grow(guess, np.sqrt(guess.sum()) / 2)
         return binary_fill_holes(touching(_closed(stands_out), guess))
 
     def _picture(self, frame: int) -> np.ndarray:
@@ -247,11 +259,9 @@ def _attached(subtraction: Subtraction, on_frame: Callable[[int], None]) -> Iter
     for frame in range(len(subtraction.memory)):
         on_frame(frame)
         if (mask := subtraction.mask(frame)).any():
-            valid, own = subtraction.view(frame).valid, grow(mask, 1)
-            region = touching(~valid, mask) & grow(mask, _REACH * np.sqrt(mask.sum()))
-            different, shaded = subtraction.differs(frame, region)
-            close = grow(own, _GAP * np.sqrt(mask.sum()))
-            shadow, other = (touching(_closed(part) & ~own, close) for part in (shaded, different))
+            away, size = distance_to(mask), np.sqrt(mask.sum())
+            within, close = (away > 1) & (away <= _REACH * size), away <= 1 + _GAP * size
+            other, shadow = (touching(_closed(part) & within, close) for part in subtraction.passing(frame))
             extra = shadow | other & ~_larger_than(other, _CARRIED * mask.sum())
             beside[frame] = cv2.warpAffine(extra * np.float32(1), _to_grid(mask), (_CELLS, _CELLS)) > 0
     usual, size_in_cells = np.mean(list(beside.values()), axis=0) > _MOSTLY, _CELLS / (2 * _REACH)

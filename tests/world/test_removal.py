@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import pytest
+from support.measures.moving import Walking, is_walker
 from support.measures.removal import Composite, homography_fill, psnr
 from support.worlds import ROOM, script
 
@@ -11,7 +12,10 @@ from permavid.engine.finished_frames import Tally, frame_ranges
 from permavid.evaluate import Footage
 from permavid.generation.generator import Chunk
 from permavid.generation.wan import control_for
+from permavid.media.filters import grow
 from permavid.media.video import write_video
+from permavid.scenes import sample_scene
+from permavid.scenes.generator import SceneGenerator
 
 SIZE, COUNT = (160, 96), 14
 PATH = script(f"right-{COUNT}-0.3").starting_at(ROOM.start).fitted(SIZE[0] / SIZE[1])
@@ -109,6 +113,17 @@ def test_a_real_figure_on_a_real_clip_is_filled_better_than_by_homographies(real
     frames = list(clip.world().remove(clip.masks).replay(Preview()).frames())
     assert clip.psnr(frames) > clip.psnr(homography_fill(clip.frames, clip.masks)) + 1.5
     assert not clip.changed_far_away(frames)
+
+
+def test_the_shadow_of_a_slow_walker_goes_although_only_its_edges_seem_to_move():
+    path, size, town = script("strafe left 0.3 and turn left 6 for 25 frames"), (400, 224), sample_scene()
+    frames, depths = Walking(town).film(path, 0, size)
+    clean, _ = town.render(SceneGenerator(town).locate(path), size)
+    walker = np.array([grow(mask, 3) for mask in is_walker(frames)])
+    shadow = (np.abs(frames.astype(int) - clean).max(axis=3) > 14) & ~walker
+    world = World.from_footage(frames, depths, path, camera_scale=1).remove(walker)
+    removed = np.array([world.removed(frame) for frame in range(len(world))])
+    assert removed[shadow].mean() > 0.97 and (removed & ~walker).sum() < 1.5 * shadow.sum()
 
 
 def test_sam_follows_a_mask_both_ways(clip, segmenter):

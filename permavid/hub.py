@@ -44,6 +44,13 @@ def locate(name_or_path: str | Path, filename: str | None = None, *, patterns: S
     return folder / filename if filename else folder
 
 
+def locate_checked(model: str | Path, outline: str, mark: bytes, expected: str) -> Path:
+    """Find a model's folder, but refuse one whose small `outline` file lacks the `mark` of the `expected` kind."""
+    if (file := locate(model, outline)).name != outline or mark not in file.read_bytes():
+        raise InputError(f"{model} is not {expected}.")
+    return locate(model)
+
+
 def missing_files(name_or_path: str | Path, patterns: Sequence[str] | None = None) -> dict[str, int]:
     """List the size of each file that `locate` would download.
 

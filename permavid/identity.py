@@ -14,8 +14,8 @@ def identity_of(model: object) -> Any:
 
     One that states none is the same as no other object, so its work is reused only within this process.
     """
-    if model is None or (stated := getattr(model, "identity", None)) is not None:
-        return model if model is None else stated
+    if (stated := getattr(model, "identity", None)) is not None or model is None:
+        return stated
     token = _tokens.get(id(model)) or f"{type(model).__name__} {uuid.uuid4().hex[:12]}"
     if id(model) not in _tokens:
         with suppress(TypeError):  # An object that can't be watched gets a new token each time.

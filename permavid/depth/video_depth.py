@@ -1,7 +1,6 @@
-"""Video Depth Anything as a depth predictor."""
+"""Video Depth Anything as a depth predictor, which runs the network over a clip in overlapping windows."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,14 +13,20 @@ from ..errors import InputError
 from ..hub import fingerprint
 from ..limits import MAX_SIDE
 from ..media.images import as_image, size_of
-from .encoder import PATCH
-from .head import stretch
 from .models import DEFAULT_MODEL, locate_model
-from .network import Network, read_network
-from .windows import predict_in_windows
+from .network import PATCH, WINDOW, Network, read_network, stretch
 
 _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 """ImageNet's statistics of red, green and blue, by which the network's input is normalised."""
+STRIDE = 22
+"""The number of frames from the start of one window to the start of the next."""
+CARRIED_SLOTS = (0, 12, *range(24, WINDOW))
+"""The slots of a window that open the next one: two anchors for the scale, then eight frames to cross-fade."""
+_ANCHORS = 2
+_FADE = np.linspace(0, 1, len(CARRIED_SLOTS) - _ANCHORS)
+
+RunWindow = Callable[[Sequence[int], Sequence[int]], np.ndarray]
+"""A function that runs one window, given the frame in each slot, and gives the output of the slots asked for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,19 +70,15 @@ class VideoDepthAnything:
         if len(images) != len(frames) or len({image.shape for image in images}) != 1:
             raise InputError("The depth model needs T×H×W×3 frames: at least one, and all of one size.")
         width, height = size_of(images[0])
-        with self._on_device():
-            clip = _Clip(self.network, images, network_size((width, height), input_size), self.device)
-            return predict_in_windows(clip.run_window, (len(images), height, width), self.metric)
-
-    @contextmanager
-    def _on_device(self) -> Iterator[None]:
+        clip = _Clip(self.network, images, network_size((width, height), input_size), self.device)
         try:
             self.network.to(self.device)
             with torch.no_grad(), torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
-                yield
+                return predict_in_windows(clip.run_window, (len(images), height, width), self.metric)
         finally:
             if self.offload:
                 self.network.cpu()
+                clip.pyramids.clear()
                 torch.cuda.empty_cache()
 
 
@@ -115,3 +116,36 @@ class _Clip:
         first, second, _, _ = self.pyramids[frame]
         output = self.network.head.finish(mixed, first, second, self.size[::-1])
         return stretch(output, self.images[frame].shape[:2])[0, 0].cpu().numpy()
+
+
+def predict_in_windows(run: RunWindow, shape: tuple[int, int, int], metric: bool) -> np.ndarray:
+    """Compute the official T×H×W result, skipping the windows and outputs that have no part in it."""
+    count = shape[0]
+    result = np.zeros(shape, np.float32)
+    frames: list[int] = []
+    anchors: list[np.ndarray] = []
+    starts = [0, *range(STRIDE, count - _ANCHORS - 1, STRIDE)]
+    for start in starts:
+        carried = [frames[slot] for slot in CARRIED_SLOTS] if start else []
+        frames = carried + [min(start + slot, count - 1) for slot in range(len(carried), WINDOW)]
+        shown = range(_ANCHORS + 1 if start else 0, min(WINDOW, count - start))
+        slots = [*range(_ANCHORS if start and not metric else 0), *shown]
+        outputs = dict(zip(slots, run(frames, slots), strict=True))
+        if not metric and start:
+            outputs = _aligned(outputs, anchors)
+        if not metric and start != starts[-1]:
+            anchors = [anchors[0] if start else outputs[0], outputs[CARRIED_SLOTS[1]]]
+        for slot in shown:
+            share = _FADE[slot - _ANCHORS] if slot < len(carried) else 1.0
+            result[start + slot] += share * (outputs[slot] - result[start + slot])
+    return result
+
+
+def _aligned(outputs: dict[int, np.ndarray], anchors: list[np.ndarray]) -> dict[int, np.ndarray]:
+    """Scale and shift relative depth by least squares, so that the anchor frames agree with their earlier output."""
+    new, old = np.array([outputs[slot] for slot in range(_ANCHORS)], float), np.array(anchors, float)
+    if new.var() == 0:
+        return outputs
+    scale = float(np.mean((new - new.mean()) * old) / new.var())
+    shift = float(old.mean() - scale * new.mean())
+    return {slot: np.maximum(output * scale + shift, 0) for slot, output in outputs.items()}

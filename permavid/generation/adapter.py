@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -96,11 +96,8 @@ class _Residual(nn.Module):
         return features + self.conv2(self.conv1(features).relu())
 
 
-@contextmanager
-def camera_added(patch_embedding: nn.Module, features: Tensor | None) -> Iterator[None]:
-    """Add the features to what this layer returns, so that the main blocks and the VACE branch both get them."""
+def camera_added(patch_embedding: nn.Module, features: Tensor | None) -> AbstractContextManager[object]:
+    """Within this context, add the features to what a layer returns, so that both of the model's branches get them."""
     if features is None:
-        yield
-        return
-    with patch_embedding.register_forward_hook(lambda layer, inputs, tokens: tokens + features.to(tokens)):
-        yield
+        return nullcontext()
+    return patch_embedding.register_forward_hook(lambda layer, inputs, tokens: tokens + features.to(tokens))

@@ -123,21 +123,17 @@ def part_of(name: str) -> Part:
 
 def to_diffusers(name: str) -> str:
     """Translate a tensor's released name to diffusers'. What follows a layer's name, such as `.lora_A`, is kept."""
-    return _rename(name, _names_for(name).items())
+    return _renamed(name, backwards=False)
 
 
 def to_released(name: str) -> str:
     """Translate a tensor's name in diffusers to its released one. A released name stays as it is."""
-    return _rename(name, ((theirs, ours) for ours, theirs in _names_for(name).items()))
+    return _renamed(name, backwards=True)
 
 
-def _names_for(name: str) -> dict[str, str]:
-    return _BLOCK_NAMES if "blocks." in name else _OUTER_NAMES
-
-
-def _rename(name: str, pairs: Iterable[tuple[str, str]]) -> str:
-    for old, new in pairs:
-        name = name.replace(old, new)
+def _renamed(name: str, backwards: bool) -> str:
+    for ours, theirs in (_BLOCK_NAMES if "blocks." in name else _OUTER_NAMES).items():
+        name = name.replace(theirs, ours) if backwards else name.replace(ours, theirs)
     return name
 
 

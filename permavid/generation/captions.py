@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ..errors import InputError
-from ..hub import fingerprint, locate
+from ..hub import fingerprint, locate_checked
 
 QWEN3_VL = "Qwen/Qwen3-VL-8B-Instruct"
 INSTRUCTION = (
@@ -59,7 +58,5 @@ class QwenCaptioner:
 
 def captioner_folder(model: str | Path) -> Path:
     """Fetch a captioner, and give its folder. Its configuration is checked before its weights are fetched."""
-    config = locate(model, "config.json")
-    if config.name != "config.json" or b'"vision_config"' not in config.read_bytes():
-        raise InputError(f"{model} is not a vision-language model in transformers' layout, such as {QWEN3_VL}.")
-    return locate(model)
+    expected = f"a vision-language model in transformers' layout, such as {QWEN3_VL}"
+    return locate_checked(model, "config.json", b'"vision_config"', expected)

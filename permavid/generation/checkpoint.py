@@ -46,11 +46,14 @@ def read_weights(*sources: Path) -> Weights:
     if not dit or not branch:
         missing = "VACE branch" if dit else "DiT"
         raise InputError(f"{names} has no {missing}. The base model must be Wan2.1-VACE, 1.3B or 14B.")
-    architecture = _architecture(dit | branch, names)
-    _check_tensors(dit | branch, architecture.shapes(), names)
+    found = _sizes(dit | branch, names)
+    if found.width % HEAD_SIZE or not found.vace_blocks or found.blocks % found.vace_blocks:
+        sizes = f"width {found.width}, {found.blocks} blocks, {found.vace_blocks} VACE blocks"
+        raise InputError(f"{names} is not Wan2.1-VACE: {sizes}.")
+    _check_tensors(dit | branch, found.shapes(), names)
     if adapter:
-        _check_tensors(adapter, adapter_shapes(architecture.width), names)
-    return Weights(architecture, dit | branch, adapter, headers[-1].settings)
+        _check_tensors(adapter, adapter_shapes(found.width), names)
+    return Weights(found, dit | branch, adapter, headers[-1].settings)
 
 
 def check_alone(header: Header) -> None:
@@ -67,8 +70,7 @@ def check_alone(header: Header) -> None:
 def load_adapter(file: Path) -> CameraAdapter:
     """Load the camera adapter alone, from its own file or from a whole checkpoint."""
     header = read_header(file)
-    adapter = header.part("camera adapter")
-    if not adapter:
+    if not (adapter := header.part("camera adapter")):
         raise InputError(f"{file.name} holds no camera adapter (no control_adapter.* tensors).")
     _check_tensors(adapter, adapter_shapes(width_of(header) or 0), file.name)
     return _adapter_of(adapter, header.settings)
@@ -83,12 +85,11 @@ def _last_with(part: Part, headers: list[Header]) -> dict[str, Stored]:
 
 
 def _check_widths(headers: list[Header]) -> None:
-    widths = [width_of(header) for header in headers]
-    if None in widths:
-        header = headers[widths.index(None)]
-        raise InputError(f"{header.source.name} is not a Wan2.1-VACE model or checkpoint: {_some(header.tensors)}.")
-    if len(set(widths)) > 1:
-        found = " but ".join(f"{h.source.name} has width {w}" for h, w in zip(headers, widths, strict=True))
+    for header in headers:
+        if width_of(header) is None:
+            raise InputError(f"{header.source.name} is not a Wan2.1-VACE model or checkpoint: {_some(header.tensors)}.")
+    if len(set(map(width_of, headers))) > 1:
+        found = " but ".join(f"{header.source.name} has width {width_of(header)}" for header in headers)
         raise InputError(f"{found}. Use the base model that the checkpoint was trained on (1.3B: 1536, 14B: 5120).")
 
 
@@ -97,15 +98,6 @@ def _sizes(tensors: Mapping[str, Stored], source: str) -> Architecture:
         return Architecture.of({name: stored.shape for name, stored in tensors.items()})
     except KeyError as error:
         raise InputError(f"{source} lacks {error.args[0]}, so it is not a whole Wan2.1-VACE model.") from None
-
-
-def _architecture(tensors: Mapping[str, Stored], source: str) -> Architecture:
-    found = _sizes(tensors, source)
-    if found.width % HEAD_SIZE or not found.vace_blocks or found.blocks % found.vace_blocks:
-        raise InputError(
-            f"{source} is not Wan2.1-VACE: width {found.width}, {found.blocks} blocks, {found.vace_blocks} VACE blocks."
-        )
-    return found
 
 
 def _check_tensors(tensors: Mapping[str, Stored], expected: Mapping[str, Shape], source: str) -> None:

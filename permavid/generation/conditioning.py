@@ -3,10 +3,9 @@
 The released weights depend on each detail here. K is the number of references, T of frames, n of latent frames.
 """
 
-import hashlib
-from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
 import numpy as np
 import torch
@@ -20,7 +19,7 @@ GRAY = 127
 """VACE's value for a missing pixel. As a signal it is -1/255, not 0."""
 LATENT_CHANNELS = 16
 CACHED_LATENTS = 64
-"""A reference's latent takes 0.4 MB at 832x480."""
+"""How many references are kept encoded. Each takes 1.6 MB at 832×480, with its picture."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,8 @@ class Conditioner:
     def __init__(self, encode: Callable[[Tensor], Tensor], device: torch.device | None = None) -> None:
         """A control video goes to `device` as bytes, a quarter of its size as a clip, and is masked there."""
         self._encode, self._device = encode, device
-        self._latents: OrderedDict[tuple[object, ...], Tensor] = OrderedDict()
+        self._still = lru_cache(CACHED_LATENTS)(partial(_encode_still, encode))
+        self._gray = lru_cache(CACHED_LATENTS)(partial(_encode_gray, encode))
 
     @torch.no_grad()
     def from_references(
@@ -76,9 +76,12 @@ class Conditioner:
         """
         frames, (height, width) = len(path), first_frame.shape[:2]
         inactive = self._encode(_followed_by(to_clip(first_frame[None]), 0.0, frames))
-        stills = [self._still(image) for image in references]
-        context = reference_context(inactive, self._gray(frames, height, width), stills)
-        return Conditioning(context, len(stills), path, reference_poses)
+        # The mask is 1 on the kept first frame too: VACE samples the mask in time, and never picks that frame.
+        mask = inactive.new_ones(1, WAN.cell * WAN.cell, *inactive.shape[2:])
+        video = torch.cat([inactive, self._gray(frames, height, width), mask], dim=1)
+        padding = (0, 0, 0, 0, 0, 0, 0, video.shape[1] - LATENT_CHANNELS)
+        stills = [functional.pad(self._still(image.tobytes(), image.shape), padding) for image in references]
+        return Conditioning(torch.cat([*stills, video], dim=2), len(stills), path, reference_poses)
 
     @torch.no_grad()
     def from_control(self, video: np.ndarray, mask: np.ndarray) -> Conditioning:
@@ -90,33 +93,14 @@ class Conditioner:
         sampled = generate[(2 * torch.arange(count) + 1) * len(video) // (2 * count)]
         return Conditioning(torch.cat([inactive, reactive, _fold(sampled.cpu().float())], dim=1))
 
-    def _still(self, image: np.ndarray) -> Tensor:
-        digest = hashlib.sha256(image.tobytes()).digest()
-        return self._cached((digest, image.shape), lambda: to_clip(image[None]))
 
-    def _gray(self, frames: int, height: int, width: int) -> Tensor:
-        """Encode the clip for VACE's reactive channels when there is no control: a frame of zeros, then gray."""
-        start = torch.zeros(1, 3, 1, height, width)
-        return self._cached((frames, height, width), lambda: _followed_by(start, GRAY * 2 / 255 - 1, frames))
-
-    def _cached(self, key: tuple[object, ...], clip: Callable[[], Tensor]) -> Tensor:
-        if key not in self._latents:
-            self._latents[key] = self._encode(clip())
-        self._latents.move_to_end(key)
-        if len(self._latents) > CACHED_LATENTS:
-            self._latents.popitem(last=False)
-        return self._latents[key]
+def _encode_still(encode: Callable[[Tensor], Tensor], pixels: bytes, shape: tuple[int, ...]) -> Tensor:
+    return encode(to_clip(np.frombuffer(pixels, np.uint8).reshape(1, *shape)))
 
 
-def reference_context(inactive: Tensor, reactive: Tensor, references: Sequence[Tensor]) -> Tensor:
-    """Build the B×96×(K+n)×h×w context from the two clips' latents and a B×16×1×h×w latent for each reference.
-
-    The mask is 1 on the kept first frame too: VACE samples the mask in time, and never picks that frame.
-    """
-    mask = inactive.new_ones(len(inactive), WAN.cell * WAN.cell, *inactive.shape[2:])
-    video = torch.cat([inactive, reactive, mask], dim=1)
-    padding = (0, 0, 0, 0, 0, 0, 0, video.shape[1] - LATENT_CHANNELS)
-    return torch.cat([*(functional.pad(latent, padding) for latent in references), video], dim=2)
+def _encode_gray(encode: Callable[[Tensor], Tensor], frames: int, height: int, width: int) -> Tensor:
+    """Encode the clip for VACE's reactive channels when there is no control: a frame of zeros, then gray."""
+    return encode(_followed_by(torch.zeros(1, 3, 1, height, width), GRAY * 2 / 255 - 1, frames))
 
 
 def to_clip(frames: np.ndarray, device: torch.device | None = None) -> Tensor:

@@ -2,17 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from ..errors import InputError
-from ..hub import fingerprint, locate
+from ..hub import fingerprint, locate_checked
 from ..media.images import as_image
-
-if TYPE_CHECKING:
-    from diffusers import DiffusionPipeline
 
 QWEN_IMAGE_EDIT = "Qwen/Qwen-Image-Edit"
 WORKING_BYTES = 6e9
@@ -44,8 +40,17 @@ class QwenEditor:
 
     def _edit(self, image: np.ndarray, prompt: str, seed: int) -> np.ndarray:
         import torch
+        from diffusers import DiffusionPipeline
 
-        result = self._load()(
+        from .placement import fits, pick_device
+
+        folder, device = editor_folder(self.model), pick_device(self.device)
+        pipeline = DiffusionPipeline.from_pretrained(folder, dtype=torch.bfloat16, use_safetensors=True)
+        if device.type != "cpu" and fits(pipeline.transformer, device, WORKING_BYTES):
+            pipeline.enable_model_cpu_offload(device=device)
+        elif device.type != "cpu":
+            pipeline.enable_sequential_cpu_offload(device=device)
+        result = pipeline(
             image=Image.fromarray(image),
             prompt=prompt,
             negative_prompt=" " if self.cfg > 1 else None,
@@ -55,26 +60,8 @@ class QwenEditor:
         )
         return as_image(result.images[0])
 
-    def _load(self) -> "DiffusionPipeline":
-        import torch
-        from diffusers import DiffusionPipeline
-
-        from .placement import fits, pick_device
-
-        folder, device = editor_folder(self.model), pick_device(self.device)
-        pipeline = DiffusionPipeline.from_pretrained(folder, dtype=torch.bfloat16, use_safetensors=True)
-        if device.type == "cpu":
-            return pipeline.to(device)
-        if fits(pipeline.transformer, device, WORKING_BYTES):
-            pipeline.enable_model_cpu_offload(device=device)
-        else:
-            pipeline.enable_sequential_cpu_offload(device=device)
-        return pipeline
-
 
 def editor_folder(model: str | Path) -> Path:
     """Fetch an editor, and give its folder. Its index is checked before its weights are fetched."""
-    index = locate(model, "model_index.json")
-    if index.name != "model_index.json" or b'"QwenImageEdit' not in index.read_bytes():
-        raise InputError(f"{model} is not a Qwen-Image-Edit model in diffusers' layout, such as {QWEN_IMAGE_EDIT}.")
-    return locate(model)
+    expected = f"a Qwen-Image-Edit model in diffusers' layout, such as {QWEN_IMAGE_EDIT}"
+    return locate_checked(model, "model_index.json", b'"QwenImageEdit', expected)

@@ -16,12 +16,14 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from ..errors import InputError
+from ..errors import InputError, optional_package
 from .architecture import Part, Shape, part_of, to_released
 from .settings import Settings, read_settings
 
@@ -118,12 +120,10 @@ def width_of(header: Header) -> int | None:
 def _load(stored: Stored) -> Tensor:
     if stored.unpack:
         return stored.unpack().to(stored.torch_dtype).view(stored.shape)
-    data = torch.empty(math.prod(stored.shape) * stored.torch_dtype.itemsize, dtype=torch.uint8)
-    with stored.file.open("rb") as opened:
-        opened.seek(stored.start)
-        if opened.readinto(data.numpy().data) != len(data):
-            raise InputError(f"{stored.file} was cut short while it was being read.")
-    return data.view(stored.torch_dtype).view(stored.shape)
+    length = math.prod(stored.shape) * stored.torch_dtype.itemsize
+    if len(data := np.fromfile(stored.file, np.uint8, length, offset=stored.start)) != length:
+        raise InputError(f"{stored.file} was cut short while it was being read.")
+    return torch.from_numpy(data).view(stored.torch_dtype).view(stored.shape)
 
 
 def _view(file: mmap.mmap, stored: Stored) -> Tensor:
@@ -148,16 +148,13 @@ def _scaled(weight: Stored, scale: Stored) -> Tensor:
 
 
 def _read_gguf(file: Path) -> dict[str, Stored]:
-    try:
-        import gguf
-    except ImportError:
-        raise InputError(f"Reading {file.name} needs the gguf package: pip install gguf") from None
+    gguf = optional_package("gguf", "gguf", f"{file.name} is a GGUF file")
     try:
         tensors = gguf.GGUFReader(file).tensors
     except (ValueError, IndexError) as error:
         raise InputError(f"{file} is not a whole GGUF file; was its download cut short? ({error})") from None
 
-    def stored(tensor: gguf.ReaderTensor) -> Stored:
+    def stored(tensor: Any) -> Stored:
         def unpack() -> Tensor:
             return torch.tensor(gguf.dequantize(tensor.data, tensor.tensor_type))
 

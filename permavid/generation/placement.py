@@ -27,9 +27,8 @@ def pick_dtype(device: torch.device) -> torch.dtype:
     """Choose the precision: bf16 as in training, float16 on NVIDIA cards before Ampere, and float32 on a CPU."""
     if device.type == "cpu":
         return torch.float32
-    return (
-        torch.float16 if device.type == "cuda" and torch.cuda.get_device_capability(device)[0] < 8 else torch.bfloat16
-    )
+    before_ampere = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] < 8
+    return torch.float16 if before_ampere else torch.bfloat16
 
 
 def fits(module: nn.Module, device: torch.device, working_bytes: float) -> bool:

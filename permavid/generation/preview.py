@@ -5,9 +5,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from ..geometry.projection import SKY_INVERSE_DEPTH, invert
+from ..geometry.projection import SKY_INVERSE_DEPTH, invert, plane_normals
 from ..geometry.source_view import Warped
-from ..media.filters import fill_holes
+from ..media.filters import blur, fill_holes
 from ..memory.rendering import warp_along
 from .generator import Chunk, ChunkRequest
 
@@ -44,30 +44,12 @@ def _complete(seen: Warped, lens: np.ndarray, light: np.ndarray, average: np.nda
     rgb, coloured, inverse_depth = seen.rgb, seen.coloured, seen.inverse_depth
     if coloured.all():
         return rgb
-    picture = _blur_into_holes(rgb, coloured, average)
+    filled = fill_holes(rgb[::_FILL_STEP, ::_FILL_STEP] - average, coloured[::_FILL_STEP, ::_FILL_STEP]) + average
+    picture = cv2.resize(cv2.convertScaleAbs(filled), coloured.shape[::-1])
     bare = (inverse_depth > SKY_INVERSE_DEPTH) & ~coloured
-    if bare.any():
+    if bare.any() and min(bare.shape) > 1:
         clay = cv2.addWeighted(picture, 0.5, np.full_like(picture, min(round(average.mean() + 40), 255)), 0.5, 0)
-        shade = cv2.cvtColor(_shading(inverse_depth, lens, light), cv2.COLOR_GRAY2RGB)
+        smooth = blur(cv2.medianBlur(inverse_depth, 5), 1 + rgb.shape[1] / 800)
+        shade = cv2.cvtColor(0.75 - 0.4 * plane_normals(smooth, lens) @ light.astype(np.float32), cv2.COLOR_GRAY2RGB)
         cv2.copyTo(cv2.multiply(clay, shade, dtype=cv2.CV_8U), bare.view(np.uint8), picture)
     return cv2.copyTo(rgb, coloured.view(np.uint8), picture)
-
-
-def _blur_into_holes(rgb: np.ndarray, coloured: np.ndarray, average: np.ndarray) -> np.ndarray:
-    coarse, known = rgb[::_FILL_STEP, ::_FILL_STEP], coloured[::_FILL_STEP, ::_FILL_STEP]
-    filled = fill_holes(coarse - average, known) + average
-    return cv2.resize(cv2.convertScaleAbs(filled), coloured.shape[::-1])
-
-
-def _shading(inverse_depth: np.ndarray, lens: np.ndarray, light: np.ndarray) -> np.ndarray:
-    """Light each pixel by the direction of its surface. A plane's normal follows from the slopes of inverse depth."""
-    height, width = inverse_depth.shape
-    fx, fy, cx, cy = lens.tolist()
-    smooth = cv2.GaussianBlur(cv2.medianBlur(inverse_depth, 5), (0, 0), 1 + width / 800)
-    across = cv2.Sobel(smooth, cv2.CV_32F, 1, 0, scale=width / 8)
-    down = cv2.Sobel(smooth, cv2.CV_32F, 0, 1, scale=height / 8)
-    u, v = (np.linspace(0, 1, count, dtype=np.float32) for count in (width, height))
-    x, y, z = across * fx, down * fy, smooth - across * (u - cx) - down * (v[:, None] - cy)
-    lx, ly, lz = light.tolist()
-    facing = -(x * lx + y * ly + z * lz) / np.sqrt(x * x + y * y + z * z + 1e-12)
-    return 0.75 + 0.4 * facing

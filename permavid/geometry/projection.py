@@ -28,11 +28,16 @@ def typical_inverse_depth(inverse_depth: np.ndarray) -> float:
     return float(np.median(solid)) if solid.size else TYPICAL_INVERSE_DEPTH
 
 
+def lens_matrices(intrinsics: np.ndarray) -> np.ndarray:
+    """...×4×4 matrices from homogeneous points in a camera's axes to pixels, for ...×4 values of fx, fy, cx and cy."""
+    matrices = np.tile(np.eye(4), (*intrinsics.shape[:-1], 1, 1))
+    matrices[..., [0, 1, 0, 1], [0, 1, 2, 2]] = intrinsics
+    return matrices
+
+
 def projections(path: CameraPath) -> np.ndarray:
     """N×4×4 matrices from homogeneous world points to pixels."""
-    lens = np.tile(np.eye(4), (len(path), 1, 1))
-    lens[:, [0, 1, 0, 1], [0, 1, 2, 2]] = path.intrinsics
-    return lens @ path.world_to_camera
+    return lens_matrices(path.intrinsics) @ path.world_to_camera
 
 
 def between(source: CameraPath, target: CameraPath) -> np.ndarray:
@@ -69,6 +74,18 @@ def project(matrices: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.nd
     u = moved[..., 0, :] * scale
     np.putmask(u, ahead < 1e-6, -1e6)
     return u, moved[..., 1, :] * scale, moved[..., 3, :] * scale
+
+
+def plane_normals(inverse_depth: np.ndarray, intrinsics: np.ndarray) -> np.ndarray:
+    """The H×W×3 unit normals of an H×W map's surfaces, in the camera's axes and pointing away from it.
+
+    A plane's inverse depth is linear in the pixel, and its slopes give the normal.
+    """
+    (height, width), (fx, fy, cx, cy) = inverse_depth.shape, intrinsics.tolist()
+    down, across = np.gradient(inverse_depth, 1 / height, 1 / width)
+    u, v = pixels(inverse_depth)[:2].reshape(2, height, width)
+    normals = np.array([across * fx, down * fy, inverse_depth - across * (u - cx) - down * (v - cy)])
+    return np.moveaxis(normals / np.sqrt((normals**2).sum(axis=0) + 1e-12), 0, -1)
 
 
 def cells_of(u: np.ndarray, v: np.ndarray, size: Size) -> tuple[np.ndarray, np.ndarray]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..geometry.projection import lens_matrices, project
 from ..media.filters import Size
 
 
@@ -39,10 +40,14 @@ class Camera:
 
     def sees(self, other: Camera, pixels: np.ndarray, inverse_depth: np.ndarray) -> np.ndarray:
         """Find where K×2 pixels of another camera lie in this one. Those behind it land far outside the picture."""
-        move = np.linalg.solve(self.pose, other.pose)
-        points = other.rays(pixels) @ move[:3, :3].T + np.outer(inverse_depth * np.exp(-other.log_scale), move[:3, 3])
-        ahead = points[:, 2:] > 1e-3
-        return np.where(ahead, points[:, :2] / np.where(ahead, points[:, 2:], 1) * self.lens[:2] + self.lens[2:], -1e4)
+        return np.column_stack(_carried(other, self, pixels, inverse_depth)[:2]).clip(-1e4, 1e4)
+
+
+def _carried(host: Camera, target: Camera, pixels: np.ndarray, inverse_depth: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Project K×2 pixels into a target: their columns, rows and inverse depth there, on the scale of the host's map."""
+    move = lens_matrices(target.lens) @ np.linalg.solve(target.pose, host.pose)
+    move[:3, 3] *= np.exp(-host.log_scale)
+    return project(move, np.vstack([host.rays(pixels).T, inverse_depth]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +79,7 @@ class Matches:
 
     def inverse_depth_in_target(self) -> np.ndarray:
         """Give the inverse depth that the host's points have from the target, on the scale of the host's depth map."""
-        move = np.linalg.solve(self.target.pose, self.host.pose)
-        depth = self.host.rays(self.at) @ move[2, :3] / self.depth[:, 0] + move[2, 3] * np.exp(-self.host.log_scale)
-        return 1 / np.maximum(depth, 1e-3)
+        return _carried(self.host, self.target, self.at, self.depth[:, 0])[2]
 
     def only(self, points: np.ndarray) -> Matches:
         """Keep the matches that a mask or an index picks."""

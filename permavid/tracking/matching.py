@@ -145,7 +145,7 @@ def _warp(host: Frame, target: Frame) -> np.ndarray:
     width, height = host.view.size
     coarse = width // _COARSE, height // _COARSE
     inverse_depth = cv2.resize(host.view.inverse_depth.astype(np.float32), coarse, interpolation=cv2.INTER_AREA)
-    seen = target.camera.sees(host.camera, _grid_points(coarse, host.view.size), inverse_depth.ravel()).clip(-1e4, 1e4)
+    seen = target.camera.sees(host.camera, _grid_points(coarse, host.view.size), inverse_depth.ravel())
     return cv2.resize(seen.astype(np.float32).reshape(*inverse_depth.shape, 2), (width, height))
 
 

@@ -44,11 +44,8 @@ class Sam:
         return [fingerprint(self.model), fingerprint(self.detector)]
 
     def subjects(self, image: np.ndarray) -> np.ndarray:
-        import torch
-
         processor, model = self._detr
-        with torch.inference_mode():
-            output = model(**processor(images=image, return_tensors="pt").to(self.device))
+        output = model(**processor(images=image, return_tensors="pt").to(self.device))
         (found,) = processor.post_process_object_detection(output, _CONFIDENT, [image.shape[:2]])
         names = [model.config.id2label[label] for label in found["labels"].tolist()]
         boxes = [box for box, name in zip(found["boxes"].tolist(), names, strict=True) if name in _LIVING]
@@ -66,8 +63,6 @@ class Sam:
         return logits[stability >= _STABLE * stability.max()] > 0
 
     def follow(self, frames: Iterable[np.ndarray], region: np.ndarray, is_box: bool) -> Iterator[np.ndarray]:
-        import torch
-
         processor, model = self._video_sam
         session = processor.init_video_session(inference_device=self.device, inference_state_device="cpu")
         prompt: dict[str, Any] = {"input_masks": region}
@@ -76,30 +71,27 @@ class Sam:
             prompt = {"input_boxes": [[np.array([columns.min(), rows.min(), columns.max(), rows.max()]).tolist()]]}
         for number, frame in enumerate(frames):
             pixels = processor(images=frame, return_tensors="pt").pixel_values[0]
-            with torch.inference_mode():
-                if not number:
-                    processor.add_inputs_to_inference_session(session, 0, 1, original_size=frame.shape[:2], **prompt)
-                masks = model(inference_session=session, frame=pixels).pred_masks
+            if not number:
+                processor.add_inputs_to_inference_session(session, 0, 1, original_size=frame.shape[:2], **prompt)
+            masks = model(inference_session=session, frame=pixels).pred_masks
             session.processed_frames[number] = None  # The session would keep every frame, at 12 MB each.
             yield processor.post_process_masks([masks.cpu()], [frame.shape[:2]])[0][0, 0].numpy()
 
     def _logits(self, image: np.ndarray, **prompt: Any) -> np.ndarray:
-        import torch
-
         processor, model = self._sam
         inputs = processor(images=image, **prompt, return_tensors="pt").to(self.device)
-        with torch.inference_mode():
-            output = model(**inputs, multimask_output="input_points" in prompt)
-        return processor.post_process_masks(output.pred_masks.cpu(), inputs["original_sizes"], binarize=False)[
-            0
-        ].numpy()
+        output = model(**inputs, multimask_output="input_points" in prompt)
+        masks = processor.post_process_masks(output.pred_masks.cpu(), inputs["original_sizes"], binarize=False)
+        return masks[0].numpy()
 
     @cached_property
     def _sam(self) -> tuple[Any, Any]:
         from transformers import Sam2Model, Sam2Processor
 
         folder = locate(self.model, patterns=_FILES)
-        return Sam2Processor.from_pretrained(folder), Sam2Model.from_pretrained(folder).to(self.device)
+        return Sam2Processor.from_pretrained(folder), Sam2Model.from_pretrained(folder).requires_grad_(False).to(
+            self.device
+        )
 
     @cached_property
     def _video_sam(self) -> tuple[Any, Any]:
@@ -112,7 +104,7 @@ class Sam:
             config.vision_config.backbone_feature_sizes = [[side // stride] * 2 for stride in (4, 8, 16)]
             config.memory_attention_rope_feat_sizes = [side // 16] * 2
             processor.image_processor.size = {"height": side, "width": side}
-        return processor, Sam2VideoModel.from_pretrained(folder, config=config).to(self.device)
+        return processor, Sam2VideoModel.from_pretrained(folder, config=config).requires_grad_(False).to(self.device)
 
     @cached_property
     def _detr(self) -> tuple[Any, Any]:
@@ -120,4 +112,4 @@ class Sam:
 
         folder = locate(self.detector, patterns=_FILES)
         model = AutoModelForObjectDetection.from_pretrained(folder)
-        return AutoImageProcessor.from_pretrained(folder), model.to(self.device)
+        return AutoImageProcessor.from_pretrained(folder), model.requires_grad_(False).to(self.device)

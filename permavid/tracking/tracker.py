@@ -8,15 +8,16 @@ takes out the drift of a whole loop. In the end all cameras are adjusted togethe
 from collections.abc import Sequence
 from dataclasses import replace
 
+import cv2
 import numpy as np
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.transform import Rotation
 
+from ..geometry.projection import lens_matrices
 from .bundle_adjustment import KNOWN_LENS, Counted, FreeLens, adjust, residuals
 from .cameras import Camera, Matches, MotionPrior
-from .matching import Frame, Recall, match_surfaces, overlap, warped_correlation
-from .relative_pose import LEAST_MATCHES, SLIGHTLY_WORSE, locate, relocate
+from .matching import Frame, Recall, follow_corners, match_descriptors, match_surfaces, overlap, warped_correlation
 from .views import View
 
 _NEW_KEYFRAME = 0.6
@@ -43,6 +44,18 @@ _MOST_DRIFT = np.radians(15)
 """A match with an old view that would turn the camera farther is of something that only looks the same."""
 _LEAST_ERRORS = np.array([0.02, 0.02, 0.02, 0.01, 0.01, 0.01, 0.005])
 """How far any frame may differ from its expected motion: in radians (3), in typical depths (3) and in log zoom."""
+_LEAST_MATCHES = 12
+"""Fewer matches than this may agree on a pose by chance."""
+_INLIER = 4.0
+"""A match agrees with a pose if its residual is under this many times its error."""
+_LEAST_CORRELATION = 0.25
+"""A pose that rests on under twice the least number of matches must make the whole pictures correlate this well."""
+_SLIGHTLY_WORSE = 0.05
+"""A right pose may make the whole pictures correlate this much worse than the first guess did, but no more."""
+_POSE_WIDTHS = (12, 6, 3, 2)
+"""The robust widths of the steps that fit one pose. See `adjust`."""
+_LOOSE = np.array([0.2, 0.2, 0.2, 0.3, 0.3, 0.3, 0.3, 1])
+"""The errors of the first guess, as a `MotionPrior` has them, but with the step in typical depths."""
 
 
 class Tracker:
@@ -75,9 +88,9 @@ class Tracker:
         stepped = self._accept(self._step(before, frame), before, frame)
         key, tied = self.keyframes[-1], None
         if key is not before:
-            tied = self._accept(locate(key, frame, 1 if stepped else 3, _TO_RECENT), key, frame)
+            tied = self._accept(_locate(key, frame, 1 if stepped else 3, _TO_RECENT), key, frame)
         for other in () if stepped or tied else reversed(among):
-            if other is not before and (tied := self._accept(relocate(other, frame), other, frame)):
+            if other is not before and (tied := self._accept(_relocate(other, frame), other, frame)):
                 break
         to_key = stepped if key is before else tied
         if len(view.corners) and (to_key is None or len(to_key) < _NEW_KEYFRAME * len(key.view.corners)):
@@ -140,7 +153,7 @@ class Tracker:
         for rank, older in enumerate(self._recall(frame.camera)):
             if (older.camera, frame.camera) in self._loops or overlap(older, frame) < _LEAST_OVERLAP:
                 continue
-            found = locate(older, frame, 3, _TO_OLDER) or (None if rank else relocate(older, frame, _TO_OLDER))
+            found = _locate(older, frame, 3, _TO_OLDER) or (None if rank else _relocate(older, frame, _TO_OLDER))
             if found and _turn(np.linalg.solve(found[1].pose, frame.camera.pose)) < _MOST_DRIFT:
                 self.matches.append(found[0])
                 self._loops.add((older.camera, frame.camera))
@@ -159,11 +172,11 @@ class Tracker:
     def _step(self, before: Frame, frame: Frame) -> tuple[Matches, Camera] | None:
         """Locate a frame against the one before. It has moved as expected, or stood still, or may be anywhere."""
         still = Frame(frame.view, replace(frame.camera, pose=before.camera.pose))
-        best, least = None, warped_correlation(before, frame) - SLIGHTLY_WORSE
+        best, least = None, warped_correlation(before, frame) - _SLIGHTLY_WORSE
         for attempt in (
-            lambda: locate(before, frame, 3, _TO_RECENT),
-            lambda: locate(before, still, 3, _TO_RECENT),
-            lambda: relocate(before, frame) if any(self.measured[-_PATIENCE:]) else None,
+            lambda: _locate(before, frame, 3, _TO_RECENT),
+            lambda: _locate(before, still, 3, _TO_RECENT),
+            lambda: _relocate(before, frame) if any(self.measured[-_PATIENCE:]) else None,
         ):
             if (found := attempt()) and (score := warped_correlation(before, Frame(frame.view, found[1]))) > least:
                 best, least = (replace(found[0], target=frame.camera), found[1]), score
@@ -173,7 +186,7 @@ class Tracker:
 
     def _add_keyframe(self, frame: Frame) -> None:
         for recent in self.keyframes[-3:-1]:
-            if overlap(recent, frame) > _LEAST_OVERLAP and (found := locate(recent, frame, 2, _TO_RECENT)):
+            if overlap(recent, frame) > _LEAST_OVERLAP and (found := _locate(recent, frame, 2, _TO_RECENT)):
                 self.matches.append(found[0])
         self.close_loops(frame)
         self.keyframes.append(frame)
@@ -187,8 +200,80 @@ class Tracker:
         return MotionPrior(before.camera, frame.camera, motion, np.insert(errors, 6, self._scale_error), zoom)
 
 
+def _locate(host: Frame, target: Frame, levels: int, least_share: float) -> tuple[Matches, Camera] | None:
+    """Follow the host's corners into the target, whose camera is a first guess, and fit a better camera to them.
+
+    The answer is the matches that agree and that camera, or None if under `least_share` of the corners in view agree.
+    `levels` says how far off the guess may be; see `follow_corners`.
+    """
+    guess = Frame(target.view, replace(target.camera))
+    matches = _inliers(follow_corners(host, guess, levels))
+    if len(matches) < max(_LEAST_MATCHES, least_share * matches.tried):
+        return None
+    if len(matches) < 2 * _LEAST_MATCHES:
+        least = max(_LEAST_CORRELATION, warped_correlation(host, target) - _SLIGHTLY_WORSE)
+        if warped_correlation(host, guess) < least:
+            return None
+    return replace(matches, target=target.camera), guess.camera
+
+
+def _relocate(host: Frame, target: Frame, least_share: float = 0.2) -> tuple[Matches, Camera] | None:
+    """Find the target's camera without any first guess, starting from descriptors. It answers as `_locate` does."""
+    guess = Frame(target.view, replace(target.camera, log_scale=host.camera.log_scale))
+    matches = match_descriptors(host, guess)
+    if (consensus := _ransac(matches)) is None:
+        return None
+    matches = matches.only(consensus)
+    known = np.maximum(*(depth[:, 1] / depth[:, 0] for depth in (matches.depth, matches.found_depth))) < 1
+    if known.sum() > 3:
+        ratios = matches.found_depth[:, 0] / matches.inverse_depth_in_target()
+        guess.camera.log_scale += float(np.median(np.log(ratios[known])))
+    _inliers(matches)
+    found = _locate(host, guess, 2, least_share)
+    return found and (replace(found[0], target=target.camera), found[1])
+
+
+def _inliers(matches: Matches) -> Matches:
+    """Move the target camera to fit the matches, and drop those that then disagree with it."""
+    if len(matches) < _LEAST_MATCHES / 2:
+        return matches
+    first = replace(matches.target)
+    agrees = _fit(matches)
+    if agrees.mean() < 0.7:  # The fit may have settled between the scene and something that moves across it.
+        other = replace(matches, target=first)
+        if (consensus := _ransac(other)) is not None and consensus.sum() > agrees.sum():
+            _fit(other.only(consensus))
+            if (better := residuals(other) < _INLIER).sum() > agrees.sum():
+                matches.target.pose, matches.target.log_scale, agrees = first.pose, first.log_scale, better
+    return matches.only(agrees)
+
+
+def _fit(matches: Matches) -> np.ndarray:
+    """Move the target camera to the nearest good fit, and say which matches agree with it."""
+    errors = _LOOSE / np.repeat([1, np.quantile(matches.depth[:, 0], 0.75), 1], [3, 3, 2])
+    prior = MotionPrior(replace(matches.target, fixed=True), matches.target, np.eye(4), errors)
+    adjust([replace(matches, host=replace(matches.host, fixed=True))], [prior], _POSE_WIDTHS)
+    return residuals(matches) < _INLIER
+
+
+def _ransac(matches: Matches) -> np.ndarray | None:
+    """Put the target camera where the most matches agree, however far that is, and say which of them do."""
+    if len(matches) < _LEAST_MATCHES / 2:
+        return None
+    points = matches.host.rays(matches.at) / matches.depth[:, :1] * np.exp(matches.host.log_scale)
+    lens, pixels = lens_matrices(matches.target.lens)[:3, :3].copy(), matches.found.astype(np.float64)
+    found, turn, shift, inliers = cv2.solvePnPRansac(
+        points, pixels, lens, None, reprojectionError=4, iterationsCount=300, flags=cv2.SOLVEPNP_AP3P
+    )
+    if not found or inliers is None or len(inliers) < _LEAST_MATCHES / 2 or not np.isfinite([turn, shift]).all():
+        return None
+    move = np.vstack([np.hstack([cv2.Rodrigues(turn)[0], shift]), (0, 0, 0, 1)])
+    matches.target.pose = matches.host.pose @ np.linalg.inv(move)
+    return np.isin(np.arange(len(matches)), inliers)
+
+
 def _is_textured(view: View) -> bool:
-    return len(view.corners) > 3 * LEAST_MATCHES
+    return len(view.corners) > 3 * _LEAST_MATCHES
 
 
 def _turn(motion: np.ndarray) -> float:

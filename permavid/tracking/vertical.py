@@ -7,7 +7,7 @@ never turns, that leaves the pitch open. Then the surfaces decide: floors face u
 import numpy as np
 
 from ..camera import CameraPath
-from ..geometry.projection import SKY_INVERSE_DEPTH, pixels
+from ..geometry.projection import SKY_INVERSE_DEPTH, plane_normals
 
 _PITCHES = np.radians(np.arange(-88, 60, 1.0))
 """The pitches that are tried for the middle frame. Below zero it looks down."""
@@ -55,14 +55,10 @@ def _refined(down: np.ndarray, rotations: np.ndarray, normals: np.ndarray) -> np
 
 
 def _normals(path: CameraPath, inverse_depth: np.ndarray) -> np.ndarray:
-    """Find flat surfaces' unit normals. A plane's inverse depth is linear in the pixel, with the normal as slopes."""
+    """Find the unit normals of flat surfaces, in the path's coordinates."""
     maps = inverse_depth.astype(np.float32)
-    down, across = np.gradient(maps, 1 / maps.shape[1], 1 / maps.shape[2], axis=(1, 2))
-    u, v = pixels(maps[0])[:2].reshape(2, *maps.shape[1:])
-    fx, fy, cx, cy = path.intrinsics.T[..., None, None]
-    planes = np.stack([across * fx, down * fy, maps - across * (u - cx) - down * (v - cy)], axis=-1)
+    normals = np.array([plane_normals(*one) for one in zip(maps, path.intrinsics, strict=True)])
     around = np.array([np.roll(maps, step, axis) for axis in (1, 2) for step in (1, -1)])
     bend = np.abs(around[0] + around[1] - 2 * maps) + np.abs(around[2] + around[3] - 2 * maps)
     flat = (around.min(axis=0) > SKY_INVERSE_DEPTH) & (bend < 0.02 * maps)
-    normals = (planes @ path.camera_to_world[:, None, :3, :3].transpose(0, 1, 3, 2))[flat]
-    return normals / np.linalg.norm(normals, axis=1, keepdims=True)
+    return (normals @ path.camera_to_world[:, None, :3, :3].transpose(0, 1, 3, 2))[flat]

@@ -11,8 +11,7 @@ from support.depth_weights import official_shapes, random_weights, tiny_shapes, 
 
 from permavid.depth import VideoDepthAnything, models
 from permavid.depth.network import Network
-from permavid.depth.video_depth import network_size
-from permavid.depth.windows import predict_in_windows
+from permavid.depth.video_depth import network_size, predict_in_windows
 from permavid.errors import InputError
 
 FRAMES = np.random.default_rng(0).integers(0, 256, (3, 20, 30, 3), np.uint8)
@@ -42,7 +41,10 @@ def assert_matches(result, reference):
 
 @pytest.mark.golden
 def test_forward_pass(small, expected):
-    assert_matches(small.network(torch.from_numpy(expected["forward_input"][0])).numpy(), expected["forward_output"][0])
+    window, head = torch.from_numpy(expected["forward_input"][0]), small.network.head
+    first, second, third, fourth = small.network.pyramid(window)
+    output = head.finish(head.mix(third, fourth), first, second, window.shape[2:])[:, 0]
+    assert_matches(output.numpy(), expected["forward_output"][0])
 
 
 @pytest.mark.golden

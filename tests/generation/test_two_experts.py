@@ -167,8 +167,10 @@ def test_fast_fetches_the_models_own_loras_and_takes_their_settings(
     for number, (one, other) in enumerate(zip(biases(fast), biases(plain), strict=True)):
         torch.testing.assert_close(one, other + number + 1)
     sampling = fast.backbone.sampling
-    assert (sampling.steps, sampling.cfg, sampling.shift) == (4, 1, draft.shift)
-    assert [len(steps) for _, steps in fast.backbone._turns(sigmas(4, draft.shift)[:-1])] == [4 // experts] * experts
+    assert (sampling.steps, sampling.cfg, sampling.shift) == (4, 1, draft.sampling.shift)
+    assert [len(steps) for _, steps in fast.backbone._turns(sigmas(4, draft.sampling.shift)[:-1])] == [
+        4 // experts
+    ] * experts
     assert sample(fast.backbone).equal(sample(fast.backbone))
     usual = [f"--{name}={getattr(plain.backbone.sampling, name)}" for name in ("steps", "cfg", "shift", "sampler")]
     longer = load("--base-model", base, "--fast", *usual)

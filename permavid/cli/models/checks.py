@@ -10,11 +10,12 @@ def check_models(options: ModelOptions, edits_by_prompt: bool = False, sure_to_l
 
     Any machine will do for a video model that is not yet `sure_to_load`.
     """
+    from ...depth.models import MODELS, locate_model
     from ...generation.captions import captioner_folder
     from ...generation.editor import editor_folder
 
-    if options.depth_model and is_local(options.depth_model):
-        _check_depth_model(options.depth_model)
+    if (depth := options.depth_model) and is_local(depth) and depth != "none" and depth.lower() not in MODELS:
+        locate_model(depth)
     for model, folder in ((options.editor, editor_folder), (options.captioner, captioner_folder)):
         if model != "none" and is_local(model):
             folder(model)
@@ -54,10 +55,3 @@ def _check_wan(options: ModelOptions, editor: str | None, sure_to_load: bool) ->
             raise InputError("--depth-only is a mode of the vace generator. Add --generator vace, or leave it out.")
     if sure_to_load:
         check_machine(sources, weights, options.device, options.offload, editor)
-
-
-def _check_depth_model(name: str) -> None:
-    from ...depth.models import MODELS, locate_model
-
-    if name != "none" and name.lower() not in MODELS:
-        locate_model(name)

@@ -30,9 +30,8 @@ def abilities(options: ModelOptions, lacks_depth: bool) -> Abilities:
     from ...story.checks import Abilities
 
     name = options.generator_name or (None if options.base_model else "vace")
-    return Abilities(
-        name == "vace", _uses_predictor(options, lacks_depth or name != "preview"), options.editor != "none"
-    )
+    predicts = _uses_predictor(options, lacks_depth or name != "preview")
+    return Abilities(name == "vace", predicts, options.editor != "none")
 
 
 def _uses_predictor(options: ModelOptions, needed: bool) -> bool:

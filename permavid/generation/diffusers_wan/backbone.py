@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, Literal, Protocol
 
@@ -114,9 +114,9 @@ class DiffusersBackbone:
         codec = WanCodec(load_vae(files.vae, dtype), where)
         transformers = [_built(expert, dtype, sources.quantize, where) for expert in files.experts]
         adapter = files.weights.load_adapter()
-        if compile or (
-            compile is None and _worth_compiling(files.weights.architecture, chosen, where, sources.quantize)
-        ):
+        if compile is None:
+            compile = _worth_compiling(files.weights.architecture, chosen, where, sources.quantize)
+        if compile:
             for transformer in transformers:
                 compile_blocks(transformer)
         backbone = cls(
@@ -183,7 +183,8 @@ class DiffusersBackbone:
         levels = sigmas(self.sampling.steps, self.sampling.shift)[:-1]
         scheduler, more = _scheduler(self.sampling.sampler, levels, seed)
         for transformer, steps in self._turns(levels):
-            with self._on_device(transformer), steps_cached(transformer, self.sampling.step_cache):
+            placed = visiting(transformer, self.device) if self.offload == "model" else nullcontext()
+            with placed, steps_cached(transformer, self.sampling.step_cache):
                 for step in steps:
                     prompts = texts if self.sampling.guides(step) else texts[:1]
                     guided = self._velocity(transformer, latents, levels[step], prompts, context, camera)
@@ -229,9 +230,6 @@ class DiffusersBackbone:
             return None
         with visiting(self.adapter, self.device):
             return self.adapter.features(conditioning)
-
-    def _on_device(self, transformer: WanVACETransformer3DModel) -> AbstractContextManager[None]:
-        return visiting(transformer, self.device) if self.offload == "model" else nullcontext()
 
     def _place(self, offload: Offload) -> None:
         self.offload = offload

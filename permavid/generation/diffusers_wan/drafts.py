@@ -1,12 +1,14 @@
 """The few-step LoRA that goes with each stock model, and the settings that it was made for."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 from ...errors import InputError
 from ..architecture import WAN_1_3B, WAN_14B
+from ..sampling import Sampling
 
 _KIJAI = "Kijai/WanVideo_comfy"
+_SELF_FORCING = f"{_KIJAI}/LoRAs/Wan2_1_self_forcing_1_3B/Wan2_1_self_forcing_dmd_1_3B_lora_rank_32_fp16.safetensors"
+_LIGHTX2V = f"{_KIJAI}/Lightx2v/lightx2v_T2V_14B_cfg_step_distill_v2_lora_rank64_bf16.safetensors"
 _LIGHTNING = "Comfy-Org/Wan_2.2_ComfyUI_Repackaged/split_files/loras/wan2.2_t2v_lightx2v_4steps_lora_v1.1"
 
 
@@ -16,29 +18,15 @@ class Draft:
 
     loras: tuple[str, ...]
     """The Hugging Face name of a LoRA for each of the model's experts."""
-    shift: float
-    steps: int = 4
-    sampler: str = "euler"
-
-    @property
-    def sampling(self) -> dict[str, Any]:
-        """The fields of `Sampling` for this recipe. Guidance is off, since it is distilled into the LoRAs."""
-        return {"steps": self.steps, "cfg": 1.0, "shift": self.shift, "sampler": self.sampler}
+    sampling: Sampling
 
 
+_FOUR_STEPS = Sampling(steps=4, cfg=1.0, shift=5.0)
+"""Guidance is off, since it is distilled into the LoRAs."""
 DRAFTS = {
-    (WAN_1_3B.width, 1): Draft(
-        (f"{_KIJAI}/LoRAs/Wan2_1_self_forcing_1_3B/Wan2_1_self_forcing_dmd_1_3B_lora_rank_32_fp16.safetensors",),
-        shift=8.0,
-        sampler="lcm",
-    ),
-    (WAN_14B.width, 1): Draft(
-        (f"{_KIJAI}/Lightx2v/lightx2v_T2V_14B_cfg_step_distill_v2_lora_rank64_bf16.safetensors",),
-        shift=5.0,
-    ),
-    (WAN_14B.width, 2): Draft(
-        (f"{_LIGHTNING}_high_noise.safetensors", f"{_LIGHTNING}_low_noise.safetensors"), shift=5.0
-    ),
+    (WAN_1_3B.width, 1): Draft((_SELF_FORCING,), replace(_FOUR_STEPS, shift=8.0, sampler="lcm")),
+    (WAN_14B.width, 1): Draft((_LIGHTX2V,), _FOUR_STEPS),
+    (WAN_14B.width, 2): Draft(tuple(f"{_LIGHTNING}_{one}_noise.safetensors" for one in ("high", "low")), _FOUR_STEPS),
 }
 """The recipe for each stock model, by its width and its number of experts."""
 

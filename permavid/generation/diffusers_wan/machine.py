@@ -18,10 +18,12 @@ from ..placement import pick_device, pick_dtype
 from ..settings import Settings
 from .drafts import DRAFTS
 from .layouts import FOLDERS, MODEL_PARTS, VACE_1_3B, VACE_14B, VACE_FUN, expert_folders
-from .sources import RELEASED, RELEASED_FILE, ModelSources, local_checkpoint, stock_base
+from .sources import RELEASED, RELEASED_FILE, ModelSources, base_for, local_checkpoint
 
 logger = logging.getLogger(__name__)
 
+_Size = tuple[Architecture, int]
+"""A model's architecture and its number of experts."""
 _STOCK = {VACE_1_3B: (WAN_1_3B, 1), VACE_14B: (WAN_14B, 1), VACE_FUN: (WAN_14B, 2)}
 _CUDA_TORCH = "https://pytorch.org/get-started/locally"
 _TEXT_ENCODER_BYTES = 11.4e9
@@ -88,7 +90,7 @@ def _card_fault(device: torch.device, asked: str) -> str | None:
 
 
 def _ram_fault(
-    sources: ModelSources | None, size: tuple[Architecture, int] | None, editor: str | None, device: torch.device
+    sources: ModelSources | None, size: _Size | None, editor: str | None, device: torch.device
 ) -> str | None:
     """Say so if the RAM can't hold the video model together with the text encoder, or with the editor.
 
@@ -126,7 +128,7 @@ def _ram() -> int:
     return memory + limited(psutil.swap_memory().total, "memory.swap.max")
 
 
-def _size_of(sources: ModelSources, weights: Weights | None) -> tuple[Architecture, int] | None:
+def _size_of(sources: ModelSources, weights: Weights | None) -> _Size | None:
     """Find the architecture and the number of experts, if they can be told without a download."""
     if weights:
         two = sources.named_low_noise or (sources.base and len(expert_folders(sources.base)) == 2)
@@ -136,17 +138,13 @@ def _size_of(sources: ModelSources, weights: Weights | None) -> tuple[Architectu
 
 def _base_of(sources: ModelSources) -> str | Path | None:
     """Name the base model, or None if the checkpoint needs none or must be fetched to tell which."""
-    if sources.base or sources.checkpoint in (None, RELEASED):
-        return sources.base or (VACE_14B if sources.checkpoint else VACE_1_3B)
     header = local_checkpoint(sources.checkpoint)
-    if header is None or all(map(header.part, MODEL_PARTS)):
-        return None
-    return stock_base(header)
+    if sources.checkpoint and not (header or sources.base):
+        return VACE_14B if sources.checkpoint == RELEASED else None
+    return base_for(sources.base, header)
 
 
-def _downloads(
-    sources: ModelSources, size: tuple[Architecture, int] | None
-) -> Iterator[tuple[str | Path, list[str] | None]]:
+def _downloads(sources: ModelSources, size: _Size | None) -> Iterator[tuple[str | Path, list[str] | None]]:
     """List what `fetch` is sure to download, as names and file patterns. The rest is checked as its turn comes."""
     base, checkpoint = _base_of(sources), sources.checkpoint
     header, shards = local_checkpoint(checkpoint), [f"{folder}/*" for folder in FOLDERS]

@@ -1,6 +1,6 @@
 """From the names that a user gives to checked files on this disk. No model is built here."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeGuard
 
@@ -12,7 +12,7 @@ from ..experts import BOUNDARY, check_order, expert_named, low_noise_twin
 from ..headers import Header, read_header, width_of
 from ..sampling import Sampling, usual_sampling
 from ..settings import Settings
-from .drafts import Draft, draft_for
+from .drafts import draft_for
 from .layouts import MODEL_PARTS, VACE_1_3B, VACE_14B, boundary_of, expert_folders, fetch_transformer
 from .lora import Lora, read_lora
 
@@ -56,11 +56,8 @@ class ModelSources:
             for kind in ("loras", "high_noise_loras", "low_noise_loras")
         }
         models = {name: fingerprint(model) for name, model in named.items() if model}
-        return {
-            name: value
-            for name, value in (models | loras | {"fast": self.fast, "quantize": self.quantize}).items()
-            if value
-        }
+        stated = models | loras | {"fast": self.fast, "quantize": self.quantize}
+        return {name: value for name, value in stated.items() if value}
 
     @property
     def named_low_noise(self) -> str | Path | None:
@@ -95,17 +92,13 @@ class ModelFiles:
     """Wan 2.1 has one. Of Wan 2.2's two, the one for high noise is first."""
     vae: Path
     text_encoder: Path | None
-    draft: Draft | None = None
-    boundary: float = BOUNDARY
+    sampling: Sampling
+    """The settings that the model is run with, unless the user gives others."""
+    boundary: float
 
     @property
     def weights(self) -> Weights:
         return self.experts[0].weights
-
-    @property
-    def sampling(self) -> Sampling:
-        usual = usual_sampling(self.weights.settings, bool(self.weights.adapter), len(self.experts))
-        return replace(usual, **self.draft.sampling) if self.draft else usual
 
 
 def fetch(sources: ModelSources) -> ModelFiles:
@@ -118,17 +111,15 @@ def fetch(sources: ModelSources) -> ModelFiles:
         loras = [(*own, (name, 1.0)) for own, name in zip(loras, draft.loras, strict=True)]
     experts = tuple(Expert(one, _read_loras(own, one)) for one, own in zip(weights, loras, strict=True))
     settings, boundary = weights[0].settings, boundary_of(sources.base) if low_noise and sources.base else BOUNDARY
-    return ModelFiles(experts, _vae(sources, settings), _text_encoder(sources, settings), draft, boundary)
+    sampling = draft.sampling if draft else usual_sampling(settings, bool(weights[0].adapter), len(experts))
+    return ModelFiles(experts, _vae(sources, settings), _text_encoder(sources, settings), sampling, boundary)
 
 
 def fetch_weights(base: str | Path | None, checkpoint: str | Path | None) -> Weights:
     """Lay a checkpoint over its base model. Of a base on the hub, only the shards still needed are fetched."""
-    if checkpoint is None:
-        return read_weights(fetch_transformer(base or VACE_1_3B))
-    header = fetch_checkpoint(checkpoint, base)
-    if base is None and all(map(header.part, MODEL_PARTS)):
-        return read_weights(header.source)
-    return read_weights(fetch_transformer(base or stock_base(header), header), header.source)
+    header = fetch_checkpoint(checkpoint, base) if checkpoint else None
+    under = [fetch_transformer(needed, header)] if (needed := base_for(base, header)) else []
+    return read_weights(*under, *([header.source] if header else []))
 
 
 def fetch_checkpoint(name: str | Path, base: str | Path | None = None) -> Header:
@@ -163,16 +154,13 @@ def check_local(sources: ModelSources) -> Weights | None:
     if sources.base is None or _is_local(sources.base):
         low_noise = _low_noise(sources)
         loras = sources.loras_by_expert(2 if low_noise else 1)
-        whole = header is not None and sources.base is None and all(map(header.part, MODEL_PARTS))
-        if whole or (sources.base and (header or sources.checkpoint is None)):
+        if base_for(sources.base, header) is None or (sources.base and (header or sources.checkpoint is None)):
             weights = _fetch_experts(sources, low_noise if _is_local(low_noise) else None)
             for own in loras:
                 _read_loras(_local(own), weights[0])
             if sources.fast:
                 draft_for(weights[0].architecture.width, len(loras))
             return weights[0]
-    if header and sources.base is None:
-        stock_base(header)
     if _is_local(sources.base):
         _check_base(sources.base, sources.checkpoint)
     return None
@@ -182,9 +170,13 @@ def local_checkpoint(name: str | Path | None) -> Header | None:
     return fetch_checkpoint(name) if _is_local(name) else None
 
 
-def stock_base(checkpoint: Header) -> str:
-    width = width_of(checkpoint)
-    if width not in _STOCK_BY_WIDTH:
+def base_for(base: str | Path | None, checkpoint: Header | None) -> str | Path | None:
+    """Name the model that a checkpoint lies over: the given one, or stock VACE of its width, or None if it is whole."""
+    if base or checkpoint is None:
+        return base or VACE_1_3B
+    if all(map(checkpoint.part, MODEL_PARTS)):
+        return None
+    if (width := width_of(checkpoint)) not in _STOCK_BY_WIDTH:
         raise InputError(f"{checkpoint.source.name} has width {width}, unlike any stock VACE. Name its base model.")
     return _STOCK_BY_WIDTH[width]
 
@@ -209,9 +201,9 @@ def _check_base(base: str | Path, checkpoint: str | Path | None) -> None:
 def _low_noise(sources: ModelSources) -> str | Path | None:
     """Find the model that holds Wan 2.2's second expert, if there is one."""
     base, found = sources.base, sources.named_low_noise
-    if found and base is None:
-        raise InputError("A low-noise expert needs its high-noise one. Name that with --base-model.")
     if base is None:
+        if found:
+            raise InputError("A low-noise expert needs its high-noise one. Name that with --base-model.")
         return None
     if found:
         check_order(base, found)

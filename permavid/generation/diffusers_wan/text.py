@@ -29,10 +29,9 @@ class TextEncoder:
 
     def __call__(self, prompts: Sequence[str]) -> list[Tensor]:
         """Encode each prompt as a float32 tensor of tokens × 4096, not yet padded."""
-        found = self._known | self._encode([prompt for prompt in dict.fromkeys(prompts) if prompt not in self._known])
-        newest_last = {prompt: found[prompt] for prompt in found if prompt not in prompts}
-        newest_last |= {prompt: found[prompt] for prompt in prompts}
-        self._known = dict(list(newest_last.items())[-CACHED_PROMPTS:])
+        new = self._encode([prompt for prompt in dict.fromkeys(prompts) if prompt not in self._known])
+        found = {prompt: new[prompt] if prompt in new else self._known.pop(prompt) for prompt in dict.fromkeys(prompts)}
+        self._known = dict(list((self._known | found).items())[-CACHED_PROMPTS:])
         return [found[prompt] for prompt in prompts]
 
     @torch.no_grad()

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, Literal
 
@@ -141,14 +141,11 @@ def activation_bytes(transformer: WanVACETransformer3DModel, latent_shape: tuple
 @contextmanager
 def first_attention_shared(transformer: WanVACETransformer3DModel) -> Iterator[None]:
     """Run each branch's first self-attention only once for passes that differ in their text, which it never sees."""
-    processors = {block.attn1: block.attn1.processor for block in (transformer.blocks[0], transformer.vace_blocks[0])}
-    for attention, processor in processors.items():
-        attention.set_processor(_once(processor))
-    try:
+    with ExitStack() as restoring:
+        for block in (transformer.blocks[0], transformer.vace_blocks[0]):
+            restoring.callback(block.attn1.set_processor, block.attn1.processor)
+            block.attn1.set_processor(_once(block.attn1.processor))
         yield
-    finally:
-        for attention, processor in processors.items():
-            attention.set_processor(processor)
 
 
 @contextmanager

@@ -143,6 +143,8 @@ class Invalidation:
         size, spill = canvas.size, 1 + round(_SPILL * max(canvas.size))
         stale = np.zeros(size[::-1], bool)
         for projections, slack in self._placings(index, np.array([canvas.frame])):
+            if not self.old.in_view(projections[0], _NEAR_VIEW):
+                continue
             front, back = self.old.outlines(projections, small := grid(_OUTLINE_CELLS, size), slack)
             if front.any():
                 box = scaled_window(window_of(front[0] > 0), small, size)

@@ -63,7 +63,7 @@ def trace_old_thing(
         covering[patch.window] |= patch.area & (patch.kind == "added")
     if covering.any():  # What an added thing only hides is still true. What it uncovers has lost something.
         mask |= edited.mask & (depth_gap(new, old) < -CHANGED_DEPTH) & (new > 0)
-    view = _EditedView.of(past, old, mask, covering)
+    view = _EditedView.of(past, old, new, mask, covering)
     if not len(seen := view.old_surface()):
         return Trace(**_packed(masks))
     place, margin = Volume.of(seen.points, seen.ranges * view.pitch, 48), 1.0 if view.cut_off else 0.2
@@ -90,6 +90,7 @@ class _EditedView:
     mask: np.ndarray
     before: np.ndarray
     """Inverse depth before the edit, with the holes under the mask filled."""
+    after: np.ndarray
     added: np.ndarray
     """The cells that an added thing covers."""
     cloud: Cloud
@@ -98,17 +99,24 @@ class _EditedView:
     """The radians from one cell to the next."""
 
     @classmethod
-    def of(cls, past: Recording, old: np.ndarray, whole: np.ndarray, covering: np.ndarray) -> _EditedView:
-        """Shrink the newest frame's `old` inverse depth, the mask of the `whole` thing, and that of added ones."""
+    def of(
+        cls, past: Recording, old: np.ndarray, new: np.ndarray, whole: np.ndarray, covering: np.ndarray
+    ) -> _EditedView:
+        """Shrink the newest frame's `old` and `new` inverse depth, and the masks of the thing and of added ones."""
         size = grid(_CELLS, past.size)
         mask, added = (resize(one.astype(np.float32), size) > 0 for one in (whole, covering))
-        # A cell on the mask's rim must have the depth of a pixel inside the mask.
-        inside, around = (nearest(cv2.dilate(old * whole, square(far)), size) for far in (0, past.size[0] // size[0]))
-        known = np.where(mask, np.where(inside > 0, inside, around), nearest(old, size))
+
+        def small(inverse_depth: np.ndarray) -> np.ndarray:
+            """Shrink inverse depth so that a cell on the mask's rim has that of a pixel inside the mask."""
+            reaches = 0, past.size[0] // size[0]
+            inside, around = (nearest(cv2.dilate(inverse_depth * whole, square(reach)), size) for reach in reaches)
+            return np.where(mask, np.where(inside > 0, inside, around), nearest(inverse_depth, size))
+
+        known = small(old)
         own = (known > 0) & mask if (known[mask] > 0).sum() > 0.3 * mask.sum() else known > 0
         before = np.where(mask & (known == 0), fill_holes(known, own, TYPICAL_INVERSE_DEPTH), known)
         projection, pitch = past.index.projections[-1], 1 / past.index.path.intrinsics[-1, 0] / size[0]
-        return cls(mask, before, added, Cloud.of(before, projection), projection, pitch)
+        return cls(mask, before, small(new), added, Cloud.of(before, projection), projection, pitch)
 
     @property
     def cut_off(self) -> bool:
@@ -135,8 +143,11 @@ class _EditedView:
         if not len(ours):
             return inside
         test = depth_test(self.projection, unknown.homogeneous, self.before)
+        masked, revealed = self.mask.ravel()[test.cells], self.after.ravel()[test.cells]
+        uncovered = depth_gap(test.surface, revealed) > CHANGED_DEPTH
+        background = masked & uncovered & (depth_gap(test.inverse_depth, revealed) < CHANGED_DEPTH)
         # Paint has no back, but like anything else it may go on behind a neighbour.
-        not_ours = self.mask.ravel()[test.cells] & paint
+        not_ours = masked if paint else background & (not self.cut_off)
         unseen = np.where(test.inside, (test.gap > CHANGED_DEPTH) & ~not_ours, self.cut_off)
         extent = float(np.linalg.norm(np.ptp(np.quantile(ours.points, (0.02, 0.98), axis=0), axis=0)))
         beyond = _PAINT * extent if paint else max(_BEYOND * extent, float(np.median(ours.ranges)) / 2)

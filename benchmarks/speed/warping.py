@@ -1,12 +1,15 @@
 """`World.render` at 832×480, against a plain splat, and against itself after many local edits.
 
-Memory is every fourth frame of a walk through a procedural town. The path retraces the walk backwards through poses
-that lie between the stored ones. The edits are all made on the last frame, so every view of the path shows them. Each
-time includes reading and preparing the stored frames.
+In the first row, memory is every fourth frame of a walk through a procedural town, and the path retraces the walk
+through poses that lie between the stored ones. The other rows start from a saved world, so they include loading it and
+its edits. The edits are all made on the last frame, so most views show them all. The last row is the hard case: every
+view needs a stored frame of its own, into which all the edits must first be laid.
 """
 
+import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -17,9 +20,9 @@ from permavid import CameraPath, World
 from permavid.scenes import make_scene
 
 from . import Options, Row, timed
-from .support.walks import stroll
+from .support.walks import enlarged, stroll
 
-SIZE, WALK, EDITS = (832, 480), 65, 30
+SIZE, FILMED, WALK, CHUNK, EDITS = (832, 480), (416, 240), 65, 49, 30
 
 
 def measure(options: Options) -> Iterator[Row]:
@@ -34,23 +37,28 @@ def measure(options: Options) -> Iterator[Row]:
     colours = torch.from_numpy(images[:10]).view(-1, 3)
     yield Row(
         work="Warping a frame of 832×480",
-        seconds=_seconds(world, back),
+        seconds=timed(lambda: replace(world.memory).render(back), 2) / len(back),  # A copy has nothing cached.
         baseline="a plain z-buffered splat of ten views",
         baseline_seconds=timed(lambda: _splat(points, colours, back[-1])),
         note=f"{psnr:.1f} dB on the {rendering.known.mean():.1%} of pixels that are known",
     )
-    edited, near = _edited(world), walked.at(np.linspace(WALK - 1, WALK - 17, 49))
-    yield Row(
-        work=f"The same after {EDITS} local edits in one view",
-        seconds=_seconds(edited, near),
-        baseline="after none",
-        baseline_seconds=_seconds(world, near),
-    )
+    near = walked.at(np.linspace(WALK - 1, WALK - 17, CHUNK))
+    yield _after_edits(f"Loading and warping, after {EDITS} local edits in one view", world, near)
+    stored = walked.at(np.linspace(WALK - 25, WALK - 1, CHUNK))
+    world = World.from_footage(*enlarged(scene, stored, FILMED, SIZE), stored)
+    yield _after_edits("The same with a new stored frame for every view", world, stored[::-1])
 
 
-def _seconds(world: World, path: CameraPath) -> float:
-    """A copy of the memory has nothing in the warp's cache."""
-    return timed(lambda: replace(world.memory).render(path), 2) / len(path)
+def _after_edits(work: str, world: World, path: CameraPath) -> Row:
+    with tempfile.TemporaryDirectory() as plain, tempfile.TemporaryDirectory() as edited:
+        world.save(plain)
+        _edited(world).save(edited)
+        before, after = (timed(partial(_load_and_warp, one, path), 2) / len(path) for one in (plain, edited))
+    return Row(work=work, seconds=after, baseline="after none", baseline_seconds=before)
+
+
+def _load_and_warp(folder: str, path: CameraPath) -> None:
+    World.load(folder).memory.render(path)
 
 
 def _edited(world: World) -> World:

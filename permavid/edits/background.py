@@ -6,7 +6,8 @@ change of exposure, is continued smoothly across it and taken out. Donors are th
 the nearer it is in time and the better it fitted.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -32,6 +33,8 @@ from .windows import Window
 
 _SURROUNDINGS = 24
 """Pixels around a hole in which the pictures are compared. Flow needs a few of its patches' widths there."""
+_COMPACT = 0.35
+"""The least share of its window that a hole and its surroundings must fill in order to be aligned in one piece."""
 _ENOUGH = 4
 """How many donors a pixel should have. Averaging a few cancels noise and small errors; more only blur."""
 _WORTH_ALIGNING = 0.03
@@ -115,17 +118,32 @@ def fill_from(
     inverse_depth = fill_holes(target.inverse_depth, target.inverse_depth > 0, TYPICAL_INVERSE_DEPTH)
     points = pixels(inverse_depth).reshape(4, *hole.shape)
     scale = np.divide(picture.shape[:2], hole.shape)
-    for window, part in parts(grow(hole, _SURROUNDINGS)):
-        wanted = hole[window] & part
-        if aligned := _aligned_donors(target, window, points[(slice(None), *window)], wanted, donors):
-            filled = wanted & (sum(one.weight for one in aligned) > 0)
+    for window, wanted in _pieces(hole):
+        aligned = _aligned_donors(target, window, points[(slice(None), *window)], wanted, donors)
+        if (filled := wanted & (sum(one.weight for one in aligned) > 0)).any():
             found[window] |= filled
             rows, columns = (
                 slice(round(side.start * factor), round((side.start + length) * factor))
-                for side, length, factor in zip(window, part.shape, scale, strict=True)
+                for side, length, factor in zip(window, wanted.shape, scale, strict=True)
             )
             _blend_into(picture[rows, columns], aligned, filled)
     return picture, found
+
+
+def _pieces(hole: np.ndarray) -> Iterator[tuple[Window, np.ndarray]]:
+    """List windows that cover a hole and its surroundings, each with the mask of its own part of the hole.
+
+    The work grows with a window's area, so a thin, bent part, such as the border of a steadied frame, is cut in two.
+    """
+    for window, part in parts(grow(hole, _SURROUNDINGS)):
+        if part.mean() >= _COMPACT:
+            yield window, hole[window] & part
+            continue
+        along = np.indices(part.shape)[np.argmax(part.shape)] / max(part.shape)
+        for half in (along < 0.5, along >= 0.5):
+            piece = np.zeros_like(hole)
+            piece[window] = hole[window] & part & half
+            yield from _pieces(piece)
 
 
 def clean_plate(target: Plate, others: Iterable[Plate]) -> np.ndarray:
@@ -200,15 +218,24 @@ def _align(target: Plate, window: Window, donor: Donor, matrix: np.ndarray, poin
 
 
 def _blend_into(picture: np.ndarray, aligned: list[_Aligned], filled: np.ndarray) -> None:
-    """Write the donors' weighted mean into the `filled` pixels of a full-size window."""
+    """Write the donors' weighted mean into the `filled` pixels of a full-size window.
+
+    Those are often a thin line across a large window, so only they are looked up, laid out as a square for OpenCV.
+    """
     size, weights = size_of(picture), np.sum([one.weight for one in aligned], axis=0) + 1e-20
-    total, covered = np.zeros(picture.shape, np.float32), np.zeros((*picture.shape[:2], 1), np.float32)
+    inside = np.argwhere(cv2.resize(filled.astype(np.float32), size) > 0.25)
+    side = math.isqrt(len(inside)) + 1
+    inside = np.resize(inside, (side, side, 2))
+    at = ((inside[..., ::-1] + 0.5) / size).astype(np.float32)
+    total, covered = np.zeros((side, side, 3), np.float32), np.full((side, side, 1), 1e-6, np.float32)
     for one in aligned:
-        share = cv2.resize(one.weight / weights, size)[..., None]
-        total += share * (_sample(one.donor.picture(), cv2.resize(one.places, size)) + cv2.resize(one.correction, size))
-        covered += share
-    inside = cv2.resize(filled.astype(np.float32), size)[..., None] > 0.25
-    np.copyto(picture, np.rint(total / np.maximum(covered, 1e-6)).clip(0, 255), "unsafe", inside)
+        share, places, correction = (
+            _sample(part, at, cv2.INTER_LINEAR) for part in (one.weight / weights, one.places, one.correction)
+        )
+        if share.any():
+            total += share[..., None] * (_sample(one.donor.picture(), places) + correction)
+            covered += share[..., None]
+    picture[inside[..., 0], inside[..., 1]] = np.rint(total / covered).clip(0, 255)
 
 
 def _sample(

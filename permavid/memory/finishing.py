@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
@@ -20,7 +21,7 @@ from ..store.sources import Source
 from ..store.timeline import locate
 from .banks import Memory
 from .compositing import Canvas
-from .full_size import FullFrame
+from .full_size import FullFrame, full_size
 from .repair import repair
 
 _FEATHER = 2
@@ -29,8 +30,8 @@ _DEPTH_HALO = 0.025
 """The share of the picture by which predicted depth spreads a near thing over its background."""
 _CACHED_DONORS = 64
 """How many other frames stay in RAM at the working size. One hole in a long clip may look at about that many."""
-_CACHED_PICTURES = 14
-"""How many stay in RAM at full size, which is a few more than one hole is filled from."""
+_CACHED_PIXELS = 14 * 3840 * 2160
+"""How much of them stays in RAM at full size. At 4K that is a few more frames than one hole is filled from."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,8 @@ class Finisher:
         self.memory = memory
         self._gradings = [one for one in memory.gradings if completes_fades or one.until is not None]
         self._donor_view = lru_cache(_CACHED_DONORS)(self._read_donor)
-        self._donor_picture = lru_cache(_CACHED_PICTURES)(lambda frame: self._edited(frame, small=False).rgb)
+        pictures = min(_CACHED_PIXELS // math.prod(full_size(memory)), _CACHED_DONORS)
+        self._donor_picture = lru_cache(pictures)(lambda frame: self._edited(frame, small=False).rgb)
 
     def untouched(self, frame: int) -> bool:
         """Whether a frame is sure to be no more than its source and its grades. No picture is decoded to tell that."""

@@ -34,7 +34,6 @@ def matching_gains(colours: Tensor, shown: Tensor, weights: Tensor) -> Tensor:
     view's own exposure is the mean of the pictures', by their weights. So it changes as smoothly along a path as they
     do, and from where a picture was taken it is that picture's.
     """
-    colours, shown, weights = map(torch.as_tensor, (colours, shown, weights))
     near, colours = blurred(weights, int(_SEAM * max(shown.shape[1:]))).flatten(1), colours.flatten(2)
     usable = shown.flatten(1) * (colours.amax(1) < _CLIPPED) * (near / (near.amax(1, True) + TINY) + _ELSEWHERE)
     # sums[i, j] is picture i's colour where picture j is too.

@@ -39,6 +39,8 @@ _LEAST_GAIN = 2
 """It must also do so by this many levels more than the pictures' grain."""
 _UNLIKE = 18
 """Colours that are this many levels apart are not the same."""
+_CLIPPED = 245
+"""A level above this may have been cut off by the camera."""
 _SAMPLED = np.s_[..., ::8, ::8]
 """The pixels from which exposure, noise and the smooth part of a flow are estimated. More would only be slower."""
 
@@ -60,11 +62,14 @@ def count_votes(ours: SmallFrame, others: Sequence[SmallFrame]) -> np.ndarray:
 
     # Each picture gets our exposure and white balance. Where it shows nothing, it becomes our picture.
     gains = (rgb[_SAMPLED] + 4) / (look_up(pictures, places[_SAMPLED]) + 4)
-    pictures *= _quantile(gains, inside[:, None], 0.5)
+    gains = _quantile(gains, inside[:, None], 0.5)
+    pictures = (pictures * gains).clamp_(max=255)
     warped = torch.lerp(gray := _gray(rgb), look_up(_gray(pictures)[:, None], places)[:, 0], inside)
     flow = optical_flow(gray, warped) * half
     common, own, noise = _split(flow, inside)
     unmoved = torch.lerp(rgb, look_up(pictures, places + common / half), inside[:, None])
+    # A highlight that was clipped in their picture may truly be as bright as ours, whatever the gain made of it.
+    unmoved = torch.lerp(unmoved, unmoved.maximum(rgb), positive(unmoved - _CLIPPED * gains))
     inside *= noise <= _MOST_NOISE
     noises = noise.clamp(max=_MOST_NOISE).ravel().tolist()
 

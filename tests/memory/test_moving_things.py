@@ -36,6 +36,15 @@ def test_the_walker_stays_in_the_video_and_is_found_even_in_the_start_picture(wa
     assert not watched.rewind(1).moving(0).any()
 
 
+def test_a_clipped_highlight_does_not_move_when_the_exposure_changes():
+    path = script("hold for 9 frames").starting_at(ROOM.start).fitted(SIZE[0] / SIZE[1])
+    frames, depths = ROOM.render(path, SIZE)
+    frames = (frames * np.linspace(0.6, 1, 9)[:, None, None, None]).astype(np.uint8)
+    frames[:, 30:70, 60:120] = 255
+    world = World.from_footage(frames, depths, path, camera_scale=1)
+    assert not any(world.moving(frame).any() for frame in range(9))
+
+
 def test_what_it_hid_is_remembered_and_it_gets_room_to_walk_on(watched):
     hold, now = script("hold for 9 frames"), is_walker(watched.view)
     seen = watched.render(hold)

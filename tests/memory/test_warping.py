@@ -1,6 +1,7 @@
 import cv2
 import numpy as np
 import pytest
+import torch
 from support.measures import warp_quality
 from support.measures.moving import Walking, is_walker
 from support.truth import Footage, shows, surface
@@ -124,7 +125,7 @@ def test_a_patch_is_matched_to_its_surroundings_and_not_to_the_whole_picture():
     colours[1, :, :20] *= 0.5  # As a camera's own tone mapping may do.
     patch[28:36, 25:35] = 1
     weights = np.array([1 - patch, patch])
-    gains = matching_gains(colours, np.ones_like(weights), weights)
+    gains = matching_gains(*map(torch.from_numpy, (colours, np.ones_like(weights), weights)))
     assert gains[1] / gains[0] == pytest.approx(1, abs=0.12)  # The pictures' means differ by a third.
 
 

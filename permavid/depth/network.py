@@ -200,7 +200,10 @@ class Head(nn.Module):
         return self.motion_modules[3](self.scratch["refinenet3"](fused, third, [2 * side for side in third.shape[2:]]))
 
     def finish(self, mixed: Tensor, first: Tensor, second: Tensor, size: Sequence[int]) -> Tensor:
-        """Make the (N, 1, height, width) output from `mix` and the two fine levels. Frames are independent again."""
+        """Add the pyramid's two fine levels to the `mixed` coarse ones, and give N×1×H×W depth of this `size`.
+
+        No frame depends on another here, so a window can pass through a few frames at a time.
+        """
         fused = self.scratch["refinenet2"](mixed, self.scratch["layer2_rn"](second), first.shape[2:])
         doubled = [2 * side for side in first.shape[2:]]
         fused = self.scratch["refinenet1"](fused, self.scratch["layer1_rn"](first), doubled)

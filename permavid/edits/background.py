@@ -60,7 +60,7 @@ _ROUNDS = 2
 
 
 @dataclass(frozen=True)
-class Plate:
+class FrameView:
     """A frame at a small size, with its camera, its H×W inverse depth and its colour."""
 
     camera: CameraPath
@@ -74,7 +74,7 @@ class Plate:
 class Donor:
     """Another frame from which pixels may be taken."""
 
-    view: Callable[[], Plate]
+    view: Callable[[], FrameView]
     """Reads it at the working size."""
     weight: float
     picture: Callable[[], np.ndarray]
@@ -107,7 +107,7 @@ def nearby_frames(frame: int, usable: np.ndarray) -> list[tuple[int, float]]:
 
 
 def fill_from(
-    target: Plate, picture: np.ndarray, donors: Sequence[Donor], hole: np.ndarray
+    target: FrameView, picture: np.ndarray, donors: Sequence[Donor], hole: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Fill a `hole`, which lies among the pixels of a view that are not `valid`, in a copy of its full-size `picture`.
 
@@ -146,7 +146,7 @@ def _pieces(hole: np.ndarray) -> Iterator[tuple[Window, np.ndarray]]:
             yield from _pieces(piece)
 
 
-def clean_plate(target: Plate, others: Iterable[Plate]) -> np.ndarray:
+def clean_plate(target: FrameView, others: Iterable[FrameView]) -> np.ndarray:
     """A frame's colour with nothing passing through it, from other frames that are spread over a long time.
 
     Each is warped by the frame's depth and matched to its exposure. A slow shadow lies on a place in many of them, but
@@ -169,7 +169,7 @@ def clean_plate(target: Plate, others: Iterable[Plate]) -> np.ndarray:
 
 
 def _aligned_donors(
-    target: Plate, window: Window, points: np.ndarray, wanted: np.ndarray, donors: Sequence[Donor]
+    target: FrameView, window: Window, points: np.ndarray, wanted: np.ndarray, donors: Sequence[Donor]
 ) -> list[_Aligned]:
     """Align donors in turn, passing over those that add little, until every wanted pixel has enough of them."""
     aligned, counts = [], np.zeros(wanted.shape, np.uint8)
@@ -187,7 +187,7 @@ def _aligned_donors(
     return aligned
 
 
-def _align(target: Plate, window: Window, donor: Donor, matrix: np.ndarray, points: np.ndarray) -> _Aligned:
+def _align(target: FrameView, window: Window, donor: Donor, matrix: np.ndarray, points: np.ndarray) -> _Aligned:
     """Refine where a window's pixels lie in a donor, by optical flow over the surroundings that both pictures show."""
     view = donor.view()
     own, visible = target.rgb[window], target.valid[window]
@@ -245,6 +245,6 @@ def _sample(
     return cv2.remap(picture, places[..., 0] * width - 0.5, places[..., 1] * height - 0.5, how, borderMode=border)
 
 
-def _shown(view: Plate, places: np.ndarray) -> np.ndarray:
+def _shown(view: FrameView, places: np.ndarray) -> np.ndarray:
     """Which places lie in a view's picture, on pixels that are valid."""
     return _sample(view.valid.view(np.uint8), places, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT).view(bool)

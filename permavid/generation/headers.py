@@ -66,7 +66,7 @@ class Stored:
 
 @dataclass(frozen=True)
 class Header:
-    """The contents of a file or of a folder of shards, by released name."""
+    """The tensors that a model's file or folder lists, under their names in Wan's own release. None is loaded."""
 
     source: Path
     tensors: Mapping[str, Stored]

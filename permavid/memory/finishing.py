@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from ..camera import CameraPath
-from ..edits.background import Donor, Plate, fill_from, nearby_frames
+from ..edits.background import Donor, FrameView, fill_from, nearby_frames
 from ..edits.grade import Grade
 from ..geometry.projection import invert
 from ..media.filters import feathered, fill_holes, grow, resized_mask
@@ -121,11 +121,11 @@ class Finisher:
     def donor(self, frame: int, weight: float, still_only: bool) -> Donor:
         return Donor(partial(self._donor_view, frame, still_only), weight, partial(self._donor_picture, frame))
 
-    def _read_donor(self, frame: int, still_only: bool) -> Plate:
+    def _read_donor(self, frame: int, still_only: bool) -> FrameView:
         edited = self._edited(frame, small=True)
         unusable = grow(self.memory.stored.removed(frame), 1) | edited.missing | self.memory.invented(frame)
         unusable |= still_only & (edited.marks > 0)
-        return Plate(self.memory.index.path[frame], edited.inverse_depth, edited.rgb, ~unusable)
+        return FrameView(self.memory.index.path[frame], edited.inverse_depth, edited.rgb, ~unusable)
 
 
 def filled(frame: Finished, hole: np.ndarray, donors: list[Donor], still_only: bool = False) -> Finished:
@@ -136,7 +136,9 @@ def filled(frame: Finished, hole: np.ndarray, donors: list[Donor], still_only: b
     size, with_rim = size_of(frame.picture), grow(hole, _FEATHER)
     small = resize(frame.picture, size_of(hole))
     usable = ~(with_rim | still_only & (frame.marks > 0))
-    picture, found = fill_from(Plate(frame.camera, invert(frame.depth), small, usable), frame.picture, donors, with_rim)
+    picture, found = fill_from(
+        FrameView(frame.camera, invert(frame.depth), small, usable), frame.picture, donors, with_rim
+    )
     if (missing := hole & ~found).any():
         smooth = cv2.convertScaleAbs(fill_holes(resize(picture, size_of(hole)), ~missing, 127))
         picture = np.where(resize(missing.astype(np.float32), size)[..., None] > 0, resize(smooth, size), picture)

@@ -145,7 +145,10 @@ class Patch:
 
     @cached_property
     def front(self) -> np.ndarray:
-        """h×w×2: the plane's inverse depth, and that of the farthest of the new surface beside each pixel."""
+        """Two inverse depths for each pixel of the patch, as h×w×2, by which the sides of a solid thing are found.
+
+        The first is that of the patch's plane. The second is that of the farthest edited surface next to the pixel.
+        """
         return cv2.merge([self.plane, self.plane + cv2.erode(self.relief[1], square(1))])
 
     @cached_property

@@ -11,8 +11,9 @@ from ..media.images import resize
 from ..memory import Memory
 from ..memory.finishing import Finisher
 from ..memory.full_size import full_size
-from ..memory.outlines import Pick, Subtraction, outline
+from ..memory.outlines import Pick, outline
 from ..memory.shortlist import spread
+from ..memory.subtraction import Subtraction
 from ..store.recipe import Recipe
 from ..store.records import Edit
 from ..store.segment import Segment, compressed

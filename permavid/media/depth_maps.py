@@ -15,7 +15,7 @@ from .depth_kinds import EIGHT_BITS, PICTURE, Scale, Unscaled, depth_kind, kind_
 from .files import named_subfolder, numbered_files, split_depth
 from .images import IMAGE_SUFFIXES, depth_levels, upright
 from .number_files import map_array, open_archive, read_exr_depth
-from .photos import open_image
+from .photos import deep_colour, open_image
 from .video import CLIP_SUFFIXES, count_frames, read_levels
 
 DEPTH_SUFFIXES = (".npy", ".npz", ".exr", ".pfm", *IMAGE_SUFFIXES)
@@ -176,9 +176,4 @@ def _stored(file: Path) -> np.ndarray:
         raise InputError(f"{file} has no array named 'depth'. It holds {', '.join(archive.files) or 'nothing'}.")
     if suffix == ".exr":
         return read_exr_depth(file)
-    image = open_image(file)
-    if image.mode in ("RGB", "RGBA", "LA") and image.format in ("PNG", "TIFF"):  # Pillow keeps only 8 bits of these.
-        deep = cv2.imdecode(np.fromfile(file, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
-        if deep is not None and deep.dtype != np.uint8:
-            return deep
-    return upright(image)
+    return upright(open_image(file)) if (deep := deep_colour(file)) is None else deep

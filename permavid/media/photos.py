@@ -23,6 +23,15 @@ def open_image(file: str | Path) -> Image.Image:
         return image
 
 
+def deep_colour(file: Path) -> np.ndarray | None:
+    """Read a colour PNG or TIFF that has more than the 8 bits which Pillow keeps, as RGB. Any other file gives None."""
+    with _opened(file) as image:
+        if image.mode not in ("RGB", "RGBA", "LA") or image.format not in ("PNG", "TIFF"):
+            return None
+    pixels = cv2.imdecode(np.fromfile(file, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
+    return None if pixels is None or pixels.dtype == np.uint8 else pixels[..., ::-1]
+
+
 def open_photo(file: str | Path, side: int = 3840) -> Image.Image:
     """Open a photo. A huge one is scaled down by a whole factor, to a longer side of at least `side`."""
     with _opened(file) as photo:

@@ -44,7 +44,7 @@ class FullFrame:
         return None if any(grading.fades(frame) for grading in memory.gradings) else full
 
     def picture(self, deep: bool = False) -> np.ndarray:
-        """Return the frame as uint8 RGB. With `deep`, a frame of a video comes as uint16."""
+        """Return the frame as uint8 RGB. With `deep`, a source of more bits gives uint16."""
         picture = self.source.picture(0, deep) if self.source else np.zeros((*self.size[::-1], 3), np.uint8)
         for change in self.changes:
             picture = change.over(picture) if isinstance(change, Layer) else change.apply(picture)

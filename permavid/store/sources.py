@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..media.filters import Size
 from ..media.framing import Framing
 from ..media.images import IMAGE_SUFFIXES, as_image, size_of
-from ..media.photos import open_photo
+from ..media.photos import deep_colour, open_photo
 from ..media.playback import Box, Player
 from ..media.video import CLIP_SUFFIXES
 from .segment import StoredFile
@@ -78,19 +78,30 @@ class Source:
         """The open video, or None if the source is made of images."""
         return self.files[0].player(self.crop) if self.files[0].file.suffix not in IMAGE_SUFFIXES else None
 
+    @property
+    def deep(self) -> bool:
+        """Whether the pictures have more than 8 bits. The first image of a sequence speaks for all."""
+        return self.video.deep if self.video else self.picture(0, deep=True).dtype == np.uint16
+
     def picture(self, position: int, deep: bool = False) -> np.ndarray:
-        """Return the record's frame at this position, at full size, as uint8 RGB. A `deep` video's may be uint16."""
+        """Return the record's frame at this position, at full size, as uint8 RGB. With `deep` it may be uint16."""
         number, video = self.frames[position], self.video
         if number >= len(video or self.files):
             raise InputError(f"The world is damaged: its source has no frame {number}.")
-        picture = video.picture(number, deep) if video else _photo(self.files[number].file, self.crop).copy()
+        picture = video.picture(number, deep) if video else _photo(self.files[number].file, self.crop, deep).copy()
         if size_of(picture) != self.size:
             raise InputError("The world is damaged: its source is not {}×{}.".format(*self.size))
         return picture
 
 
 @lru_cache(1)
-def _photo(file: Path, crop: Box | None) -> np.ndarray:
-    """Decode a photo. The last one is kept, since every chunk of a shot asks for it again."""
+def _photo(file: Path, crop: Box | None, deep: bool) -> np.ndarray:
+    """Decode a photo. The last one is kept, since every chunk of a shot asks for it again.
+
+    With `deep`, a file of 16 bits gives them all, if they are the same picture: a colour profile or transparency is
+    applied only in 8 bits.
+    """
     picture = as_image(open_photo(file))
+    if deep and (levels := deep_colour(file)) is not None and np.array_equal(levels >> 8, picture):
+        picture = levels
     return Framing(size_of(picture), crop).cut(picture)

@@ -22,6 +22,7 @@ from ..media.playback import Player
 from ..media.sound import Stretch
 from ..memory.full_size import FullFrame, full_size
 from ..store import timeline
+from ..store.sources import Source
 from .enlarging import Enlarger, Upscale
 from .export import staged, write_each
 from .passes import Passes
@@ -115,7 +116,7 @@ class Shot:
 
     def deep_pictures(self) -> Iterator[np.ndarray]:
         """Yield the same pictures, but as uint16 if the footage has more than 8 bits and no frame is interpolated."""
-        deep = bool(self._clip and self._clip.deep) and not (self.times % 1).any()
+        deep = bool((footage := _footage(self.world)) and footage.deep) and not (self.times % 1).any()
         return self.pictures(lambda frame: self.picture(frame, deep))
 
     def write_video(self, file: str | Path, prores: bool = False, on_frame: Callable[[], object] = int) -> None:
@@ -138,7 +139,7 @@ class Shot:
     def picture(self, frame: int, deep: bool = False) -> np.ndarray:
         """Return any one of the world's frames at the shot's size, as uint8 RGB or, if `deep`, as uint16."""
         memory = self.world.memory
-        if self.size == memory.size and not self._clip:
+        if self.size == memory.size and not (self._clip or deep):
             picture = memory.frame(frame)
         elif full := FullFrame.of(memory, frame):
             picture = resize(self.framing.cut(full.picture(deep)), self.size)
@@ -215,10 +216,15 @@ class Shot:
         return replace(master, sound=_joined(self._stretches))
 
 
+def _footage(world: World) -> Source | None:
+    """The clip or the image sequence that a world starts from. A photo, or a set of photos, is neither."""
+    source = (start := timeline.start_of(world.memory.records)).source
+    return source if source and not start.stills and (source.video or len(source.files) > 1) else None
+
+
 def _usual_size(world: World) -> Size:
-    start = timeline.start_of(world.memory.records)
-    footage = start.source and not start.stills and (start.source.video or len(start.source.files) > 1)
-    return full_size(world.memory) if footage or start.canvas else world.size
+    reframed = timeline.start_of(world.memory.records).canvas
+    return full_size(world.memory) if _footage(world) or reframed else world.size
 
 
 def _joined(stretches: Iterable[Stretch]) -> list[Stretch]:

@@ -226,6 +226,24 @@ def test_photos_are_memory_and_an_image_sequence_is_video(filmed, tmp_path):
         assert np.array_equal(list(shot.pictures()), images[shot.frames])
 
 
+@pytest.mark.parametrize("size", [WORKING, FULL])
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+def test_a_sequence_of_sixteen_bits_keeps_them_beside_an_edit(filmed, tmp_path, suffix, size):
+    deep = 256 * filmed[0].astype(np.uint16) + np.random.default_rng(0).integers(0, 256, filmed[0].shape, np.uint16)
+    for number, image in enumerate(deep):
+        write_image(tmp_path / "plate" / f"{number}{suffix}", image)
+    world = started(tmp_path / "plate", filmed, size)
+    painted = full_picture(world.memory, len(world) - 1)
+    painted[60:100, 120:180] = (255, 0, 255)
+    shot = Shot.of(world.edit(painted, scope="local").replay(Preview()))
+    delivered = np.array(list(shot.deep_pictures()))
+    assert np.array_equal(delivered[:, 130:], deep[:, 130:]) and is_magenta(delivered[0] >> 8).mean() > 0.03
+    shot.write_video(tmp_path / "out.mov", prores=True)
+    shot.write_video(tmp_path / "out.mp4")
+    for name in ("out.mov", "out.mp4"):
+        assert np.abs(next(read_frames(tmp_path / name)).astype(int) - (delivered[0] >> 8)).mean() < 4
+
+
 def test_depth_files_are_never_the_footage(master, tmp_path):
     for number in range(3):
         write_image(tmp_path / f"depth_{number}.png", np.full((48, 64), 900, np.uint16))

@@ -63,10 +63,6 @@ class Trajectory:
         return path
 
     @classmethod
-    def from_world_to_camera(cls, world_to_camera: ArrayLike, intrinsics: ArrayLike | None = None) -> Self:
-        return cls(np.linalg.inv(checked_matrices(world_to_camera)), intrinsics)
-
-    @classmethod
     def concatenate(cls, paths: Sequence[Trajectory]) -> Self:
         """Every pose of every path, as it is."""
         check_count(sum(len(path) for path in paths))

@@ -10,7 +10,7 @@ from ..camera import CameraPath
 from ..camera.script.motions import heading
 from ..media.filters import square
 from ..memory import Retrieval
-from ..memory.points import Points, point_cloud
+from ..memory.points import BARE, Points, point_cloud
 from ..memory.shortlist import spread
 from ..world import World
 from . import style
@@ -18,8 +18,6 @@ from .report import next_references, states
 
 _HEADROOM = 0.8
 """Metres above the highest camera at which the map cuts off ceilings."""
-_BARE = (84, 104, 140)
-"""The slate blue of surfaces whose colour is unknown."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,7 @@ class Plan:
         shown = (level > ceiling) & ((cells >= 0) & (cells < self.side)).all(axis=1)
         order = np.flatnonzero(shown)[np.argsort(-level[shown] + 0.05 * points.coloured[shown])]
         lift = np.interp(level, np.percentile(level[order], (2, 98)), (1.7, 0.7)) if len(order) else level
-        colours = np.where(points.coloured[:, None], points.rgb * 0.8, np.multiply.outer(lift, _BARE))
+        colours = np.where(points.coloured[:, None], points.rgb * 0.8, np.multiply.outer(lift, BARE))
         picture[cells[order, 1], cells[order, 0]] = colours[order].clip(1, 255)
         picture = np.where(picture > 0, picture, cv2.morphologyEx(picture, cv2.MORPH_CLOSE, square(2)))
         return Image.fromarray(np.where(picture > 0, picture, np.array(style.BACKGROUND, np.uint8)))

@@ -11,6 +11,8 @@ from .shortlist import spread
 
 _BEND = 0.02
 """A point whose inverse depth leaves its neighbours' plane by this share is at an edge, and may float in space."""
+BARE = (84, 104, 140)
+"""The slate blue in which a surface is drawn if only its depth is known."""
 
 
 @dataclass(frozen=True)

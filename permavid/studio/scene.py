@@ -12,7 +12,7 @@ from ..camera import CameraPath
 from ..camera.script.motions import Surroundings, heading
 from ..camera.trajectory import Trajectory
 from ..media.filters import grid
-from ..memory.points import point_cloud
+from ..memory.points import BARE, point_cloud
 from ..store.timeline import opening
 from ..world import World
 
@@ -22,8 +22,6 @@ _POINTS = 48_000
 """How many points the map gets: about one for every two of its pixels."""
 VIEW_PIXELS = 256 * 144
 """The area of the viewfinder's picture, which is about the size at which it is shown."""
-_BARE = (84, 104, 140)
-"""The colour of a surface whose look is outdated."""
 _UNSEEN = np.array([(98, 68, 119)] * 3 + [(24, 22, 32)] * 7)
 """The colours across one stripe of the pattern that marks what no frame shows."""
 _MOST_DEPTHS = 64
@@ -68,7 +66,7 @@ def sketch(world: World) -> dict[str, Any]:
     return {
         "unit": unit,
         "points": b64encode((points / unit).round().astype("<i2").tobytes()).decode(),
-        "colours": b64encode(np.where(cloud.coloured[:, None], cloud.rgb, _BARE).astype(np.uint8).tobytes()).decode(),
+        "colours": b64encode(np.where(cloud.coloured[:, None], cloud.rgb, BARE).astype(np.uint8).tobytes()).decode(),
     }
 
 
@@ -76,7 +74,7 @@ def view_from(world: World, view: CameraPath) -> np.ndarray:
     """Draw a small picture of memory from one pose, by the warp that a run uses."""
     seen = world.memory.render(view, grid(VIEW_PIXELS, world.size))
     stripes = _UNSEEN[np.indices(seen.known[0].shape).sum(axis=0) % len(_UNSEEN)]
-    behind = np.where(seen.depth[0, ..., None] > 0, _BARE, stripes)
+    behind = np.where(seen.depth[0, ..., None] > 0, BARE, stripes)
     return np.where(seen.known[0, ..., None], seen.rgb[0], behind).astype(np.uint8)
 
 

@@ -38,7 +38,7 @@ def golden_path(io):
     """The poses of `model_io.safetensors`, with the lens fitted to its size as the authors fit it."""
     rows, (height, width) = io["rows"].numpy(), io["plucker"].shape[-2:]
     world_to_camera = np.hstack([rows[:, 7:], np.tile([0, 0, 0, 1], (len(rows), 1))]).reshape(-1, 4, 4)
-    return CameraPath.from_world_to_camera(world_to_camera, rows[:, 1:5]).fitted(width / height)
+    return CameraPath(np.linalg.inv(world_to_camera), rows[:, 1:5]).fitted(width / height)
 
 
 def random_tensors(architecture=TINY, *, adapter=False, seed=0):

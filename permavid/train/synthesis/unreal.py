@@ -15,7 +15,7 @@ from PIL import Image
 from ...camera import CameraPath
 from ...camera.formats.unreal import to_unreal, with_z_down
 from ...camera.lens import field_of_view
-from ...errors import InputError
+from ...errors import InputError, optional_package
 from ...geometry.projection import cells_of, invert, pixels, project, projections
 from ...media.images import SKY, as_image, size_of
 from ...scenes.floor import HEAD, Floor
@@ -75,11 +75,8 @@ class _Connection:
     """
 
     def __init__(self, host: str, port: int) -> None:
-        try:
-            from unrealcv import SocketMessage
-        except ImportError:
-            raise InputError("Filming in Unreal needs its client: pip install unrealcv") from None
-        self._framing, self._address, self._numbers = SocketMessage, f"{host}:{port}", count()
+        self._framing = optional_package("unrealcv", "unreal", "The clips are filmed in Unreal").SocketMessage
+        self._address, self._numbers = f"{host}:{port}", count()
         with suppress(OSError):
             self._socket = socket.create_connection((host, port), GREETING_SECONDS)
             if self._receive().startswith(b"connected"):

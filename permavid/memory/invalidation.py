@@ -11,7 +11,7 @@ from ..edits.grade import Grade
 from ..edits.windows import Window, corner, rescaling, scaled_window, warped, window_of
 from ..geometry.projection import cells_of, project
 from ..geometry.visibility import depth_gap
-from ..media.filters import Size, grid, grow, nearest, pixels, square, unpacked_mask
+from ..media.filters import Size, beyond_nearby_colours, grid, grow, nearest, pixels, square, unpacked_mask
 from ..media.images import size_of
 from ..store.records import Edit
 from ..store.traces import Trace
@@ -31,6 +31,8 @@ _SPILL = 1 / 150
 """The share of the picture by which a thing's colour spills over its outline."""
 _UNCHANGED = 8
 """Levels within which a pixel shows the same as the aligned picture from before the edit."""
+_MISPLACED = 3
+"""Pixels by which an edge in that picture may lie from its place in the frame."""
 _OUTLINE_CELLS = 16_000
 """The resolution at which the old thing's outline is drawn."""
 _THUMBNAIL_BALLS = 200
@@ -103,6 +105,9 @@ class Invalidation:
             canvas.missing |= stale
             if self.edit.geometry:
                 canvas.inverse_depth[stale] = 0
+        elif len(self.old):
+            for placement in placements:
+                canvas.missing[placement.window] |= _showing_through(placement)
         for placement in placements:
             if canvas.exact and placement.doubt > _LOST:
                 canvas.lost.append(self.edit)
@@ -179,14 +184,30 @@ class Invalidation:
         return unpacked_mask(self.trace.outlines[self.trace.outlined.tolist().index(frame)], size).view(np.uint8)
 
 
-def _covers(placement: Placement) -> bool:
-    """Whether a patch is drawn wherever nothing is known to be in front of it.
+def _left_out(placement: Placement) -> np.ndarray:
+    """Find the pixels that count as hidden, although nothing is known to be in front of the patch there.
 
     Where the patch was not found, the frame's depth may be on another scale, and so proves nothing alone.
     """
     marked = placement.marks > 0
     behind_something = (placement.gap > CHANGED_DEPTH) & (marked | placement.fit.found)
-    return bool((placement.hidden & ~behind_something)[placement.area].mean() < _SETTLED)
+    return placement.hidden & ~behind_something
+
+
+def _covers(placement: Placement) -> bool:
+    """Whether a patch is drawn nearly whole. If it was not found, its surroundings must also bear out its place."""
+    judged = placement.area if placement.fit.found else placement.area | placement.covered
+    return bool(_left_out(placement)[judged].mean() < _SETTLED)
+
+
+def _showing_through(placement: Placement) -> np.ndarray:
+    """Find the pixels that a patch leaves out, and that still have the colours of the old marking.
+
+    A sharp edge of the marking that lies a little out of place is taken for something in front of it.
+    """
+    seen = placement.canvas.small[placement.window]
+    as_before = beyond_nearby_colours(seen, placement.expected, _MISPLACED) <= _UNCHANGED
+    return placement.area & _left_out(placement) & as_before & (placement.marks == 0)
 
 
 def _within(front: np.ndarray, back: np.ndarray, inverse_depth: np.ndarray, slack: np.ndarray) -> np.ndarray:

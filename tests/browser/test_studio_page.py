@@ -64,9 +64,12 @@ def opened(kind, browser):
 
 
 @pytest.fixture
-def studio(opened):
+def studio(opened, request):
     opened.errors.clear()
+    failures = request.session.testsfailed
     yield opened
+    if request.session.testsfailed > failures:
+        opened.reload()  # A dialog that the test left open would fail all later ones.
     assert opened.errors == opened.outside == []
 
 
@@ -238,7 +241,7 @@ def test_typing_is_undone_a_pause_at_a_time_in_the_box_and_on_the_canvas(both):
     both.press("Control+z")
     script.holds("hold1")
     both.press("Control+Shift+z", "3")
-    both.page.mouse.click(80, 300)
+    both.click_canvas()
     for keys, text in (("Control+z", "hold17"), ("Control+Shift+z", "hold173")):
         both.travel(keys)
         script.holds(text)
@@ -253,7 +256,7 @@ def test_nodes_that_grow_to_show_results_add_no_step_of_undo_and_leave_redo_alon
     expect(both.widget(SAVE_WORLD, ".pv-note")).to_contain_text("Saved")
     for keys, text in (("Control+z", before), ("Control+Shift+z", after)):
         both.look_at(FIRST)
-        both.page.mouse.click(80, 300)  # ComfyUI looks for changes after each click.
+        both.click_canvas()  # ComfyUI looks for changes after each click.
         both.travel(keys)
         script.holds(text)
 

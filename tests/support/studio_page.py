@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
+from itertools import cycle
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -70,6 +71,7 @@ class Studio:
 
     def __init__(self, browser, server, vue_nodes, frontend=None, size=(1024, 640)):
         self.server, self.errors, self.outside = server, [], []
+        self._empty_places = cycle([(80, 300), (80, 350)])
         server.post("/api/settings", SETTINGS | {"Comfy.VueNodes.Enabled": vue_nodes}).raise_for_status()
         self.page = browser.new_page(viewport={"width": size[0], "height": size[1]}, reduced_motion="reduce")
         self.page.set_default_timeout(PATIENCE_MS)
@@ -125,6 +127,10 @@ class Studio:
     def press(self, *keys):
         for key in keys:
             self.page.keyboard.press(key)
+
+    def click_canvas(self):
+        """Never twice running at one place, where a quick second click would open ComfyUI's search for nodes."""
+        self.page.mouse.click(*next(self._empty_places))
 
     def until(self, condition, argument=None):
         self.page.wait_for_function(condition, arg=argument, polling=100)

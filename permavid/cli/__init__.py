@@ -6,6 +6,7 @@ library inside `run`, so that `--help` loads nothing heavy.
 
 import argparse
 import logging
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -41,6 +42,8 @@ _OUT_OF_MEMORY = (
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # By default torch's idle threads spin, which makes a run several times slower if another program needs a core.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     args = _parser().parse_args(argv)
     from tqdm.contrib.logging import logging_redirect_tqdm
 

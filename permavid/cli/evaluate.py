@@ -18,7 +18,7 @@ from .shared import cameras, options
 
 if TYPE_CHECKING:
     from ..depth import DepthPredictor
-    from ..evaluate import Footage
+    from ..evaluate.footage import EditTime, Footage
 
 logger = logging.getLogger(__name__)
 
@@ -104,7 +104,7 @@ def read_scoring(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def _footage(args: argparse.Namespace) -> Footage:
-    from ..evaluate.footage import Footage, read_edit_times
+    from ..evaluate.footage import Footage
     from ..store.manifest import MANIFEST
     from ..world import World
 
@@ -116,10 +116,27 @@ def _footage(args: argparse.Namespace) -> Footage:
         return Footage.from_world(World.load(args.source), args.edit_prompt)
     if args.camera is None:
         raise InputError(f"{args.source} is not a saved world, so its poses are needed. Add --camera FILE.")
-    path, edits = cameras.load(args), read_edit_times(args.edit or [], args.mask or [])
+    path, edits = cameras.load(args), _read_edit_times(args.edit or [], args.mask or [])
     names = ("depth", "depth_kind", "chunk_frames")
     reading = {name: value for name in names if (value := getattr(args, name)) is not None}
     return Footage.from_files(args.source, path, edits, args.edit_prompt, **reading)
+
+
+def _read_edit_times(texts: list[str], masks: list[Path]) -> list[EditTime]:
+    """Read edits such as `96` and `240:global`. Each that is not global takes the next of the mask files."""
+    from ..evaluate.footage import EditTime
+    from ..media.images import read_mask
+
+    edits, unused = [], list(masks)
+    for text in ",".join(texts).split(",") if texts else []:
+        frame, _, scope = (part.strip() for part in text.lower().partition(":"))
+        if not frame.isdecimal() or scope not in ("", "local", "global"):
+            raise InputError(f"An edit is a frame number, such as 96, 96:local or 240:global; not {text!r}.")
+        mask = read_mask(unused.pop(0)) if unused and scope != "global" else None
+        edits.append(EditTime(int(frame), scope or "auto", mask))
+    if unused:
+        raise InputError(f"There is no local edit for the mask {unused[0]}. Add --edit FRAME:local.")
+    return edits
 
 
 def _predictor(models: ModelOptions, footage: Footage, metrics: list[str]) -> DepthPredictor | None:

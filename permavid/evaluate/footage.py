@@ -18,7 +18,7 @@ from ..errors import InputError
 from ..geometry.projection import between, pixels, project
 from ..media.depth_maps import DepthMaps
 from ..media.filters import beyond_nearby_colours, square
-from ..media.images import read_mask, size_of
+from ..media.images import size_of
 from ..media.video import count_frames, read_frames
 from ..memory import Memory
 from ..store.records import Edit, Frames
@@ -42,20 +42,6 @@ class EditTime:
     """The first frame that shows the edit."""
     scope: str = "auto"
     mask: np.ndarray | None = None
-
-
-def read_edit_times(texts: Sequence[str], masks: Sequence[Path]) -> list[EditTime]:
-    """Read edits such as `96` and `240:global`. Each that is not global takes the next of the mask files."""
-    edits, unused = [], list(masks)
-    for text in ",".join(texts).split(",") if texts else []:
-        frame, _, scope = (part.strip() for part in text.lower().partition(":"))
-        if not frame.isdecimal() or scope not in ("", "local", "global"):
-            raise InputError(f"An edit is a frame number, such as 96, 96:local or 240:global; not {text!r}.")
-        mask = read_mask(unused.pop(0)) if unused and scope != "global" else None
-        edits.append(EditTime(int(frame), scope or "auto", mask))
-    if unused:
-        raise InputError(f"There is no local edit for the mask {unused[0]}. Add --edit FRAME:local.")
-    return edits
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 import ast
 import gc
+import importlib
 import inspect
 import math
 import shutil
@@ -143,10 +144,11 @@ async def last_decoded(request):
 
 
 async def messages(request):
-    """Every text but the docstrings in those modules of the pack that ComfyUI has loaded, as a node would show it."""
-    modules = dict(sys.modules)
-    showing = next(name for name in modules if name.endswith(".nodes.host.showing"))
+    """Every text but the docstrings in those modules of the pack that the nodes load, as a node would show it."""
+    showing = next(name for name in list(sys.modules) if name.endswith(".nodes.host.showing"))
     pack, texts = showing.removesuffix("nodes.host.showing"), []
+    importlib.import_module(f"{pack}permavid.evaluate")  # Its node loads it only when it first runs.
+    modules = dict(sys.modules)
     for module in (module for name, module in modules.items() if name.startswith(pack)):
         texts += texts_in(ast.parse(inspect.getsource(module)))
     return web.json_response(list(map(modules[showing].without_options, texts)))

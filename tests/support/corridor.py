@@ -42,13 +42,17 @@ class Corridor:
         )
         footprint = depth / (view.intrinsics[0, 0] * 2 * width) * _TILE / _TILE_METRES
         level = np.log2(np.maximum(footprint * np.sqrt(np.maximum(depth / _HALF_WIDTH, 1)), 1)).clip(max=_LEVELS - 1)
+        tiles = (paper / _TILE_METRES + 0.4) / _TILES
+        texels = ((tiles - np.floor(tiles)) * _TILES * _TILE).astype(np.float32)
         image = np.zeros((2 * height, 2 * width, 3), np.float32)
         for number, texture in enumerate(_paper(self.seed)):
-            if (weight := (1 - np.abs(level - number)).clip(0)).any():
-                places = ((paper / _TILE_METRES + 0.4) % _TILES * _TILE / 2**number - 0.5).astype(np.float32)
-                image += (
-                    cv2.remap(texture, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP) * weight[..., None]
-                )
+            weight = (1 - np.abs(level - number)).clip(0).astype(np.float32)
+            left, top, columns, rows = cv2.boundingRect(np.uint8(weight > 0))
+            if columns:
+                used = np.s_[top : top + rows, left : left + columns]
+                places = texels[used] / 2**number - 0.5
+                colours = cv2.remap(texture, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
+                image[used] += colours * weight[used][..., None]
         picture = cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA).round().astype(np.uint8)
         return picture, _trace(view, width, height)[0]
 

@@ -112,7 +112,8 @@ def remove(
         world = world.remove(frame=frame, box=corners, points=clicks if corners is None else None, on_progress=bar)
     else:
         raise InputError("Click the thing in the player, or connect `mask`.")
-    report, size = str(Tally.of(world.edits[-1].recipe)), grid(_MASK_PIXELS // len(world), world.size)
+    report = Tally.of(world.edits[-1].recipe).in_words(sampled=True)
+    size = grid(_MASK_PIXELS // len(world), world.size)
     removed = [resized_mask(world.removed(number), size) for number in range(len(world))]
     return world_output(world, tensors.mask_batch(removed), report, note=report)
 

@@ -59,4 +59,8 @@ def run(args: argparse.Namespace) -> None:
             )
         with place.folder.filming(world):
             tally = Tally.of(world.edits[-1].recipe)
-    print(json.dumps(tally.figures) if args.json else f"{tally} `permavid replay` shows the result.")
+    print(
+        json.dumps(tally.figures)
+        if args.json
+        else f"{tally.in_words(sampled=True)} `permavid replay` shows the result."
+    )

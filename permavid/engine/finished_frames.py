@@ -60,9 +60,13 @@ class Tally:
         return {"changed_frames": self.changed, "real_fill": self.real_share, "frames_missing_an_edit": self.lost}
 
     def __str__(self) -> str:
-        sentences = [f"Changed {frame_ranges(self.changed)}."]
+        return self.in_words()
+
+    def in_words(self, sampled: bool = False) -> str:
+        """The report. If the pixels were counted in only a sample of the frames, it says so."""
+        sentences, where = [f"Changed {frame_ranges(self.changed)}."], "In a few sampled frames, " * sampled
         if self.real_share is not None:
-            sentences.append(f"{np.floor(100 * self.real_share):.0f}% of the fill is real, from other frames.")
+            sentences.append(f"{where}{np.floor(100 * self.real_share):.0f}% of the fill is real, from other frames.")
         return " ".join(sentences)
 
 

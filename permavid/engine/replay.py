@@ -40,7 +40,7 @@ from ..store.recipe import Part, Recipe
 from ..store.records import Frames, segments_of
 from ..store.storage import Store
 from ..store.timeline import given_frames, locate, shots
-from ..strides import WAN_FPS
+from ..strides import WAN, WAN_FPS
 from .finished_frames import Tally, frame_ranges, joined, record_finished
 from .inpainting import Window
 from .moves import cut_to_view
@@ -54,6 +54,8 @@ _SPOOLED_BYTES = 2**27
 """How much of one chunk's full-size pictures stays in RAM while the model works. The rest waits on disk."""
 _REMEMBERED = 6
 """How many frames that the model has filled are kept for filling later ones."""
+_NEGLIGIBLE = WAN.cell**2
+"""If no frame of a chunk lacks more pixels than this, which one latent cell covers, they are only smoothed over."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,7 +165,8 @@ class Replay:
                 wanted[number] = finished.missing
             spool.append(finished)
         recipe, generator = recipe.with_found(asdict(tally)), self._engine.generator
-        if not wanted or generator is None or isinstance(generator, Preview):
+        negligible = all(missing.sum() <= _NEGLIGIBLE for missing in wanted.values())
+        if negligible or generator is None or isinstance(generator, Preview):
             return record_finished(self._finisher, frames, spool, self._full, recipe, self._engine.scratch)
 
         # The model gets the frames from the first that lacks something to the last, after one that is complete.

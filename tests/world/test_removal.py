@@ -92,6 +92,17 @@ def test_the_model_gets_a_window_once_and_what_it_makes_is_remembered(tmp_path):
     assert Tally.of_replay(again.memory.records).real_share == 0
 
 
+@pytest.mark.parametrize(("rows", "modelled"), [(np.s_[40:52], False), (np.s_[10:86], True)], ids=["speck", "wire"])
+def test_a_speck_that_no_frame_saw_is_not_worth_the_model_but_a_wire_is(rows, modelled):
+    still = script("hold 4").starting_at(ROOM.start).fitted(SIZE[0] / SIZE[1])
+    frames, depths = ROOM.render(still, SIZE)
+    masks = np.zeros(depths.shape, bool)
+    masks[:2, rows, 60:80], masks[2:, rows, 79:100] = True, True
+    again = World.from_footage(frames, depths, still, camera_scale=1).remove(masks).replay(generator := Green())
+    assert Tally.of_replay(again.memory.records).real_share < 1 and bool(generator.plates) == modelled
+    assert modelled or psnr(np.array(list(again.frames()))[masks], frames[masks]) > 28
+
+
 @pytest.mark.parametrize(
     ("pick", "message"),
     [

@@ -14,6 +14,15 @@ export function svg(tag, attributes = {}, ...children) {
   return build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
+const newestChildren = new WeakMap();
+
+/** Replaces children that can be clicked. It waits while one is pressed, since the browser would drop that click. */
+export async function replaceControls(element, ...children) {
+  newestChildren.set(element, children);
+  while (element.matches(":active")) await new Promise(requestAnimationFrame);
+  if (newestChildren.get(element) === children) element.replaceChildren(...children);
+}
+
 /** Where a pointer is, as fractions of an element, kept within it. This holds at any zoom of the graph. */
 export function pointerAt(event, element) {
   const box = element.getBoundingClientRect();

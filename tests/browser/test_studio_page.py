@@ -286,14 +286,38 @@ def test_a_mistake_is_marked_in_place_and_markup_stays_text(both):
     script.write("\n".join(["hold"] * 25 + ["forwad"] + ["hold"] * 14))
     script.box.evaluate("(box) => (box.scrollTop = 0)")
     script.message.get_by_text("line 26").click()
-    line, box = script["mark.pv-mistake"].bounding_box, script.box.bounding_box()
-    both.until("(box) => box.scrollTop && box.scrollTop === box.previousSibling.scrollTop", script.box.element_handle())
-    assert box["y"] < line()["y"] < box["y"] + box["height"]
+    # Every answer draws the marks anew, so the mark is found and measured in one call.
+    in_view = """(box) => {
+        const marks = box.previousSibling;
+        const [line, window] = [marks.querySelector(".pv-mistake"), box].map((one) => one.getBoundingClientRect());
+        return box.scrollTop && box.scrollTop === marks.scrollTop && window.top < line.top && line.top < window.bottom;
+    }"""
+    both.until(in_view, script.box.element_handle())
     both.press("Escape", "Escape")
     script.box.hover()
     both.page.mouse.wheel(0, -2000)
     expect(script.box).to_have_js_property("scrollTop", 0)
     assert both.page.evaluate("app.canvas.ds.scale") == pytest.approx(0.6)
+
+
+def test_a_click_counts_although_an_answer_arrives_between_its_press_and_its_release(both):
+    script, _ = sample(both)
+
+    def click_during_a_redraw(button):
+        script.write("forward 1 for 21 frames\nforwad")
+        expect(script.length).to_contain_text("21 frames")
+        with both.slow_server():
+            script.write("forward 1 for 29 frames\nforwad")
+            button.hover()
+            both.page.mouse.down()
+        expect(script.length).to_contain_text("29 frames")
+        both.page.mouse.up()
+        expect(script[".pv-step"]).to_contain_text("29 frames")
+
+    click_during_a_redraw(script.message.get_by_role("button"))
+    assert script.box.evaluate("(box) => box.value.slice(box.selectionStart, box.selectionEnd)") == "forwad"
+    click_during_a_redraw(script.button("↻ re-roll"))
+    expect(script.box).to_have_value(re.compile(r"frames seed \d+"))
 
 
 def test_the_map_follows_other_widgets_and_an_error_goes_with_its_cause(both):

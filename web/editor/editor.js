@@ -1,6 +1,6 @@
 // The camera editor. It leaves the grammar and every pose to the server, even for a key press.
 
-import { html } from "../dom.js";
+import { html, replaceControls } from "../dom.js";
 import { latest } from "../latest.js";
 import { Keys, undoKey } from "./keys.js";
 import { ScriptBox } from "./script_box.js";
@@ -248,7 +248,8 @@ export class Editor {
       if (span) element.addEventListener("click", () => this.#box.select(span));
       return element;
     };
-    this.#messages.replaceChildren(
+    replaceControls(
+      this.#messages,
       ...[this.#failure, ...mistakes].filter(Boolean).map((mistake) => line("pv-mistake", mistake)),
       ...(this.#drawn?.survey.collisions ?? []).map((collision) => line("pv-warning", collision)),
       ...notes.map((message) => line("", { message })),

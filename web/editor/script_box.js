@@ -110,8 +110,9 @@ export class ScriptBox {
     return this.#steps.findLast((step) => step.span[0] <= caret);
   }
 
-  /** Selects a marked span, and scrolls to it. */
+  /** Selects a span and scrolls to it, if it is still marked. */
   select(span) {
+    if (!this.#marked.has(span[0])) return;
     const characters = [...this.input.value];
     this.input.focus({ preventScroll: true });
     this.input.setSelectionRange(...span.map((offset) => characters.slice(0, offset).join("").length));

@@ -1,6 +1,6 @@
 // A card for each step, with a button to re-roll it, and its takes as thumbnails or large in a player.
 
-import { html, showDialog } from "../dom.js";
+import { html, replaceControls, showDialog } from "../dom.js";
 import { Player } from "../player/player.js";
 
 const MOST_STEPS = 100;
@@ -20,7 +20,7 @@ export class Takes {
     if (shown === this.#shown) return;
     this.#shown = shown;
     const cards = steps.slice(0, MOST_STEPS).map((step, number) => this.#card(step, number, takes && (takes[number] ?? [])));
-    this.element.replaceChildren(...cards.filter((_, number) => steps[number].kind !== "prompt"));
+    replaceControls(this.element, ...cards.filter((_, number) => steps[number].kind !== "prompt"));
   }
 
   #card({ text, rolls }, step, takes) {

@@ -2,7 +2,7 @@
 
 import { app } from "../../../scripts/app.js";
 import { applyTextReplacements } from "../../../scripts/utils.js";
-import { html, showDialog } from "../dom.js";
+import { html, replaceControls, showDialog } from "../dom.js";
 import { addElement, address, complain, request, unsaved, widgetOf } from "./host.js";
 
 const NAME = "permavid_note";
@@ -26,7 +26,7 @@ export function showNote(node, output) {
   if (!widget) return;
   const links = files.length ? [html("div", { class: "pv-links" }, ...files.flatMap(linksTo))] : [];
   const words = texts.map((text) => html("div", { class: warnings.includes(text) ? "pv-warning" : "" }, text));
-  widget.element.replaceChildren(...links, ...words, ...tables.map((table) => html("pre", {}, table)));
+  replaceControls(widget.element, ...links, ...words, ...tables.map((table) => html("pre", {}, table)));
   const wrapped = (text) => Math.ceil((text.length * CHARACTER) / (node.size[0] - MARGINS)) || 1;
   const rows = tables.flatMap((table) => table.split("\n"));
   const lines = [...texts.map((text) => Math.min(wrapped(text), MOST_LINES)), ...rows.map(wrapped)];

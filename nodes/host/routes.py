@@ -1,6 +1,7 @@
 """Answers the camera editor and the footage player. Each sends the graph before its node; no route changes anything."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -29,6 +30,8 @@ _MASK_COLOUR = (255, 40, 140, 130)
 
 _shown: WeakValueDictionary[str, World] = WeakValueDictionary()
 """The worlds that players have been told of, by the id under which they fetch the frames."""
+_viewed_takes: deque[World] = deque(maxlen=4)
+"""Keeps the takes that were last opened alive. Unlike a node's world, ComfyUI's cache doesn't hold them."""
 
 
 class _Request(BaseModel):
@@ -133,6 +136,7 @@ def _take(question: Question) -> dict[str, Any] | None:
         course = question.course(steer(course, key))
     if not key or key.step >= len(course.steps) or not course.made or len(course.made) <= course.joins[key.step + 1]:
         raise InputError("That take is no longer there.")
+    _viewed_takes.append(course.made)
     return _described(course.made, *course.joins[key.step : key.step + 2])
 
 

@@ -111,7 +111,9 @@ def test_takes_are_listed_as_they_were_made_and_outlast_a_pick_in_an_earlier_scr
     rig.value(second)
     assert [take["seed"] for take in ask(rig, first, "survey")["takes"][0]] == ["9", "3"]
     clip = ask(rig, first, "take", key={"action": "pick", "seed": 9})
+    ask(rig, first, "survey")  # The editor goes on asking about the chosen take while another one plays.
     frame = rig.server.http.get(f"{rig.server.url}/permavid/frame", params={"clip": clip["id"], "frame": clip["last"]})
+    assert frame.ok, frame.text
     shown, stored = (
         np.asarray(one.convert("L")) for one in (Image.open(BytesIO(frame.content)), Image.fromarray(video[4]))
     )

@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> None:
         with place.folder.filming(world):
             tally = Tally.of(world.edits[-1].recipe)
     print(
-        json.dumps(tally.figures)
+        json.dumps(tally.figures | {"real_fill_is_sampled": True})
         if args.json
         else f"{tally.in_words(sampled=True)} `permavid replay` shows the result."
     )

@@ -4,7 +4,7 @@ import numpy as np
 from support.worlds import box, filmed, is_magenta, painted
 
 from permavid import Preview, World
-from permavid.cli import models
+from permavid.cli import main, models
 from permavid.generation.diffusers_wan import machine
 from permavid.media.images import read_image, write_image
 from permavid.media.video import count_frames, write_video
@@ -29,13 +29,16 @@ def test_an_edit_of_an_exported_frame_is_in_the_whole_replay(here, permavid, ref
     assert "exists" in refusal("replay", "shot", "--out", "again", "--generator", "preview")
 
 
-def test_a_thing_is_removed_and_the_clip_refilmed_and_no_model_is_loaded_for_it(here, permavid, monkeypatch):
+def test_a_thing_is_removed_and_the_clip_refilmed_and_no_model_is_loaded_for_it(here, permavid, monkeypatch, capsys):
     filmed("left-9-3").save("shot")
     masks = np.zeros((9, 80, 128), np.uint8)
     masks[3:6, 30:40, 60:70] = 255
     write_video("masks.mp4", [np.dstack([mask] * 3) for mask in masks])
-    assert permavid("remove", "shot", "--mask", "masks.mp4")["changed_frames"] == [3, 4, 5]
-    assert permavid("remove", "shot", "--frame", 4, "--box", 60, 30, 70, 40, "--segmenter", "none", "--out", "other")
+    removal = permavid("remove", "shot", "--mask", "masks.mp4")
+    assert removal["changed_frames"] == [3, 4, 5] and removal["real_fill_is_sampled"]
+    boxed = "remove shot --frame 4 --box 60 30 70 40 --segmenter none --out other"
+    assert main(boxed.split()) == 0
+    assert "In a few sampled frames" in capsys.readouterr().out
     monkeypatch.setattr(machine, "check_machine", lambda *arguments: checked.append(arguments))
     monkeypatch.setattr(models, "load_generator", lambda options: loaded.append(options) or Preview())
     loaded, checked = [], []

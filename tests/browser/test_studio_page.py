@@ -366,6 +366,8 @@ def test_what_is_drawn_is_run_and_results_outlast_a_change_of_tabs(studio):
     places = saved_world(studio).path.camera_to_world[12:, [0, 2], 3]
     np.testing.assert_allclose(drawn, places - places[0], atol=0.01)
     expect(script[".pv-step img"]).to_have_count(3)
+    whole = "([map, count]) => map.querySelector('.pv-measured').points.length === count"
+    studio.until(whole, [script.map.element_handle(), len(drawn)])
     np.testing.assert_allclose(script.trail("pv-measured"), drawn, atol=0.01)
 
     studio.look_at(VIDEO)

@@ -26,14 +26,14 @@ def test_the_stock_loader_applies_a_lora_as_the_library_merges_it(data, base, tm
     server = shared_server()
     rig, models = Rig(server), server.base / "models" / "diffusion_models"
     write_stock_file(models / "untrained.safetensors")
-    save_file({to_released(name): x for name, x in merged.state_dict().items()}, models / "merged.safetensors")
+    save_file({to_released(name): x for name, x in merged.state_dict().items()}, models / "with_lora.safetensors")
     shutil.copy(adapter, models / "trained_adapter.safetensors")
     shutil.copy(lora, models.with_name("loras") / "trained.safetensors")
     plain, world = rig.stock("untrained.safetensors"), rig.sample()
     patched = rig.add("LoraLoaderModelOnly", model=plain, lora_name="trained.safetensors")
     moves = [
         rig.move(world, rig.wan(rig.add("PermaVidCameraAdapter", model=model, adapter="trained_adapter.safetensors")))
-        for model in (patched, rig.stock("merged.safetensors"), plain)
+        for model in (patched, rig.stock("with_lora.safetensors"), plain)
     ]
     with_lora, expected, without = map(frames_of, rig.values(*moves))
     assert difference(with_lora, expected) < difference(without, expected) / 10

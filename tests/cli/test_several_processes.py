@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from safetensors.torch import save_file
 from support.tiny_models import TINY, random_tensors, write_base, write_vae_file
 
@@ -18,7 +19,9 @@ from permavid import World
 def launched(*arguments):
     launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
     command = [*launcher, "--nproc-per-node", "2", "-m", "permavid", "--", *map(str, arguments), "--json"]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=900, env=os.environ | {"TQDM_DISABLE": "1"})
+    # The launcher would give each process one thread, and sums round differently with another number of threads.
+    settings = {"TQDM_DISABLE": "1", "OMP_NUM_THREADS": str(torch.get_num_threads())}
+    done = subprocess.run(command, capture_output=True, text=True, timeout=900, env=os.environ | settings)
     assert done.returncode == 0, done.stderr[-3000:]
     return json.loads(done.stdout)
 
